@@ -108,7 +108,7 @@ func playCell(t *testing.T, s *stage, c catalogue.Case, script *catalogue.Script
 	snapshot, err := at.path.drive(user, ctx)
 	err = cmp.Or(err, snapshot.Err())
 	switch {
-	case user.late:
+	case user.late || want == trust.CRLUnusable:
 		checkNoVerdict(t, user, at.path, want, snapshot, err)
 	case want != "":
 		checkRefusal(t, user, want, snapshot, err)
@@ -118,7 +118,7 @@ func playCell(t *testing.T, s *stage, c catalogue.Case, script *catalogue.Script
 		checkResult(t, user, snapshot, err)
 	}
 	checkRequests(t, user, at.path, want)
-	if want != "" && !user.late && !t.Failed() {
+	if want != "" && want != trust.CRLUnusable && !user.late && !t.Failed() {
 		checkRefusalSticks(ctx, t, user, want)
 	}
 }

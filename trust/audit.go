@@ -36,6 +36,7 @@ type record struct {
 	issuer, keyID     string
 	chain             []string
 	sealHash          string
+	requestsUnknown   bool
 	code              Code
 }
 
@@ -77,6 +78,9 @@ func (c *Config) audit(ctx context.Context, d decision, describe func() record) 
 		attrs = append(attrs, slog.Any("chain", slices.Clone(r.chain)))
 	}
 	add("sealHash", r.sealHash)
+	if r.requestsUnknown {
+		attrs = append(attrs, slog.Bool("requestsUnknown", true))
+	}
 	logger.LogAttrs(ctx, level, auditMessage, attrs...)
 }
 
@@ -98,6 +102,7 @@ func (g *gate) audit(ctx context.Context, d decision, code Code) {
 	g.card.config.audit(ctx, d, func() record {
 		r := g.card.record()
 		r.code, r.taskID, r.contextID = code, string(g.claim.TaskID), g.claim.ContextID
+		r.requestsUnknown = d == taskVerified && g.requestsUnknown
 		if g.seal != nil {
 			r.issuer, r.keyID, r.sealHash = g.seal.Issuer, g.seal.kid, g.seal.hash()
 		}

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -28,9 +29,10 @@ type Card struct {
 	until        time.Time // the end of its window
 	serial       uint64    // its fetch's place among the resolver's
 
-	cardKey jose.JSONWebKey
-	keys    map[string]*signingKey
-	served  []byte // for receipts
+	cardKey  jose.JSONWebKey
+	keys     map[string]*signingKey
+	declared []*signingKey // the same keys, in the card's order
+	served   []byte        // for receipts
 }
 
 // Provenance tells the party that a card names from the one that served it.
@@ -66,6 +68,7 @@ func newCard(a *admission) *Card {
 		c.served, c.keys = a.served, make(map[string]*signingKey, len(a.declared.Keys))
 		for _, key := range a.declared.Keys {
 			c.keys[key.KeyID] = newSigningKey(key, a.route.rule)
+			c.declared = append(c.declared, c.keys[key.KeyID])
 		}
 	}
 	return c
@@ -130,3 +133,26 @@ func (c *Card) Provenance() Provenance { return c.provenance }
 
 // Fresh reports whether the card is inside its window.
 func (c *Card) Fresh() bool { return c.admitted() && c.config.Now().Before(c.until) }
+
+// CheckKeys says whether a result could pass the gate now. It returns nil if a
+// declared key passes steps 5 and 7 to 11, or the card's level waives seals, and
+// otherwise the first key's [*Error]. It does no I/O, and a card walks each chain
+// once, so it is cheap to call before every send.
+func (c *Card) CheckKeys() error {
+	if c.Assurance() != VerifyArtifacts {
+		return nil
+	}
+	d, now := &Diagnosis{Provenance: c.provenance, Assurance: VerifyArtifacts}, c.config.Now()
+	if len(c.declared) == 0 {
+		return d.named(undeclared())
+	}
+	var first error
+	for _, key := range c.declared {
+		err := firstFailure(d.key(key, now).Checks)
+		if err == nil {
+			return nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
+}

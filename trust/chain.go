@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"bytes"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/base64"
@@ -40,8 +39,7 @@ type walk struct {
 	from, until time.Time
 	err         error
 	root        *x509.Certificate
-	crls        [][]*revocationList // for each link, its issuer's
-	forged      error               // a CRL in an issuer's name that it didn't sign, or may not
+	crls        []issuerCRLs // for each link
 }
 
 func newSigningKey(declared profile.Key, r *rule) *signingKey {
@@ -104,6 +102,11 @@ func (k *signingKey) validAt(t time.Time) *Error {
 	return nil
 }
 
+// expiry is when the first of the links expires. It needs a link.
+func (k *signingKey) expiry() time.Time {
+	return slices.MinFunc(k.chain().links, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+}
+
 // maySign is step 8.
 func (k *signingKey) maySign() *Error {
 	for i, link := range k.chain().links {
@@ -148,7 +151,9 @@ func (k *signingKey) walkAt(at time.Time) *walk {
 	var path []*x509.Certificate
 	if path, w.err = k.path(at); w.err == nil {
 		w.root = path[len(path)-1]
-		w.findCRLs(path, k.rule.crls)
+		for _, issuer := range path[1:] {
+			w.crls = append(w.crls, findCRLs(issuer, k.rule.crls))
+		}
 	}
 	k.walk = w
 	return w
@@ -181,25 +186,6 @@ func (k *signingKey) path(at time.Time) ([]*x509.Certificate, error) {
 	return nil, errors.New("its links are out of order, or one is no part of the path")
 }
 
-func (w *walk) findCRLs(path []*x509.Certificate, crls []*revocationList) {
-	w.crls = make([][]*revocationList, len(path)-1)
-	for i, issuer := range path[1:] {
-		for _, crl := range crls {
-			namesake := len(crl.AuthorityKeyId) > 0 && len(issuer.SubjectKeyId) > 0 && !bytes.Equal(crl.AuthorityKeyId, issuer.SubjectKeyId)
-			switch {
-			case !bytes.Equal(crl.RawIssuer, issuer.RawSubject):
-			case issuer.CheckSignature(crl.SignatureAlgorithm, crl.RawTBSRevocationList, crl.Signature) == nil:
-				w.crls[i] = append(w.crls[i], crl) // whatever its key id, which a renewal may change
-				if issuer.KeyUsage != 0 && issuer.KeyUsage&x509.KeyUsageCRLSign == 0 {
-					w.forged = fmt.Errorf("%s signed a CRL, but lacks the cRLSign key usage", quote(issuer.Subject.String()))
-				}
-			case !namesake:
-				w.forged = fmt.Errorf("the CRL in the name of %s doesn't have its signature", quote(issuer.Subject.String()))
-			}
-		}
-	}
-}
-
 // namesIssuer is step 10. It needs a leaf, which step 9 ensures.
 func (k *signingKey) namesIssuer() *Error {
 	names := k.chain().links[0].DNSNames
@@ -216,42 +202,4 @@ func (k *signingKey) namesIssuer() *Error {
 // ASCII letter with a look-alike, such as the Kelvin sign.
 func (k *signingKey) isIssuer(name string) bool {
 	return name != "" && len(name) == len(k.issuer) && strings.EqualFold(name, k.issuer)
-}
-
-// notRevoked is step 11. It needs step 9 to have passed at the same instant. A
-// CRL that is out of date, or for other certificates, can't clear a link, so it
-// refuses too.
-func (k *signingKey) notRevoked(at, now time.Time) *Error {
-	c, w := k.chain(), k.walkAt(at)
-	const rotate, refresh = "the provider must seal with a new key", `get a current CRL from its issuer, and replace the one under "crls"`
-	for i, link := range c.links {
-		if k.rule.revoked[c.fingerprints[i]] {
-			return &Error{Code: KeyRevoked, Message: linkName(i, link) + ` of the delegation is under "revoked"`, Hint: rotate}
-		}
-		current := len(w.crls[i]) == 0
-		var covering *revocationList
-		for _, crl := range w.crls[i] {
-			if crl.serials[link.SerialNumber.Text(16)] {
-				return &Error{Code: KeyRevoked, Message: linkName(i, link) + " of the delegation is on its issuer's CRL", Hint: rotate}
-			}
-			if crl.scope.covers(link) {
-				covering = crl
-				current = current || crl.NextUpdate.IsZero() || !now.After(crl.NextUpdate)
-			}
-		}
-		if len(w.crls[i]) > 0 && covering == nil {
-			return &Error{Code: KeyRevoked, Message: linkName(i, link) + " of the delegation may be revoked: none of its issuer's CRLs covers it", Hint: `add the CRL that the certificate names to "crls"`}
-		}
-		if !current {
-			return &Error{Code: KeyRevoked, Message: fmt.Sprintf("%s of the delegation may be revoked: its issuer's CRL ran out at %s", linkName(i, link), stamp(covering.NextUpdate)), Hint: refresh}
-		}
-	}
-	// A root is no link, but an operator who denies one means all that it certified.
-	if len(k.rule.revoked) > 0 && k.rule.revoked[Fingerprint(w.root)] {
-		return &Error{Code: KeyRevoked, Message: `the delegation's root is under "revoked"`, Hint: rotate}
-	}
-	if w.forged != nil {
-		return &Error{Code: KeyRevoked, Message: "the delegation may be revoked", Err: w.forged, Hint: refresh}
-	}
-	return nil
 }

@@ -46,10 +46,10 @@ func TestACRLClearsOnlyTheLinksInItsScope(t *testing.T) {
 		lists []pkix.Extension // one CRL each
 	}{
 		{"the leaf's partition", ok, []pkix.Extension{scoped(point(own))}},
-		{"another partition", trust.KeyRevoked, []pkix.Extension{scoped(point(other))}},
+		{"another partition", trust.CRLUnusable, []pkix.Extension{scoped(point(other))}},
 		{"both partitions", ok, []pkix.Extension{scoped(point(other)), scoped(point(own))}},
 		{"only leaves", ok, []pkix.Extension{scoped(flagged(1))}},
-		{"only authorities", trust.KeyRevoked, []pkix.Extension{scoped(point(own), flagged(2))}},
+		{"only authorities", trust.CRLUnusable, []pkix.Extension{scoped(point(own), flagged(2))}},
 		{"an unknown extension that is not critical", ok, []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 99}, Value: asn1.NullBytes}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -94,6 +94,6 @@ func TestACRLNeedsAnIssuerThatMaySignOne(t *testing.T) {
 	v.addCRL(nil)
 	v.publish()
 	_, err := v.judge(v.deliver("t-1", "Sulfide cells lead."))
-	wantCode(t, err, trust.KeyRevoked)
+	wantCode(t, err, trust.CRLUnusable)
 	wantText(t, err, "cRLSign")
 }

@@ -3,10 +3,13 @@ package trust
 import (
 	"bytes"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 )
 
 // crlScope is a CRL's issuing distribution point (RFC 5280, 5.2.5), which
@@ -66,6 +69,47 @@ func (s *crlScope) covers(link *x509.Certificate) bool {
 	}
 	return len(s.Point.Names) == 0 || slices.ContainsFunc(s.Point.Names, func(name asn1.RawValue) bool {
 		return name.Tag == uri && slices.Contains(link.CRLDistributionPoints, string(name.Bytes)) ||
-			name.Tag == directoryName && bytes.Equal(name.Bytes, link.RawIssuer)
+			name.Tag == directoryName && sameName(name.Bytes, link.RawIssuer)
 	})
+}
+
+// expiredCertsOnCRL reads X.509's extension of that name: the CRL keeps each
+// revoked certificate that expired at or after this time. It is zero where the
+// CRL makes no such promise that can be read.
+func expiredCertsOnCRL(crl *x509.RevocationList) time.Time {
+	for _, extension := range crl.Extensions {
+		if extension.Id.String() == "2.5.29.60" {
+			var since time.Time
+			if rest, err := asn1.Unmarshal(extension.Value, &since); err == nil && len(rest) == 0 {
+				return since
+			}
+		}
+	}
+	return time.Time{}
+}
+
+// sameName compares two distinguished names in DER, whatever their string types,
+// letter case and spacing (RFC 5280, 7.1).
+func sameName(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	text := nameText(a)
+	return text != "" && text == nameText(b)
+}
+
+// nameText is empty for a name that can't be read.
+func nameText(der []byte) string {
+	var name pkix.RDNSequence
+	if _, err := asn1.Unmarshal(der, &name); err != nil {
+		return ""
+	}
+	for _, set := range name {
+		for i, attribute := range set {
+			if text, ok := attribute.Value.(string); ok {
+				set[i].Value = strings.Join(strings.Fields(strings.ToLower(text)), " ")
+			}
+		}
+	}
+	return name.String()
 }

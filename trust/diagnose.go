@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -66,25 +67,33 @@ type DeclaredKey struct {
 	Chain         []*x509.Certificate // as the card gives it, leaf first
 	Root          *x509.Certificate   // the entry's root that it leads to, or nil
 	Checks        []Check             // the gate's steps 5 and 7 to 11, as of now
+
+	expired bool
 }
 
-// Err returns the first failure, or nil. A key's failure counts only if every
-// key has one, since a card may still list a key that is being retired.
+// Err returns the first failure, or nil. The agent may seal with any key that it
+// declares, so each key's failure counts. The exception is a key that has merely
+// expired while another can sign, as at the end of a rotation.
 func (d *Diagnosis) Err() error {
 	if err := firstFailure(slices.Concat(d.Admission, d.Gate)); err != nil || d.Unverified == nil {
 		return err
 	}
-	var first error
+	var expiry error
+	var canSign bool
 	for _, key := range d.Unverified.Keys {
-		err := firstFailure(key.Checks)
-		if err == nil {
-			return nil
+		for _, c := range key.Checks {
+			if key.expired && errors.Is(c.Err, ChainExpired) {
+				expiry = cmp.Or(expiry, c.Err)
+			} else if c.Err != nil {
+				return c.Err
+			}
 		}
-		if first == nil {
-			first = err
-		}
+		canSign = canSign || !key.expired
 	}
-	return first
+	if canSign {
+		return nil
+	}
+	return expiry
 }
 
 func firstFailure(checks []Check) error {
@@ -150,12 +159,19 @@ func (d *Diagnosis) check(step int, name string, going *bool, run func() error) 
 	if err == nil {
 		return Check{step, name, Passed, nil}
 	}
-	if shared, ok := errors.AsType[*Error](err); ok {
-		named := *shared
-		named.Agent, err = d.Agent, &named
-	}
 	*going = false
-	return Check{step, name, Failed, err}
+	return Check{step, name, Failed, d.named(err)}
+}
+
+// named says whose failure err is, in a copy: other agents may share an *Error.
+func (d *Diagnosis) named(err error) error {
+	shared, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	named := *shared
+	named.Agent = d.Agent
+	return &named
 }
 
 func (d *Diagnosis) declaration(a *admission) *Declaration {
@@ -186,9 +202,28 @@ func (d *Diagnosis) key(k *signingKey, now time.Time) DeclaredKey {
 	check(5, "the policy allows the issuer", true, k.issuerIsAllowed)
 	valid := check(7, "every link is valid now", linked, func() *Error { return k.validAt(now) })
 	check(8, "every link may sign, and the leaf is no authority", linked, k.maySign)
-	rooted := check(9, "the links lead to one of the entry's roots", valid || !linked, func() *Error { return k.reachesRoot(now) })
+	// An expired key can't pass steps 9 and 11, but it fails them if it would
+	// have at its last instant: then it has more wrong with it than its age.
+	key.expired = linked && now.After(k.expiry())
+	var untrusted, revoked *Error
+	if key.expired {
+		if untrusted = k.reachesRoot(k.expiry()); untrusted == nil {
+			revoked = k.notRevoked(k.expiry())
+		}
+	}
+	rooted := check(9, "the links lead to one of the entry's roots", valid || !linked || untrusted != nil, func() *Error {
+		if untrusted != nil {
+			return untrusted
+		}
+		return k.reachesRoot(now)
+	})
 	check(10, "the leaf names the issuer", linked, k.namesIssuer)
-	check(11, "no link is revoked", rooted, func() *Error { return k.notRevoked(now, now) })
+	check(11, "no link is revoked", rooted || revoked != nil, func() *Error {
+		if revoked != nil {
+			return revoked
+		}
+		return cmp.Or(k.notRevoked(now), k.isCleared(now, now))
+	})
 	if rooted {
 		key.Root = k.walkAt(now).root
 	}

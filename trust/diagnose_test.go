@@ -11,6 +11,14 @@ import (
 	"github.com/a2agate/a2agate/trust"
 )
 
+func expired(c *x509.Certificate) { c.NotAfter = start.Add(-time.Minute) }
+
+// publishWith declares another key before the one that signs.
+func (v *vendor) publishWith(old *pki.Identity) {
+	v.params["keys"] = []any{object{"keyId": "old", "issuer": issuer, "delegationCert": pki.X5C(old.Chain...)}, v.key}
+	v.publish()
+}
+
 func TestDiagnosisReportsEveryStep(t *testing.T) {
 	for _, c := range []struct {
 		name    string
@@ -30,10 +38,36 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 		}, "ppppppppfpp p pppffs", trust.CardStale},
 		{"a revoked key", func(v *vendor) { v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)}; v.publish() }, "ppppppppppp p pppppf", trust.KeyRevoked},
 		{"an expired key beside a good one", func(v *vendor) {
-			old := must(v.ca.Leaf(spec(issuer, func(c *x509.Certificate) { c.NotAfter = start.Add(-time.Minute) })))
-			v.params["keys"] = []any{object{"keyId": "old", "issuer": issuer, "delegationCert": pki.X5C(old.Chain...)}, v.key}
-			v.publish()
+			v.publishWith(must(v.ca.Leaf(spec(issuer, expired))))
 		}, "ppppppppppp p pfpsps pppppp", ok},
+		{"an expired key beside a good one, under a CRL issued since", func(v *vendor) {
+			v.addCRL(nil)
+			v.publishWith(must(v.ca.Leaf(spec(issuer, expired))))
+		}, "ppppppppppp p pfpsps pppppp", ok},
+		{"only expired keys", func(v *vendor) {
+			v.delegate(must(v.ca.Leaf(spec(issuer, expired))))
+			v.publishWith(v.leaf)
+		}, "ppppppppppp p pfpsps pfpsps", trust.ChainExpired},
+		{"a revoked key beside a good one", func(v *vendor) {
+			v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)}
+			v.publishWith(must(v.ca.Leaf(spec(issuer, nil))))
+		}, "ppppppppppp p pppppp pppppf", trust.KeyRevoked},
+		{"an expired and revoked key beside a good one", func(v *vendor) {
+			old := must(v.ca.Leaf(spec(issuer, expired)))
+			v.entry.Revoked = []string{trust.Fingerprint(old.Cert)}
+			v.publishWith(old)
+		}, "ppppppppppp p pfpspf pppppp", trust.KeyRevoked},
+		{"an expired key of no root beside a good one", func(v *vendor) {
+			v.publishWith(must(pki.SelfSigned(spec(issuer, expired))))
+		}, "ppppppppppp p pfpfps pppppp", trust.ChainUntrusted},
+		{"a key that is not yet valid beside a good one", func(v *vendor) {
+			v.publishWith(must(v.ca.Leaf(spec(issuer, func(c *x509.Certificate) { c.NotBefore = start.Add(time.Hour) }))))
+		}, "ppppppppppp p pfpsps pppppp", trust.ChainExpired},
+		{"a CRL that ran out", func(v *vendor) {
+			v.addCRL(nil)
+			v.advance(2 * time.Hour)
+			v.publish()
+		}, "ppppppppppp p pppppf", trust.CRLUnusable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			v := newVendor(t)

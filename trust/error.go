@@ -56,15 +56,19 @@ const (
 const (
 	LimitExceeded   Code = "LIMIT_EXCEEDED"
 	DeliveryUnknown Code = "DELIVERY_UNKNOWN"
+	CRLUnusable     Code = "CRL_UNUSABLE"
 )
 
 func (c Code) Error() string { return string(c) }
 
 // Refusal reports whether c is a decision not to trust.
-func (c Code) Refusal() bool { return c != "" && c != LimitExceeded && c != DeliveryUnknown }
+func (c Code) Refusal() bool {
+	return c != "" && c != LimitExceeded && c != DeliveryUnknown && c != CRLUnusable
+}
 
-// ErrNoVerdict wraps the cause when a verdict needed a card that could not be
-// fetched or admitted. The task is unjudged, and may be judged later.
+// ErrNoVerdict wraps the cause when the gate lacks what a verdict needs: a
+// current card, a CRL that can clear the key, or an entry that checks as much as
+// the call requires. The task is unjudged, and may be judged later.
 var ErrNoVerdict = errors.New("no verdict")
 
 // Error is a failed check. Text that came from an agent is quoted and clipped

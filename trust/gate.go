@@ -19,10 +19,11 @@ type gate struct {
 	sent  Sent
 	now   time.Time
 
-	seal       *seal
-	key        *signingKey
-	unknownKey bool            // step 4 failed, which a newer card may mend
-	artifacts  []*a2a.Artifact // in the seal's order
+	seal            *seal
+	key             *signingKey
+	cardIsBehind    bool            // it lacks the seal's key or interface, which a newer card may have
+	requestsUnknown bool            // see Evidence
+	artifacts       []*a2a.Artifact // in the seal's order
 }
 
 // verify runs the profile's table, of which the first failure is the verdict.
@@ -30,7 +31,10 @@ func (g *gate) verify() *Error {
 	if refusal := g.verifySeal(); refusal != nil {
 		return refusal
 	}
-	return g.contentIsSealed() // 14
+	if refusal := g.contentIsSealed(); refusal != nil { // 14
+		return refusal
+	}
+	return g.chainIsCleared()
 }
 
 func (g *gate) verifySeal() *Error {
@@ -88,7 +92,8 @@ func (g *gate) sealParses() *Error {
 
 func (g *gate) keyIsDeclared() *Error {
 	g.key = g.card.keys[g.seal.kid]
-	if g.unknownKey = g.key == nil; g.unknownKey {
+	if g.key == nil {
+		g.cardIsBehind = true
 		return &Error{Code: SignerMismatch, Message: "the card doesn't declare the seal's key " + quote(g.seal.kid), Hint: reportHint}
 	}
 	return nil
@@ -134,7 +139,11 @@ func (g *gate) chainReachesRoot() *Error { return g.key.reachesRoot(g.seal.creat
 
 func (g *gate) leafNamesIssuer() *Error { return g.key.namesIssuer() }
 
-func (g *gate) chainIsNotRevoked() *Error { return g.key.notRevoked(g.seal.createdAt, g.now) }
+func (g *gate) chainIsNotRevoked() *Error { return g.key.notRevoked(g.seal.createdAt) }
+
+// chainIsCleared ends step 11. It runs after all the steps that refuse, so that a
+// stale file of ours never shields a forgery.
+func (g *gate) chainIsCleared() *Error { return g.key.isCleared(g.seal.createdAt, g.now) }
 
 func (g *gate) signatureVerifies() *Error {
 	if !verifies(g.key.chain().links[0].PublicKey, g.seal.alg, g.seal.input, g.seal.signature) {
@@ -151,11 +160,18 @@ func (g *gate) sealIsForThisTask() *Error {
 	// No request's digest covers its ids, so even a direct reply must repeat them:
 	// otherwise a gateway could have a message answered out of its context.
 	differs := func(sealed, sent string) bool { return sent != "" && sealed != sent }
+	listed := g.card.kept.listed
+	atURL := func(i a2a.AgentInterface) bool { return i.URL == s.Agent && i.URL != "" }
+	answered, unknown := sent.answeredBy(s.Requests)
 	switch {
-	case !slices.ContainsFunc(g.card.kept.listed, func(i a2a.AgentInterface) bool { return i.URL == s.Agent && i.URL != "" }):
-		return mismatch("agent", "an interface such as "+quoteURL(g.card.kept.listed[0].URL), shown(s.Agent))
+	case !slices.ContainsFunc(listed, atURL):
+		g.cardIsBehind = true
+		return mismatch("agent", "an interface such as "+quoteURL(listed[0].URL), shown(s.Agent))
 	case s.Tenant != sent.Tenant:
 		return mismatch("tenant", quote(sent.Tenant), s.Tenant)
+	case !slices.ContainsFunc(listed, func(i a2a.AgentInterface) bool { return atURL(i) && i.Tenant == s.Tenant }):
+		g.cardIsBehind = true
+		return mismatch("tenant", "one that the card gives for "+quoteURL(s.Agent), s.Tenant)
 	case s.TaskID != string(claim.TaskID):
 		return mismatch("task", quote(claim.TaskID), s.TaskID)
 	case differs(s.TaskID, string(sent.TaskID)):
@@ -164,18 +180,20 @@ func (g *gate) sealIsForThisTask() *Error {
 		return mismatch("context", quote(claim.ContextID), s.ContextID)
 	case differs(s.ContextID, sent.ContextID):
 		return mismatch("context", quote(sent.ContextID), s.ContextID)
-	case !sent.answeredBy(s.Requests):
+	case !answered:
 		var digests []string
 		for _, request := range sent.Requests {
 			digests = append(digests, request.Digest)
 		}
 		return mismatch("request", quote(strings.Join(digests, " ")), strings.Join(s.Requests, " "))
 	}
+	g.requestsUnknown = unknown
 	return nil
 }
 
-// answeredBy reports whether a seal's list of requests is what was sent.
-func (s Sent) answeredBy(sealed []string) bool {
+// answeredBy reports whether a seal's list of requests is what was sent and, for
+// a task that began elsewhere, whether it answers more than that.
+func (s Sent) answeredBy(sealed []string) (answered, unknown bool) {
 	// A message that was sent again is listed once, in its first place, and is
 	// certain if any of its sends was.
 	first, certain := make(map[string]int, len(s.Requests)), make(map[string]bool, len(s.Requests))
@@ -190,11 +208,14 @@ func (s Sent) answeredBy(sealed []string) bool {
 		case left > 0 && sealed[left-1] == request.Digest:
 			left--
 		case certain[request.Digest]:
-			return false
+			return false, false
 		}
 	}
+	if s.Joined {
+		return true, left > 0 || len(sealed) == 0
+	}
 	// A task that this client began can't be the answer to none of its messages.
-	return s.Joined || left == 0 && (len(sealed) > 0 || len(s.Requests) == 0)
+	return left == 0 && (len(sealed) > 0 || len(s.Requests) == 0), false
 }
 
 func (g *gate) contentIsSealed() *Error {

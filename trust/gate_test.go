@@ -146,7 +146,22 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		{"11: a current CRL without it", ok, func(v *vendor, _ *delivery) { crl(v, v.ca, time.Hour, v.ca.Cert) }},
 		{"11: a leaf on its CRL", trust.KeyRevoked, func(v *vendor, _ *delivery) { crl(v, v.ca, time.Hour, v.leaf.Cert) }},
 		{"11: an intermediate on the root's CRL", trust.KeyRevoked, func(v *vendor, _ *delivery) { crl(v, v.root, time.Hour, v.ca.Cert) }},
-		{"11: a CRL that ran out", trust.KeyRevoked, func(v *vendor, _ *delivery) { crl(v, v.ca, -time.Second) }},
+		{"11: a CRL that ran out", trust.CRLUnusable, func(v *vendor, _ *delivery) { crl(v, v.ca, -time.Second) }},
+		{"11: a leaf on a CRL that ran out", trust.KeyRevoked, func(v *vendor, _ *delivery) {
+			crl(v, v.ca, -time.Second, v.leaf.Cert)
+		}},
+		{"11: a revoked intermediate above a CRL that ran out", trust.KeyRevoked, func(v *vendor, _ *delivery) {
+			crl(v, v.ca, -time.Second)
+			crl(v, v.root, time.Hour, v.ca.Cert)
+		}},
+		{"12: a forgery under a CRL that ran out", trust.SignatureInvalid, func(v *vendor, d *delivery) {
+			crl(v, v.ca, -time.Second)
+			d.key = v.ca.Key
+		}},
+		{"14: altered content under a CRL that ran out", trust.DigestMismatch, func(v *vendor, d *delivery) {
+			crl(v, v.ca, -time.Second)
+			d.artifacts[0].Name = "Other"
+		}},
 		{"11: an old CRL beside a current one", ok, func(v *vendor, _ *delivery) { crl(v, v.ca, -time.Second); crl(v, v.ca, time.Hour) }},
 		{"11: the CRL of an authority with the same name", ok, func(v *vendor, _ *delivery) {
 			crl(v, must(pki.NewRoot(spec("delegation", nil))), time.Hour, v.leaf.Cert)
@@ -156,7 +171,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 			renewed.Key = v.ca.Key
 			crl(v, must(v.root.Intermediate(renewed)), time.Hour, v.leaf.Cert)
 		}},
-		{"11: a CRL that its issuer didn't sign", trust.KeyRevoked, func(v *vendor, _ *delivery) {
+		{"11: a CRL that its issuer didn't sign", trust.CRLUnusable, func(v *vendor, _ *delivery) {
 			crl(v, must(pki.NewRoot(spec("delegation", func(c *x509.Certificate) { c.SubjectKeyId = v.ca.Cert.SubjectKeyId }))), time.Hour)
 		}},
 		{"12: the intermediate's key", trust.SignatureInvalid, func(v *vendor, d *delivery) { d.key = v.ca.Key }},
@@ -167,6 +182,10 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		}},
 		{"13: the card's URL where an endpoint is called", ok, func(v *vendor, _ *delivery) { v.entry.Endpoint = "https://gw.example/x" }},
 		{"13: another tenant", trust.BindingMismatch, func(_ *vendor, d *delivery) { d.sent.Tenant = "acme" }},
+		{"13: the URL of one interface and the tenant of another", trust.BindingMismatch, func(v *vendor, d *delivery) {
+			v.card["supportedInterfaces"] = []any{rpc(home + "/a2a"), tenantRPC(home+"/acme", "acme")}
+			d.sent.Tenant, d.claims["tenant"] = "acme", "acme"
+		}},
 		{"13: another context", trust.BindingMismatch, claim("contextId", "c-2")},
 		{"13: not the task that was asked about", trust.BindingMismatch, func(_ *vendor, d *delivery) { d.sent.TaskID = "t-2" }},
 		{"13: not the context that was sent", trust.BindingMismatch, func(_ *vendor, d *delivery) { d.sent.ContextID = "c-2" }},
@@ -204,8 +223,11 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 			result, err := v.judge(d)
 			wantCode(t, err, c.want)
 			refusal, _ := errors.AsType[*trust.Error](err)
-			if err != nil && (result != nil || refusal.Agent != home || refusal.TaskID != d.claim.TaskID || refusal.Hint == "" || errors.Is(err, trust.ErrNoVerdict)) {
+			if err != nil && (result != nil || refusal.Agent != home || refusal.TaskID != d.claim.TaskID || refusal.Hint == "") {
 				t.Fatalf("result %v came with %#v", result, refusal)
+			}
+			if open := c.want == trust.CRLUnusable || c.want == trust.AssuranceTooLow; errors.Is(err, trust.ErrNoVerdict) != open {
+				t.Fatalf("want no verdict: %t, got %v", open, err)
 			}
 		})
 	}

@@ -46,24 +46,28 @@ type CardFunc func(ctx context.Context, outdated *Card) (*Card, error)
 // Judge is the gate, at all three levels. It uses the clock, skew and logger of
 // the resolver that admitted the card, and writes one audit record a verdict.
 //
-// An error either matches [ErrNoVerdict] and wraps the reason why there was no
-// card, or is a refusal, an [*Error]. Test for ErrNoVerdict first, since the
-// reason may be an *Error too.
+// An error either matches [ErrNoVerdict] and wraps the reason, or is a refusal,
+// an [*Error]. Test for ErrNoVerdict first, since the reason may be an *Error
+// too: a card's refusal, [CRLUnusable] or [AssuranceTooLow].
 func Judge(ctx context.Context, cards CardFunc, claim Claim, sent Sent) (*Result, error) {
 	g := &gate{claim: claim, sent: sent}
 	if err := g.getCard(ctx, cards, nil); err != nil {
 		return nil, err
 	}
-	refusal := g.decide()
-	if g.unknownKey {
+	failure := g.decide()
+	if g.cardIsBehind {
 		if err := g.getCard(ctx, cards, g.card); err != nil {
 			return nil, err
 		}
-		refusal = g.decide()
+		failure = g.decide()
 	}
-	if refusal != nil {
-		g.audit(ctx, taskRefused, refusal.Code)
-		return nil, g.name(refusal)
+	switch {
+	case failure == nil:
+	case failure.Code == AssuranceTooLow, failure.Code == CRLUnusable: // our own policy's fault, which can be mended
+		return nil, fmt.Errorf("%w: %w", ErrNoVerdict, g.name(failure))
+	default:
+		g.audit(ctx, taskRefused, failure.Code)
+		return nil, g.name(failure)
 	}
 	if g.card.Assurance() == VerifyArtifacts {
 		g.audit(ctx, taskVerified, "")
@@ -95,7 +99,7 @@ func (g *gate) getCard(ctx context.Context, cards CardFunc, outdated *Card) erro
 }
 
 func (g *gate) decide() *Error {
-	g.seal, g.key = nil, nil
+	g.seal, g.key, g.cardIsBehind = nil, nil, false
 	switch level := g.card.Assurance(); {
 	case !level.AtLeast(g.sent.Require):
 		return &Error{Code: AssuranceTooLow, Message: "the agent's entry checks less than this call requires", Expected: quote(g.sent.Require), Found: quote(level), Hint: `raise the entry's "verify", or call another agent`}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,9 +72,10 @@ type certSet struct {
 // revocationList is a CRL with its serial numbers indexed.
 type revocationList struct {
 	*x509.RevocationList
-	scope   crlScope
-	serials map[string]bool
-	sum     [sha256.Size]byte
+	scope             crlScope
+	keepsExpiredSince time.Time
+	serials           map[string]bool
+	sum               [sha256.Size]byte
 }
 
 // material prepares each set of certificates or keys once, however many
@@ -181,7 +183,13 @@ func (m *material) revocationList(crl *x509.RevocationList) (*revocationList, er
 		if err != nil {
 			return nil, err
 		}
-		list = &revocationList{crl, scope, make(map[string]bool, len(crl.RevokedCertificateEntries)), sha256.Sum256(crl.Raw)}
+		list = &revocationList{
+			RevocationList:    crl,
+			scope:             scope,
+			keepsExpiredSince: expiredCertsOnCRL(crl),
+			serials:           make(map[string]bool, len(crl.RevokedCertificateEntries)),
+			sum:               sha256.Sum256(crl.Raw),
+		}
 		for _, entry := range crl.RevokedCertificateEntries {
 			list.serials[entry.SerialNumber.Text(16)] = true
 		}

@@ -24,6 +24,8 @@ type Result struct {
 	judgedAt time.Time
 	seal     *seal // nil where it was waived
 	key      *signingKey
+
+	requestsUnknown bool
 }
 
 // Evidence is why a result was accepted. Below [VerifyArtifacts] it has only
@@ -35,12 +37,16 @@ type Evidence struct {
 	Chain              []string // the links' fingerprints, leaf first
 	SealHash           string   // the digest of the seal, which names this result in a lineage
 	SealedAt, JudgedAt time.Time
+	// RequestsUnknown reports that the task began elsewhere, and that the result
+	// answers requests that this client never saw. The agent sealed it, but
+	// nothing shows that the agent was asked what you think.
+	RequestsUnknown bool
 }
 
 func (g *gate) result() *Result {
 	r := &Result{
 		taskID: g.claim.TaskID, contextID: g.claim.ContextID, artifacts: g.artifacts, message: g.claim.Message, direct: g.claim.Direct,
-		card: g.card, sent: g.sent, judgedAt: g.now, seal: g.seal, key: g.key,
+		card: g.card, sent: g.sent, judgedAt: g.now, seal: g.seal, key: g.key, requestsUnknown: g.requestsUnknown,
 	}
 	if m := r.message; m != nil {
 		// A copy, since the claim's metadata may be this message's own.
@@ -91,7 +97,7 @@ func (r *Result) Evidence() Evidence {
 	e := Evidence{Assurance: r.card.Assurance(), Provenance: r.card.provenance, JudgedAt: r.judgedAt}
 	if r.seal != nil {
 		e.Issuer, e.KeyID, e.Chain = r.key.issuer, r.key.id, slices.Clone(r.key.chain().fingerprints)
-		e.SealHash, e.SealedAt = r.seal.hash(), r.seal.createdAt
+		e.SealHash, e.SealedAt, e.RequestsUnknown = r.seal.hash(), r.seal.createdAt, r.requestsUnknown
 	}
 	return e
 }

@@ -137,6 +137,11 @@ func (v *verification) judge(card *Card) (*Proof, *Error) {
 	if refusal != nil {
 		return nil, refusal
 	}
+	// A receipt has no later verdict to wait for.
+	if refusal := g.chainIsCleared(); refusal != nil {
+		refusal.Code = KeyRevoked
+		return nil, refusal
+	}
 	return v.proof(requests), nil
 }
 

@@ -103,6 +103,7 @@ func gateMutants() []mutant {
 	const (
 		header  = "trust:seal.readHeader"
 		revoked = "trust:signingKey.notRevoked"
+		cleared = "trust:issuerCRLs.whyNotCleared"
 		binding = "trust:gate.sealIsForThisTask"
 		content = "trust:gate.contentIsSealed"
 
@@ -122,7 +123,7 @@ func gateMutants() []mutant {
 		of("gate 3", "`createdAt` is a time", never("trust:parseTime", `t.UnmarshalText([]byte(strings.ToUpper(written))) != nil`)),
 		of("gate 3", "distinct artifact ids", never("trust:parseSeal", "len(s.listed) <= i")),
 		of("gate 4", "`kid` is declared", swap("trust:gate.keyIsDeclared", "g.card.keys[g.seal.kid]", anyKey)),
-		of("gate 4", "the card is fetched again", never("trust:Judge", "g.unknownKey")),
+		of("gate 4", "the card is fetched again", never("trust:Judge", "g.cardIsBehind")),
 		of("gate 5", "`iss` is the key's", never("trust:gate.issuerMatches", "g.seal.Issuer != g.key.issuer")),
 		of("gate 5", "the issuer is pinned", skip("trust:signingKey.issuerIsAllowed", pass)),
 		of("gate 6", "not from the future", never("trust:gate.sealIsTimely", "created.After(latest)")),
@@ -141,19 +142,24 @@ func gateMutants() []mutant {
 		of("gate 11", "the deny list", never(revoked, "k.rule.revoked[c.fingerprints[i]]")),
 		of("gate 11", "a denied root", never(revoked, "k.rule.revoked[Fingerprint(w.root)]")),
 		of("gate 11", "the CRLs", never(revoked, "crl.serials[link.SerialNumber.Text(16)]")),
-		of("gate 11", "a CRL is current", never(revoked, "!current")),
-		of("gate 11", "a CRL is its issuer's", never(revoked, "w.forged != nil")),
+		of("gate 11", "a name has many spellings", swap("trust:findCRLs", "append(found.signed, crl)",
+			"slices.DeleteFunc(append(found.signed, crl), func(l *revocationList) bool { return !bytes.Equal(l.RawIssuer, issuer.RawSubject) })")),
+		of("gate 11", "a CRL is current", never(cleared, "now.After(crl.NextUpdate)")),
+		of("gate 11", "a CRL predates the link's expiry", never(cleared, "crl.mayHaveDropped(link)")),
+		of("gate 11", "a CRL is its issuer's", never(cleared, "c.flaw != nil")),
+		of("gate 11", "an unusable CRL gives no verdict", never("trust:Judge", "failure.Code == CRLUnusable")),
 		of("gate 12", wholeStep, skip("trust:gate.signatureVerifies", pass)),
 		of("gate 12", "an RSA key's size", always("trust:verifies", "key.N.BitLen() >= pki.MinRSABits")),
 
 		of("gate 13", "`agent`", always(binding, "i.URL == s.Agent")),
 		of("gate 13", "`tenant`", never(binding, "s.Tenant != sent.Tenant")),
+		of("gate 13", "`agent` and `tenant` are one interface", always(binding, "i.Tenant == s.Tenant")),
 		of("gate 13", "`taskId` is the result's", never(binding, "s.TaskID != string(claim.TaskID)")),
 		of("gate 13", "`taskId` is the one sent", never(binding, "differs(s.TaskID, string(sent.TaskID))")),
 		of("gate 13", "`contextId` is the result's", never(binding, "s.ContextID != claim.ContextID")),
 		of("gate 13", "`contextId` is the one sent", never(binding, "differs(s.ContextID, sent.ContextID)")),
-		of("gate 13", "`requests`", always(binding, "sent.answeredBy(s.Requests)")),
-		of("gate 13", "no request is left out", replace("trust:Sent.answeredBy", "return false", "")),
+		of("gate 13", "`requests`", never(binding, "!answered")),
+		of("gate 13", "no request is left out", replace("trust:Sent.answeredBy", "return false, false", "")),
 		of("gate 13", "no request is added", always("trust:Sent.answeredBy", "left == 0")),
 
 		of("gate 14", wholeStep, skip(content, "g.artifacts = g.claim.Artifacts.Artifacts(); return nil")),

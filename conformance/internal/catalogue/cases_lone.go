@@ -2,6 +2,7 @@ package catalogue
 
 import (
 	"crypto/x509"
+	"encoding/asn1"
 	"slices"
 	"time"
 
@@ -39,14 +40,35 @@ func loneGateCases() []group {
 	return []group{
 		{"gate 11", trust.KeyRevoked, cases{
 			"the root on the deny list": denied(func(k *Keys) *pki.Identity { return k.root }),
-			"a CRL that has run out":    func(s *Scene) { emptyCRL(s, s.keys.intermediate, -time.Second) },
+			"the leaf on a CRL that has run out": func(s *Scene) {
+				setCRL(s, s.keys.intermediate, -time.Second, s.keys.leaf.Cert)
+			},
+			"the leaf on a CRL that spells its issuer as a UTF8String": func(s *Scene) {
+				setCRL(s, inUTF8(s.keys.intermediate), day, s.keys.leaf.Cert)
+			},
+		}},
+		{"gate 11", trust.CRLUnusable, cases{
+			"a CRL that has run out": lapsedCRL,
+			"a CRL issued after the leaf expired": func(s *Scene) {
+				issued := s.keys.leaf.Cert.NotAfter.Add(time.Second)
+				der := pki.Must(s.keys.intermediate.CRL(issued, issued.Add(day)))
+				s.entry.CRLs = pki.Must(trust.ParseCRLs(der))
+			},
 			"a CRL that its issuer didn't sign": func(s *Scene) {
 				impostor := *s.keys.intermediate
 				impostor.Key = s.keys.stranger
-				emptyCRL(s, &impostor, day)
+				setCRL(s, &impostor, day)
 			},
 		}},
+		{"gate 12", trust.SignatureInvalid, cases{
+			"a stranger's key, under a CRL that has run out": all(lapsedCRL, func(s *Scene) { s.sealKey = s.keys.stranger }),
+		}},
 		{"gate 13", trust.BindingMismatch, cases{
+			"the URL of one interface and the tenant of another": all(tenanted, refetches, func(s *Scene) {
+				other := object{"url": s.Agent.Origin + "/globex", "protocolBinding": "CUSTOM", "protocolVersion": "1.0", "tenant": "globex"}
+				s.card["supportedInterfaces"] = append(s.card["supportedInterfaces"].([]any), other)
+				s.claims = func(claims object) { claims["agent"], claims["tenant"] = other["url"], Tenant }
+			}),
 			"a direct reply without the context that was sent": all(direct, inContext(ContextID), func(s *Scene) { s.message.ContextID = "" }),
 			"a direct reply without the task that was sent":    all(direct, func(s *Scene) { s.sent[0].TaskID = TaskID }),
 		}},
@@ -68,7 +90,18 @@ func loneGateCases() []group {
 	}
 }
 
-func emptyCRL(s *Scene, authority *pki.Identity, lasts time.Duration) {
-	der := pki.Must(authority.CRL(Now().Add(-day), Now().Add(lasts)))
-	s.entry.CRLs = []*x509.RevocationList{pki.Must(x509.ParseRevocationList(der))}
+func lapsedCRL(s *Scene) { setCRL(s, s.keys.intermediate, -time.Second) }
+
+func setCRL(s *Scene, authority *pki.Identity, lasts time.Duration, revoked ...*x509.Certificate) {
+	der := pki.Must(authority.CRL(Now().Add(-day), Now().Add(lasts), revoked...))
+	s.entry.CRLs = pki.Must(trust.ParseCRLs(der))
+}
+
+// inUTF8 returns an authority whose CRLs spell its name in another string type than its certificate does.
+func inUTF8(authority *pki.Identity) *pki.Identity {
+	cert := *authority.Cert
+	name := cert.Subject.ToRDNSequence()
+	name[0][0].Value = asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: []byte(cert.Subject.CommonName)}
+	cert.RawSubject = pki.Must(asn1.Marshal(name))
+	return &pki.Identity{Key: authority.Key, Cert: &cert}
 }

@@ -18,7 +18,6 @@ import (
 
 // sealCases are the gate's steps 1 to 6.
 func sealCases() []group {
-	refetches := func(s *Scene) { s.refetches = true }
 	return []group{
 		{"gate 1", accepted, cases{
 			"the issuer differs from the host":          unchanged,

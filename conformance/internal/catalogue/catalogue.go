@@ -15,6 +15,7 @@ type Case struct {
 	Clause string
 	Name   string
 	// Code is the refusal, or empty where the client must accept what the agent says.
+	// With [trust.CRLUnusable] there must be no verdict.
 	Code trust.Code
 	// OfCard reports whether the case is decided when the card is admitted.
 	OfCard bool
@@ -63,6 +64,8 @@ type (
 )
 
 func unchanged(*Scene) {}
+
+func refetches(s *Scene) { s.refetches = true }
 
 func all(changes ...change) change {
 	return func(s *Scene) {
