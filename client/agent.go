@@ -126,21 +126,21 @@ func (a *Agent) ready(ctx context.Context) (*link, error) {
 		return nil, err
 	}
 	if least := a.settings.require; least != "" && !link.card.Assurance().AtLeast(least) {
-		return nil, tooLow(link.card, least)
+		return nil, tooLow(link.card.Provenance().Agent, link.card.Assurance(), least)
 	}
 	return link, link.unusable
 }
 
-func tooLow(card *trust.Card, least trust.Assurance) error {
+func tooLow(agent string, level, least trust.Assurance) error {
 	return &trust.Error{
-		Code: trust.AssuranceTooLow, Agent: card.Provenance().Agent, Message: "the policy asks less of this agent than the call requires",
-		Expected: fmt.Sprintf("%.40q", least), Found: string(card.Assurance()), Hint: `raise its "verify", or call another agent`,
+		Code: trust.AssuranceTooLow, Agent: agent, Message: "the policy asks less of this agent than the call requires",
+		Expected: fmt.Sprintf("%.40q", least), Found: string(level), Hint: `raise its "verify", or call another agent`,
 	}
 }
 
 // call runs an operation that follows no task.
 func (a *Agent) call(ctx context.Context, r *wire.Request) (wire.Reply, error) {
-	if refusal := streaming.Refusal(a.line, r.TaskID); refusal != nil {
+	if refusal := a.line.scope.client.ledger.Refusal(a.checkpoint(a2a.TaskInfo{TaskID: r.TaskID})); refusal != nil {
 		return wire.Reply{}, refusal
 	}
 	if _, err := a.ready(ctx); err != nil {

@@ -37,10 +37,12 @@ func (a *Agent) Resume(from Checkpoint, options ...CallOption) (*Task, error) {
 		kept = append(kept, WithExtensions(from.Extensions...))
 	}
 	a = a.with(append(kept, options...))
-	for _, least := range []trust.Assurance{from.Assurance, a.settings.require} {
-		if !a.Card().Assurance().AtLeast(least) {
-			return nil, tooLow(a.Card(), least)
-		}
+	level := a.level()
+	if !level.AtLeast(a.settings.require) {
+		return nil, tooLow(own.Agent, level, a.settings.require)
+	}
+	if err := belowTask(level, from); err != nil {
+		return nil, err
 	}
 	from.Agent, from.Assurance = own.Agent, a.assurance()
 	return a.follower(from, false), nil
@@ -73,7 +75,7 @@ func (a *Agent) follower(from Checkpoint, sends bool) *Task {
 	s, c, link := &a.settings, a.line.scope.client, a.line.link.Load()
 	from.Assurance, from.SessionHeaders, from.Extensions = cmp.Or(from.Assurance, a.assurance()), s.sessionHeaders, s.extensions
 	config := streaming.Config{
-		Source: a.line, Retry: link.peer.retry, Timeouts: c.timeouts, MaxBytes: c.limits.TaskBytes, Now: c.now,
+		Source: a.line, Ledger: c.ledger, Retry: link.peer.retry, Timeouts: c.timeouts, MaxBytes: c.limits.TaskBytes, Now: c.now,
 		Stream: !s.noStream, Block: s.block, MaxPoll: cmp.Or(s.maxPoll, pollInterval),
 		HistoryLength: s.historyLength, Chunks: s.chunks, Save: s.save,
 	}
@@ -83,9 +85,29 @@ func (a *Agent) follower(from Checkpoint, sends bool) *Task {
 	return &Task{agent: a, follower: streaming.New(config, from)}
 }
 
+// level returns the agent's level in the current policy, which may be newer than its card.
+func (a *Agent) level() trust.Assurance {
+	link, policy := a.line.link.Load(), a.line.scope.policy.Load()
+	if link.policy != policy {
+		if route, err := policy.Route(a.line.url); err == nil {
+			return route.Assurance()
+		}
+	}
+	return link.card.Assurance()
+}
+
+// belowTask reports a policy that checks less than a task began with. That is no
+// fault of the task's, which can go on once the policy is restored.
+func belowTask(level trust.Assurance, c Checkpoint) error {
+	if level.AtLeast(c.Assurance) {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", trust.ErrNoVerdict, tooLow(c.Agent, level, c.Assurance))
+}
+
 // assurance returns the least that a task begun now may be judged at.
 func (a *Agent) assurance() trust.Assurance {
-	level := a.Card().Assurance()
+	level := a.level()
 	if least := a.settings.require; least != "" && !level.AtLeast(least) {
 		return least
 	}

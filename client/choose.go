@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -26,30 +27,54 @@ type Need struct {
 // ErrNoAgent matches a need that no agent meets.
 var ErrNoAgent = errors.New("no agent meets the need")
 
+// choosePatience is how long Choose waits for more cards once it has a match.
+const choosePatience = time.Second
+
 // Choose returns the agents that meet a need, in the order given, by cards that
 // are inside their windows. It passes over one whose card can't be admitted now,
-// or whose circuit is open. If none is left, the error gives each one's reason.
-// The agents that it returns require the need's assurance on every call.
+// or is a second later than another's that matches; one whose circuit is open;
+// and one that has no key that could pass the gate. If none is left, the error
+// gives each one's reason. The agents that it returns require the need's
+// assurance on every call.
 func Choose(ctx context.Context, need Need, agents ...*Agent) ([]*Agent, error) {
-	agents = slices.Clone(agents)
-	reasons := make([]error, len(agents))
+	patient, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	unmatched, match := context.WithCancel(patient)
+	defer match()
+	patience := sync.OnceValue(func() *time.Timer { match(); return time.AfterFunc(choosePatience, giveUp) })
+	chosen, reasons := make([]*Agent, len(agents)), make([]error, len(agents))
 	var group sync.WaitGroup
 	for i, a := range agents {
 		if need.Assurance != "" {
 			a = a.with([]CallOption{Require(need.Assurance)})
 		}
 		group.Go(func() {
-			agents[i] = a
-			if err := a.meets(ctx, need); err != nil {
-				agents[i], reasons[i] = nil, fmt.Errorf("%s: %w", withoutQuery(a.URL()), err)
+			until, slow := patient, &a.line.link.Load().peer.slow
+			if slow.Load() {
+				until = unmatched
+			}
+			err := a.meets(until, need)
+			if err == nil {
+				chosen[i] = a
+				patience()
+				return
+			}
+			reasons[i] = fmt.Errorf("%s: %w", withoutQuery(a.URL()), err)
+			// Or an agent that is merely slow would be passed over for ever. Close ends the fetch.
+			if errors.Is(err, context.Canceled) && ctx.Err() == nil && slow.CompareAndSwap(false, true) {
+				go func() {
+					defer slow.Store(false)
+					_, _ = a.ready(context.WithoutCancel(ctx))
+				}()
 			}
 		})
 	}
 	group.Wait()
-	if agents = slices.DeleteFunc(agents, func(a *Agent) bool { return a == nil }); len(agents) == 0 {
+	patience().Stop()
+	if chosen = slices.DeleteFunc(chosen, func(a *Agent) bool { return a == nil }); len(chosen) == 0 {
 		return nil, errors.Join(ErrNoAgent, errors.Join(reasons...))
 	}
-	return agents, nil
+	return chosen, nil
 }
 
 func (a *Agent) meets(ctx context.Context, need Need) error {
@@ -57,6 +82,9 @@ func (a *Agent) meets(ctx context.Context, need Need) error {
 		return err
 	}
 	link, err := a.ready(ctx)
+	if err == nil {
+		err = link.card.CheckKeys()
+	}
 	if err != nil {
 		return err
 	}

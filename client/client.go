@@ -14,22 +14,24 @@ import (
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
 // Client holds what calls share: connections, admitted cards, and the memory of
-// refusals. Make one for a program. It is safe for concurrent use.
+// what each task was sent and of refusals. Make one for a program. It is safe for concurrent use.
 type Client struct {
 	config
-	root     Scope
-	resolver *trust.Resolver
-	networks *dial.Pool
-	jsonrpc  binding.JSONRPC
-	peers    *lru.Cache[peerKey, *peer]
-	endings  *lru.Cache[taskKey, error]
-	life     context.Context
-	close    context.CancelCauseFunc
+	root       Scope
+	resolver   *trust.Resolver
+	networks   *dial.Pool
+	jsonrpc    binding.JSONRPC
+	peers      *lru.Cache[peerKey, *peer]
+	ledger     *streaming.Ledger
+	unfinished unfinished
+	life       context.Context
+	close      context.CancelCauseFunc
 }
 
 type config struct {
@@ -46,11 +48,8 @@ type config struct {
 	observer  observe.Observer
 }
 
-// How many agents' budgets, and how many tasks' failures, a client remembers.
-const (
-	maxPeers   = 1 << 14
-	maxEndings = 1 << 16
-)
+// maxPeers is how many agents' budgets a client remembers.
+const maxPeers = 1 << 14
 
 // New returns a client that calls the agents in policy, and no others. A nil
 // policy suits a client that calls agents only through scopes.
@@ -66,7 +65,7 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	c.resolver = trust.NewResolver(trust.Config{Limits: c.limits, Skew: c.skew, Now: c.now, Logger: c.logger})
 	c.networks = dial.NewPool(c.transport, c.guard, c.timeouts.Connect)
 	c.peers, _ = lru.New[peerKey, *peer](maxPeers) // fails only for a size below 1
-	c.endings, _ = lru.New[taskKey, error](maxEndings)
+	c.ledger = streaming.NewLedger()
 	c.life, c.close = context.WithCancelCause(context.Background())
 	c.root.client = c
 	c.root.SetPolicy(policy)
@@ -94,7 +93,10 @@ func (c *Client) Diagnose(ctx context.Context, url string, options ...CallOption
 }
 
 // Close ends the client's streams and connections. Tasks go on at their agents.
+// First it waits, for up to Timeouts.Grace, until the sends that are under way
+// have saved their tasks' ids, and [CancelWithContext] has done its work.
 func (c *Client) Close() error {
+	c.unfinished.wait(c.timeouts.Grace)
 	c.close(ErrClosed)
 	c.resolver.Close()
 	c.networks.Close()
@@ -120,7 +122,7 @@ func RunUnverified(ctx context.Context, url string, message *a2a.Message, option
 	if err != nil {
 		return nil, err
 	}
-	c, err := New(policy)
+	c, err := New(policy, WithTimeouts(Timeouts{Grace: binding.Linger})) // nobody could use a later answer
 	if err != nil {
 		return nil, err
 	}

@@ -307,3 +307,40 @@ func TestResumingASendThatWasTurnedAwayFindsNoTask(t *testing.T) {
 		}
 	})
 }
+
+func TestAfterAReplyIsTurnedAwayTheTaskIsReadAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		read step
+		says string
+	}{
+		"it has ended":             {result(get, taskJSON("CANCELED")), "as canceled"},
+		"the question stands":      {result(get, asking("q1")), "Which city?"},
+		"the agent keeps no tasks": {rpcError(get, -32001), "Which city?"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := script(t, streamingCard, events(stream, `{"task":`+asking("q1")+`}`), rpcError(stream, -32004), c.read)
+				_, err := s.agent().Run(t.Context(), client.Text("Weather?"))
+				question, ok := errors.AsType[*client.InputRequired](err)
+				if !ok || question.Task.Reply(t.Context(), client.Text("Paris")) == nil {
+					t.Fatal(err)
+				}
+				if _, err := question.Task.Wait(t.Context()); err == nil || !strings.Contains(err.Error(), c.says) {
+					t.Errorf("got %v, want it to say %q", err, c.says)
+				}
+			})
+		})
+	}
+}
+
+func TestAnErrorThatHasNoTaskStillReads(t *testing.T) {
+	for want, err := range map[string]error{
+		`the task needs input: "Which?"`:   &client.InputRequired{Message: client.Text("Which?")},
+		`the task needs authorization: ""`: &client.AuthRequired{Task: new(client.Task)},
+		"the client is closed":             &client.TaskError{Err: client.ErrClosed},
+	} {
+		if err.Error() != want {
+			t.Errorf("got %q, want %q", err, want)
+		}
+	}
+}

@@ -28,7 +28,8 @@ type closedError struct{}
 func (closedError) Error() string  { return "the client is closed" }
 func (closedError) Terminal() bool { return true }
 
-// TaskError wraps any error that a call met once its task's id was known, so
+// TaskError wraps any error that a call met once its task's id was known, or
+// its direct reply was in hand, or while its message was still on its way, so
 // that no work is lost. Unless the task has ended, it may be waited on again.
 type TaskError struct {
 	Task *Task
@@ -36,11 +37,21 @@ type TaskError struct {
 }
 
 func (e *TaskError) Error() string {
-	text, id := e.Err.Error(), fmt.Sprintf("task %.200q", e.Task.ID())
-	if strings.Contains(text, id) {
+	text, name := fmt.Sprint(e.Err), nameOf(e.Task)
+	if name == unnamed || strings.Contains(text, name) {
 		return text
 	}
-	return id + ": " + text
+	return name + ": " + text
+}
+
+const unnamed = "the task"
+
+// nameOf allows for an error that a caller's test has made, with no task.
+func nameOf(t *Task) string {
+	if t == nil || t.follower == nil || t.ID() == "" {
+		return unnamed
+	}
+	return fmt.Sprintf("task %.200q", t.ID())
 }
 
 func (e *TaskError) Unwrap() error { return e.Err }
@@ -66,7 +77,7 @@ type AuthRequired struct {
 func (e *AuthRequired) Error() string { return interruption(e.Task, "authorization", e.Message) }
 
 func interruption(t *Task, need string, m *a2a.Message) string {
-	return fmt.Sprintf("task %.200q needs %s: %.1000q", t.ID(), need, task.Text(m))
+	return fmt.Sprintf("%s needs %s: %.1000q", nameOf(t), need, task.Text(m))
 }
 
 // notStarted marks an error that came before any agent could start work.

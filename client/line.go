@@ -106,9 +106,22 @@ func (l *line) Card(ctx context.Context, outdated *trust.Card) (*trust.Card, err
 
 func (l *line) Admitted() *trust.Card { return l.link.Load().card }
 
+// bound returns a request's context, which also ends when the client is closed.
+func (l *line) bound(ctx context.Context, op wire.Op) (_ context.Context, answered, release func()) {
+	c := l.scope.client
+	ctx, unbind := c.untilClosed(ctx)
+	if binding.KindOf(op) != retry.Send {
+		return ctx, func() {}, unbind
+	}
+	ctx, answered, end := binding.Outlast(ctx, c.timeouts.Grace)
+	stop := context.AfterFunc(c.life, func() { end(ErrClosed) })
+	return ctx, answered, func() { stop(); end(nil); unbind() }
+}
+
 func (l *line) Call(ctx context.Context, r *wire.Request) (reply wire.Reply, err error) {
-	ctx, release := l.scope.client.untilClosed(ctx)
+	ctx, answered, release := l.bound(ctx, r.Op)
 	defer release()
+	defer answered()
 	err = l.do(ctx, r, func(ctx context.Context, b binding.Binding, e *binding.Endpoint) (err error) {
 		reply, err = b.Call(ctx, e, r)
 		return err
@@ -117,7 +130,8 @@ func (l *line) Call(ctx context.Context, r *wire.Request) (reply wire.Reply, err
 }
 
 func (l *line) Open(ctx context.Context, r *wire.Request) (first a2a.Event, stream binding.Stream, err error) {
-	ctx, release := l.scope.client.untilClosed(ctx)
+	ctx, answered, release := l.bound(ctx, r.Op)
+	defer answered()
 	s := &ownedStream{release: release}
 	err = l.do(ctx, r, func(ctx context.Context, b binding.Binding, e *binding.Endpoint) (err error) {
 		first, s.Stream, err = b.Open(ctx, e, r)
@@ -148,9 +162,23 @@ func (l *line) do(ctx context.Context, r *wire.Request, try attempt) error {
 		return binding.Unsent(err)
 	}
 	r.Tenant = link.chosen.Tenant
-	return l.refreshing(ctx,
-		func(ctx context.Context) error { return l.negotiate(ctx, link, r.Op, try) },
-		func(err error) bool { return binding.KindOf(r.Op) != retry.Send || retry.TurnedAway(err) })
+	repeatable := func(err error) bool { return binding.KindOf(r.Op) != retry.Send || retry.TurnedAway(err) }
+	request := func(ctx context.Context) error {
+		if err := ctx.Err(); err != nil {
+			return binding.Unsent(context.Cause(ctx))
+		}
+		return l.negotiate(ctx, link, r.Op, try)
+	}
+	err = l.refreshing(ctx, request, repeatable)
+	if err == nil || !repeatable(err) || !link.mayHaveMoved(err) {
+		return err
+	}
+	newer, failed := l.admit(ctx, link.card)
+	if failed != nil || newer.unusable != nil || newer.chosen == link.chosen || newer.chosen.Tenant != r.Tenant || newer.policy != link.policy {
+		return err
+	}
+	link = newer
+	return l.refreshing(ctx, request, repeatable)
 }
 
 func (l *line) step(kind observe.Kind) observe.Step {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
@@ -182,6 +183,21 @@ func wrongVersion(err error, k *link, op wire.Op) bool {
 	// The versions' REST paths differ, so a bare 404 may mean no such path.
 	unrouted := k.chosen.Binding == a2a.TransportProtocolHTTPJSON && answer.HTTPStatus == http.StatusNotFound && answer.Code == 0 && k.peer.spoken.Load() == nil
 	return unrouted || errors.Is(err, a2a.ErrMethodNotFound) || errors.Is(err, a2a.ErrVersionNotSupported)
+}
+
+// mayHaveMoved reports whether err is what an address gives once the agent has left it.
+func (k *link) mayHaveMoved(err error) bool {
+	if answer, ok := errors.AsType[*wire.Error](err); ok {
+		gone := []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone, http.StatusNotImplemented}
+		return answer.Code == 0 && slices.Contains(gone, answer.HTTPStatus)
+	}
+	if _, redirected := errors.AsType[*origin.RedirectError](err); redirected {
+		return true
+	}
+	// Where the card's own server can't be reached, there is no card to be had.
+	at, _ := origin.Parse(k.chosen.URL)
+	served, _ := origin.Parse(k.lookup.Route.URL())
+	return retry.Transient(err) && at != served
 }
 
 func (l *line) observeAttempts(protocol a2a.TransportProtocol) func(context.Context, wire.Op) (context.Context, func(int, error)) {

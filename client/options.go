@@ -24,6 +24,7 @@ type Option func(*config)
 //	Send     10 min  the answer to a send, or its first event
 //	Silence  1 min   a gap in a stream, which is then resumed
 //	Outage   2 min   following a task whose agent can't be reached
+//	Grace    10 s    a send that is under way when its context ends, or the client closes
 type Timeouts = binding.Timeouts
 
 // AddressGuard keeps a [Scope]'s connections, and downloads, off loopback,
@@ -74,7 +75,7 @@ func WithObserver(o observe.Observer) Option { return func(c *config) { c.observ
 func (c *config) check() error {
 	l, t, r := c.limits, c.timeouts, c.retry
 	if min(l.CardBytes, l.ReplyBytes, l.TaskBytes) < 0 || min(l.JSONDepth, l.ChainLinks, l.CardSignatures, r.Attempts, r.Budget, c.throttle.Tasks) < 0 ||
-		min(t.Connect, t.Headers, t.Send, t.Silence, t.Outage, r.MinWait, r.MaxWait, r.MaxRetryAfter, c.skew, c.throttle.BreakFor) < 0 || c.throttle.SendsPerSecond < 0 {
+		min(t.Connect, t.Headers, t.Send, t.Silence, t.Outage, t.Grace, r.MinWait, r.MaxWait, r.MaxRetryAfter, c.skew, c.throttle.BreakFor) < 0 || c.throttle.SendsPerSecond < 0 {
 		return errors.New("a limit, timeout or retry setting is negative: leave it zero for its default")
 	}
 	if c.now == nil {

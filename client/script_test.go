@@ -29,6 +29,8 @@ type scripted struct {
 	steps   []step
 	arrived []time.Time
 	fetches int
+	// cardStatus, unless zero, answers each request for the card.
+	cardStatus int
 }
 
 // step answers one request, which must contain each line of want.
@@ -39,6 +41,8 @@ type step struct {
 	// body is written and flushed piece by piece, gap apart.
 	body []string
 	gap  time.Duration
+	// delay comes before the answer.
+	delay time.Duration
 	// then is what follows the body: nothing, "hold" or "reset".
 	then string
 }
@@ -93,7 +97,13 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	if s.card != "" && strings.HasSuffix(r.URL.Path, "/agent-card.json") {
 		s.fetches++
+		w.WriteHeader(cmp.Or(s.cardStatus, http.StatusOK))
 		io.WriteString(w, s.card) //nolint:errcheck // the client reports a broken card
+		s.mu.Unlock()
+		return
+	}
+	if s.cardStatus != 0 && r.Method == http.MethodGet { // the other places where a card may be
+		w.WriteHeader(s.cardStatus)
 		s.mu.Unlock()
 		return
 	}
@@ -111,6 +121,10 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if absent, ok := strings.CutPrefix(want, "!"); ok == strings.Contains(string(dump), absent) {
 			s.t.Errorf("expected %q of the request:\n%.600s", want, dump)
 		}
+	}
+	select {
+	case <-time.After(next.delay):
+	case <-r.Context().Done():
 	}
 	w.Header()["Content-Type"] = nil
 	for name, value := range next.header {
@@ -135,6 +149,12 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "reset":
 		panic(http.ErrAbortHandler)
 	}
+}
+
+func (s *scripted) setCard(card string, status int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.card, s.cardStatus = card, status
 }
 
 func (s *scripted) client(options ...client.Option) *client.Client {
@@ -217,6 +237,8 @@ func events(want string, values ...string) step {
 }
 
 func (s step) and(then string) step { s.then = then; return s }
+
+func (s step) after(delay time.Duration) step { s.delay = delay; return s }
 
 func (s step) under(status int, header ...string) step {
 	s.status = status

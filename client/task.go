@@ -6,21 +6,28 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
 )
 
 // Task is a handle to one task. It is safe for concurrent use.
 type Task struct {
 	agent    *Agent
 	follower *streaming.Follower
+
+	slot    atomic.Pointer[keptSlot]
+	sending atomic.Pointer[chan struct{}] // closed once a send that outlasted its call is over
+	begun   atomic.Bool                   // this handle began the task, and the circuit awaits its verdict
 
 	mu      sync.Mutex
 	span    context.Context // carries the task's trace from call to call
@@ -87,7 +94,12 @@ func (t *Task) cancel(ctx context.Context) error {
 
 // Close gives up the task's stream, for a task that won't be waited on soon. The
 // task goes on. A stream that nobody reads also closes after Timeouts.Silence.
+// Close waits for a send that has outlasted its call.
 func (t *Task) Close() {
+	if sending := t.sending.Load(); sending != nil {
+		<-*sending
+	}
+	t.giveUpSlot()
 	t.follower.Close()
 	t.finishSpan(nil)
 }
@@ -97,13 +109,23 @@ func (t *Task) once(ctx context.Context, request func(context.Context) error) (t
 	id := t.ID()
 	if id == "" {
 		err = fmt.Errorf("%w: the task's id is empty", a2a.ErrInvalidParams)
-	} else if streaming.Refusal(t.agent.line, id) == nil {
+	} else if !t.follower.Refused() {
 		_, err = t.agent.ready(ctx)
 	}
 	if err == nil {
 		err = request(ctx)
 	}
+	t.reportVerdict()
 	return t.Snapshot(), t.wrap(err)
+}
+
+// reportVerdict tells the circuit, once, what the gate made of a task that was just begun.
+func (t *Task) reportVerdict() {
+	s := t.follower.Status()
+	refused := errors.As(s.Err(), new(*trust.Error))
+	if (refused || s.Result() != nil) && t.begun.CompareAndSwap(true, false) {
+		t.agent.line.link.Load().peer.throttle.recordVerdict(refused)
+	}
 }
 
 // plan is what one call does with a task.
@@ -115,31 +137,41 @@ type plan struct {
 
 func (t *Task) drive(ctx context.Context, p plan) (done *task.Completed, err error) {
 	fresh := p.send && t.follower.Unsent()
-	throttle := t.agent.line.link.Load().peer.throttle
 	if fresh {
-		err = throttle.admit(true)
+		if err := t.agent.line.link.Load().peer.throttle.admit(false); err != nil {
+			return nil, t.unsent(err, fresh)
+		}
 	}
-	if err == nil {
-		err = throttle.acquire(ctx)
+	if t.agent.settings.cancelRemote {
+		finish, _ := t.agent.line.scope.client.unfinished.add(func() bool { return ctx.Err() != nil })
+		defer finish()
 	}
+	throttle, err := t.acquire(ctx)
 	if err != nil {
-		return nil, t.unsent(err, fresh)
+		return nil, t.unsent(t.cancelIfAsked(ctx, err), fresh)
 	}
-	defer throttle.release()
+	defer func() {
+		if state := t.follower.State(); throttle.tasks != nil && err == nil && state < task.StateUnjudged && (!state.Interrupted() || p.send) {
+			t.keep(ctx, throttle)
+		} else {
+			throttle.release()
+		}
+	}()
 
-	ctx = t.joinSpan(ctx)
+	traced := t.joinSpan(ctx)
 	if p.send {
-		err = t.send(ctx, p.message, fresh)
+		err = t.sendPastContext(traced, p.message, fresh)
+	}
+	if err == nil && t.agent.settings.cancelRemote && t.follower.State() < task.StateUnjudged {
+		err = ctx.Err()
 	}
 	var end *task.Snapshot
 	// An answer that ends the task is judged at once, so that a snapshot shows it.
 	if err == nil && (p.follow || t.follower.State() >= task.StateUnjudged) {
-		end, err = t.follower.Follow(ctx, p.emit)
+		end, err = t.follower.Follow(traced, p.emit)
 	}
-	if err != nil && ctx.Err() != nil && t.agent.settings.cancelRemote && t.ID() != "" {
-		err = errors.Join(err, t.cancelRemote(ctx))
-	}
-	if err != nil || p.follow || t.follower.State().Terminal() {
+	t.reportVerdict()
+	if err = t.cancelIfAsked(traced, err); err != nil || p.follow || t.follower.State().Terminal() {
 		t.finishSpan(err)
 	}
 	if err != nil || !p.follow || end == nil {
@@ -148,17 +180,70 @@ func (t *Task) drive(ctx context.Context, p plan) (done *task.Completed, err err
 	return t.outcome(end)
 }
 
-func (t *Task) send(ctx context.Context, message *a2a.Message, fresh bool) (err error) {
+// sendPastContext returns soon after ctx ends, though the send may go on.
+func (t *Task) sendPastContext(ctx context.Context, message *a2a.Message, fresh bool) error {
 	if err := t.follower.Status().Err(); err != nil {
 		return err
 	}
-	throttle := t.agent.line.link.Load().peer.throttle
+	finish, err := t.agent.line.scope.client.unfinished.add(nil)
+	var r *wire.Request
+	if err == nil {
+		r, err = t.agent.settings.request(message)
+	}
+	if err != nil {
+		finish()
+		return t.unsent(err, fresh)
+	}
+	if ctx.Done() == nil || t.agent.line.scope.client.timeouts.Grace <= binding.Linger {
+		defer finish()
+		return t.send(ctx, r, fresh)
+	}
+	outcome, abandoned, over := make(chan error), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(over)
+		defer finish()
+		err := t.send(ctx, r, fresh)
+		select {
+		case outcome <- err:
+		case <-abandoned:
+			_ = t.cancelIfAsked(ctx, ctx.Err()) // nobody is left to tell
+		}
+	}()
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-outcome:
+		return err
+	case <-time.After(binding.Linger):
+	}
+	close(abandoned)
+	t.sending.Store(&over)
+	if t.ID() != "" {
+		return &TaskError{Task: t, Err: stillSending{ctx.Err()}}
+	}
+	return &TaskError{Task: t, Err: &trust.Error{
+		Code: trust.DeliveryUnknown, Agent: t.agent.Card().Provenance().Agent, Err: stillSending{ctx.Err()},
+		Message: "the message may have arrived, and no task id has come back yet",
+		Hint:    "wait on the task's handle, or resume its checkpoint, before sending it again, or the work may be done twice",
+	}}
+}
+
+// stillSending marks the end of a context whose send goes on.
+type stillSending struct{ error }
+
+func (e stillSending) Unwrap() error { return e.error }
+
+func (t *Task) send(ctx context.Context, r *wire.Request, fresh bool) (err error) {
+	throttle, message := t.agent.line.link.Load().peer.throttle, r.Message
 	if fresh {
+		t.begun.Store(true)
 		defer func() { throttle.record(err) }()
 	}
-	r, err := t.agent.settings.request(message)
-	if err == nil {
-		err = throttle.pace(ctx)
+	if err = throttle.pace(ctx); err == nil && fresh {
+		err = throttle.admit(true) // the circuit may have opened while the task was queued
 	}
 	var link *link
 	if err == nil {
@@ -166,6 +251,11 @@ func (t *Task) send(ctx context.Context, message *a2a.Message, fresh bool) (err 
 	}
 	if err == nil {
 		err = link.unmet
+	}
+	if err == nil && fresh {
+		t.follower.SetAssurance(link.card.Assurance())
+	} else if err == nil {
+		err = belowTask(link.card.Assurance(), t.Checkpoint())
 	}
 	if err == nil && (differs(message.TaskID, t.ID()) || differs(message.ContextID, t.ContextID())) {
 		err = fmt.Errorf("%w: the message names another task or context than the one that it replies to", a2a.ErrInvalidParams)
@@ -204,7 +294,7 @@ func (t *Task) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	if _, wrapped := errors.AsType[*TaskError](err); wrapped || t.ID() == "" {
+	if _, wrapped := errors.AsType[*TaskError](err); wrapped || t.ID() == "" && t.follower.State() != task.StateUnjudged {
 		return typed(err, "")
 	}
 	return &TaskError{Task: t, Err: typed(err, t.ID())}
@@ -213,13 +303,17 @@ func (t *Task) wrap(err error) error {
 // cancelGrace bounds the request that follows the end of the caller's context.
 const cancelGrace = 10 * time.Second
 
-func (t *Task) cancelRemote(ctx context.Context) error {
+// cancelIfAsked cancels the task at its agent, under CancelWithContext, once ctx has ended a call.
+func (t *Task) cancelIfAsked(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil || !t.agent.settings.cancelRemote || t.ID() == "" || errors.As(err, new(stillSending)) {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelGrace)
 	defer cancel()
-	if err := t.cancel(ctx); err != nil {
-		return fmt.Errorf("canceling the task: %w", err)
+	if failed := t.cancel(ctx); failed != nil {
+		return errors.Join(err, fmt.Errorf("canceling the task: %w", failed))
 	}
-	return nil
+	return err
 }
 
 // joinSpan returns ctx within the task's span, which lasts until the task ends

@@ -19,14 +19,15 @@ import (
 // Throttle keeps one sick agent from starving the rest. Each limit is for one
 // agent in one scope.
 type Throttle struct {
-	// Tasks is how many calls may send to or wait on the agent at once. Others
-	// wait their turn. Zero is no limit.
+	// Tasks is how many tasks may be sent, run or waited on at once. Other calls
+	// wait their turn. A task keeps its place from Start or Reply until it ends or
+	// asks, a wait on it fails, or its handle is closed. Zero is no limit.
 	Tasks int
 	// SendsPerSecond paces messages, with a burst of one second's. Zero is no limit.
 	SendsPerSecond float64
 	// BreakAfter is how many new tasks in a row must fail to start, through
-	// faults of the agent or the network, before others fail at once with
-	// ErrCircuitOpen. Zero is 20, and a negative number is never.
+	// faults of the agent or the network, or be refused by the gate, before others
+	// fail at once with ErrCircuitOpen. Zero is 20, and a negative number is never.
 	BreakAfter int
 	// BreakFor is how long that lasts, before one task is let through as a
 	// probe. Zero is 10 seconds. Tasks that have started are followed regardless.
@@ -42,7 +43,8 @@ type throttle struct {
 	sends *rate.Limiter
 
 	mu        sync.Mutex
-	failures  int
+	failures  int // to start, in a row
+	refusals  int // in a row
 	openUntil time.Time
 }
 
@@ -83,12 +85,17 @@ func (t *throttle) pace(ctx context.Context) error {
 func (t *throttle) admit(probe bool) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.BreakAfter < 0 || t.failures < t.BreakAfter {
+	if t.BreakAfter < 0 || max(t.failures, t.refusals) < t.BreakAfter {
 		return nil
 	}
 	now := time.Now()
 	if now.Before(t.openUntil) {
-		return fmt.Errorf("%w after %d failures in a row: it lets a task through in %v", ErrCircuitOpen, t.failures, t.openUntil.Sub(now).Round(time.Millisecond))
+		n, what := t.failures, "failures"
+		if t.refusals > n {
+			n, what = t.refusals, "refused results"
+		}
+		left := t.openUntil.Sub(now).Round(time.Millisecond)
+		return fmt.Errorf("%w after %d %s in a row: it lets a task through in %v", ErrCircuitOpen, n, what, left)
 	}
 	if probe {
 		t.openUntil = now.Add(t.BreakFor)
@@ -108,5 +115,16 @@ func (t *throttle) record(err error) {
 	if network && !errors.Is(err, context.Canceled) && !retry.TurnedAway(err) || retry.Transient(err) ||
 		errors.Is(err, a2a.ErrServerError) || errors.Is(err, a2a.ErrInternalError) {
 		t.failures, t.openUntil = t.failures+1, time.Now().Add(t.BreakFor)
+	}
+}
+
+// recordVerdict takes the gate's word on a task that the client began.
+func (t *throttle) recordVerdict(refused bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if refused {
+		t.refusals, t.openUntil = t.refusals+1, time.Now().Add(t.BreakFor)
+	} else {
+		t.refusals = 0
 	}
 }

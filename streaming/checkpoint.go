@@ -129,10 +129,20 @@ func (f *Follower) update(change func(*Checkpoint)) {
 	change(&f.record)
 }
 
+// register tells the ledger what the task has been sent.
+func (f *Follower) register() {
+	c := f.known()
+	if c.TaskID != "" && f.naming.CompareAndSwap(true, false) {
+		f.Ledger.begin(c)
+	}
+	f.Ledger.record(c)
+}
+
 const saveTimeout = 30 * time.Second
 
 // save delivers the checkpoint if it has changed.
 func (f *Follower) save(ctx context.Context) error {
+	f.register()
 	if f.Save == nil {
 		return nil
 	}
@@ -154,7 +164,7 @@ func (f *Follower) save(ctx context.Context) error {
 
 // sent is what the gate must find in the seal.
 func (f *Follower) sent() trust.Sent {
-	c := f.Checkpoint()
+	c := f.Ledger.Complete(f.known())
 	sent := trust.Sent{Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: c.Assurance}
 	f.mu.Lock()
 	defer f.mu.Unlock()

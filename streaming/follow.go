@@ -14,6 +14,7 @@ import (
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
 )
 
 // position is how far following has come since the last send.
@@ -29,6 +30,7 @@ type position struct {
 	unknown  time.Time    // since when the task's state has been none of A2A's
 	question string       // the mark of the status that the last message replied to
 	reported bool         // the caller knows of this auth-required status
+	doubted  bool         // a reply was turned away, so the question may no longer stand
 	reply    *a2a.Message // the stream's last event, if it was an agent's message
 }
 
@@ -40,11 +42,15 @@ var errStopped = errors.New("the caller stopped listening")
 // no status, if that returns false. After an error the task may be followed again.
 func (f *Follower) Follow(ctx context.Context, emit func(Event) bool) (end *task.Snapshot, err error) {
 	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	case f.turn <- struct{}{}: // even under a context that has ended, a claim in hand is judged
+	default:
+		select {
+		case f.turn <- struct{}{}:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
+	defer func() { <-f.turn }()
 	if f.Receiver != nil {
 		// A read follows at once, so no push from before now is lost.
 		defer f.Receiver.listen(f.pushID(), f.wake)()
@@ -85,7 +91,7 @@ func (f *Follower) step(ctx context.Context, emit func(Event) bool) (end *task.S
 	case state == task.StateUnjudged:
 		f.drop(true)
 		return nil, f.conclude(ctx)
-	case state.Terminal() || state.Interrupted() && !f.position.reported && !f.unanswered():
+	case state.Terminal() || state.Interrupted() && !f.position.reported && !f.position.doubted && !f.unanswered():
 		return f.stop(ctx, emit)
 	}
 	if err := f.show(emit); err != nil {
@@ -103,7 +109,7 @@ func (f *Follower) conclude(ctx context.Context) error {
 	whole := f.whole
 	f.mu.Unlock()
 	if f.recall(); whole || f.machine.State().Terminal() {
-		return f.judge(ctx)
+		return f.judgeOrWait(ctx)
 	}
 	if f.position.failure != nil {
 		if err := f.pause(ctx); err != nil {
@@ -116,6 +122,27 @@ func (f *Follower) conclude(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// judgeOrWait returns nil, with the task still unjudged, while the verdict waits
+// for a card that can't be fetched.
+func (f *Follower) judgeOrWait(ctx context.Context) error {
+	p, err := &f.position, f.judge(ctx)
+	lasting := retry.Terminal(err) || errors.Is(err, a2a.ErrUnauthenticated) || errors.Is(err, a2a.ErrUnauthorized)
+	if !errors.Is(err, trust.ErrNoVerdict) || lasting || ctx.Err() != nil {
+		return err
+	}
+	if p.failing.IsZero() {
+		p.failing, p.idle = time.Now(), 0
+	}
+	wait := max(min(firstWait<<min(p.idle, 20), time.Second), f.Retry.Backoff(0, err))
+	if p.idle++; time.Since(p.failing)+wait > f.Timeouts.Outage {
+		return err
+	}
+	if ended := sleep(ctx, wait, nil); ended != nil {
+		return errors.Join(ended, err)
+	}
+	return nil
 }
 
 // keepsNoTasks reports whether a read's error is that of an agent, one that

@@ -25,24 +25,14 @@ type Source interface {
 	// Card is a trust.CardFunc, and Admitted returns what it last returned.
 	Card(ctx context.Context, outdated *trust.Card) (*trust.Card, error)
 	Admitted() *trust.Card
-	// Ended returns the failure that Remember was given for a task, or nil.
-	Ended(a2a.TaskID) error
-	Remember(a2a.TaskID, error)
-	// Forget drops an end that the agent gave a task, and never a refusal.
-	Forget(a2a.TaskID)
 	Begin(context.Context, observe.Kind) (context.Context, func(observe.Outcome))
 	Count(context.Context, observe.Kind)
-}
-
-// Refusal returns the refusal that a source remembers for a task, or nil.
-func Refusal(s Source, id a2a.TaskID) *trust.Error {
-	refusal, _ := errors.AsType[*trust.Error](s.Ended(id))
-	return refusal
 }
 
 // Config is how one task is followed.
 type Config struct {
 	Source   Source
+	Ledger   *Ledger
 	Retry    *retry.Policy
 	Timeouts binding.Timeouts
 	MaxBytes int64
@@ -77,6 +67,8 @@ type Follower struct {
 	gaps     atomic.Bool                 // some event may have been missed, on any turn
 	lastSaid atomic.Pointer[a2a.Message] // by the agent, on this turn
 
+	naming atomic.Bool // the first message is on its way, and the task has no id yet
+
 	saving sync.Mutex
 	saved  *Checkpoint
 
@@ -89,7 +81,11 @@ type Follower struct {
 // New returns a follower of the task that from describes: one not yet sent, one
 // that began elsewhere, or one that an earlier process followed.
 func New(c Config, from Checkpoint) *Follower {
-	from.Requests = slices.Clone(from.Requests)
+	if from.Requests = slices.Clone(from.Requests); len(from.Requests) == 0 {
+		from = c.Ledger.Complete(from)
+	} else {
+		c.Ledger.record(from)
+	}
 	f := &Follower{
 		Config: c, record: from, whole: from.TaskID == "",
 		machine: task.NewMachine(a2a.TaskInfo{TaskID: from.TaskID, ContextID: from.ContextID}, c.MaxBytes),
@@ -97,8 +93,9 @@ func New(c Config, from Checkpoint) *Follower {
 	}
 	if from.Ended != nil {
 		f.machine.End(from.Ended.err(from))
-		f.Source.Remember(from.TaskID, f.Status().Err())
+		f.Ledger.end(from, f.Status().Err(), f.Now())
 	}
+	f.recallRefusal()
 	return f
 }
 
@@ -127,7 +124,27 @@ func (f *Follower) setWhole(whole bool) {
 	f.whole = whole
 }
 
-func (f *Follower) signs() bool { return f.Source.Admitted().Assurance() == trust.VerifyArtifacts }
+// signs goes by the task's own level too, since a policy that is lowered may be restored.
+func (f *Follower) signs() bool {
+	return f.Source.Admitted().Assurance() == trust.VerifyArtifacts || f.known().Assurance == trust.VerifyArtifacts
+}
+
+// known returns the record with the task's id, for reading only.
+func (f *Follower) known() Checkpoint {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := f.record
+	c.TaskID = f.machine.ID()
+	return c
+}
+
+// Refused reports whether the task is known to have been refused.
+func (f *Follower) Refused() bool { return f.Ledger.Refusal(f.known()) != nil }
+
+// SetAssurance sets the least that a task not yet sent may be judged at.
+func (f *Follower) SetAssurance(least trust.Assurance) {
+	f.update(func(c *Checkpoint) { c.Assurance = least })
+}
 
 // refuseForeign makes a signing agent's word about another task a refusal, as
 // the gate would have.
@@ -144,14 +161,14 @@ func (f *Follower) refuseForeign(ctx context.Context, err error) error {
 
 // recall gives the task any end that this client has already seen it meet.
 func (f *Follower) recall() {
-	if outcome := f.Source.Ended(f.machine.ID()); outcome != nil {
+	if outcome := f.Ledger.ended(f.known()); outcome != nil {
 		f.machine.End(outcome)
 	}
 }
 
 // recallRefusal is recall for a read, which may still show a task that its agent ended.
 func (f *Follower) recallRefusal() {
-	if refusal := Refusal(f.Source, f.machine.ID()); refusal != nil {
+	if refusal := f.Ledger.Refusal(f.known()); refusal != nil {
 		f.machine.End(refusal)
 	}
 }
@@ -171,7 +188,7 @@ func (f *Follower) judge(ctx context.Context) error {
 // settle records the task's state for whoever asks next.
 func (f *Follower) settle(ctx context.Context) error {
 	if f.recall(); f.machine.State() >= task.StateFailed {
-		f.Source.Remember(f.machine.ID(), f.Status().Err())
+		f.Ledger.end(f.known(), f.Status().Err(), f.Now())
 	}
 	return f.save(ctx)
 }

@@ -35,7 +35,7 @@ func (f *Follower) reconnect(ctx context.Context, emit func(Event) bool) error {
 		return nil
 	}
 	// A subscription to a task that waits for its caller may stay silent for ever.
-	if p.pollNext || p.polls || !f.streams() || f.unanswered() || f.machine.State() == task.StateUnknown && !p.polled {
+	if p.pollNext || p.polls || p.doubted || !f.streams() || f.unanswered() || f.machine.State() == task.StateUnknown && !p.polled {
 		p.pollNext = false
 		return f.poll(ctx)
 	}
@@ -67,7 +67,10 @@ func (f *Follower) afterSubscribing(err error) bool {
 
 func (f *Follower) poll(ctx context.Context) error {
 	p, err := &f.position, f.look(ctx)
+	doubted := p.doubted
+	p.doubted = doubted && err != nil && !f.keepsNoTasks(err)
 	switch {
+	case f.keepsNoTasks(err) && doubted: // so the stream's question is all that is known
 	case f.keepsNoTasks(err) && f.machine.State().Interrupted() && f.unanswered():
 		f.update((*Checkpoint).answer) // so the stream's question was a new one
 	case err != nil:

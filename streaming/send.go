@@ -60,6 +60,7 @@ func (f *Follower) Send(ctx context.Context, r *wire.Request) error {
 	f.lose()
 	f.lastSaid.Store(nil)
 	f.position = position{polls: f.position.polls, question: mark(f.Status())}
+	f.naming.Store(m.TaskID == "")
 
 	first, err := f.deliver(ctx, r)
 	switch {
@@ -68,6 +69,7 @@ func (f *Follower) Send(ctx context.Context, r *wire.Request) error {
 		return f.answered(ctx, r, first)
 	case retry.TurnedAway(err):
 		undo()
+		f.position.doubted = m.TaskID != ""
 		return errors.Join(err, f.save(ctx))
 	}
 	return f.unanswerable(ctx, first, err)
@@ -159,7 +161,10 @@ func (f *Follower) enter(r *wire.Request, entry Request) (undo func()) {
 	if f.Receiver != nil && c.PushID == "" {
 		c.PushID = rand.Text()
 	}
-	return func() { f.update(func(c *Checkpoint) { *c = before }) }
+	return func() {
+		f.update(func(c *Checkpoint) { *c = before })
+		f.Ledger.withdraw(f.known(), m.ID)
+	}
 }
 
 func (f *Follower) deliver(ctx context.Context, r *wire.Request) (a2a.Event, error) {
@@ -208,9 +213,7 @@ func (f *Follower) answered(ctx context.Context, r *wire.Request, first a2a.Even
 		f.setWhole(false)
 		err = f.take(ctx, first, nil)
 	}
-	if r.Message.TaskID == "" { // some agents give a new task an old one's id
-		f.Source.Forget(f.machine.ID())
-	}
+	f.register()
 	if err != nil {
 		f.lose()
 		return errors.Join(err, f.save(ctx))

@@ -109,6 +109,9 @@ func (s Snapshot) withVerdict(metadata map[string]any) map[string]any {
 		if e.KeyID != "" {
 			verdict["issuer"], verdict["keyId"] = e.Issuer, e.KeyID
 		}
+		if e.RequestsUnknown {
+			verdict["requestsUnknown"] = true
+		}
 		out[VerdictKey] = verdict
 	}
 	return out

@@ -128,6 +128,7 @@ func (a *attempt) send(ctx context.Context) error {
 	if err == nil {
 		err = a.settleDoubt(ctx)
 	}
+	a.task.Close() // which waits for a send that has outlasted ctx
 	c := a.task.Checkpoint()
 	switch taken := c.TaskID != "" && slices.ContainsFunc(c.Requests, func(r streaming.Request) bool { return r.MessageID == m.ID && !r.Uncertain }); {
 	case err == nil && c.Lost:

@@ -63,6 +63,9 @@ func final(code, message string, details ...any) error {
 }
 
 func transient(err error) bool {
+	if errors.Is(err, trust.ErrNoVerdict) && (errors.Is(err, trust.CRLUnusable) || errors.Is(err, trust.AssuranceTooLow)) {
+		return true // the worker's own policy is at fault, and may be mended
+	}
 	if decided, ok := errors.AsType[*trust.Error](err); ok {
 		_, timeout := errors.AsType[*limit.Timeout](err)
 		return timeout && decided.Code == trust.LimitExceeded

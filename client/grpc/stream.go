@@ -54,7 +54,7 @@ func (s *stream) open(ctx context.Context, conns *pool, request proto.Message) e
 		md.Append(name, values...)
 	}
 	// This replaces any metadata that ctx had, which was meant for another server.
-	s.ctx, s.cancel = context.WithCancelCause(s.progress.attach(metadata.NewOutgoingContext(req.Context(), md)))
+	s.ctx, s.cancel = context.WithCancelCause(s.progress.attach(metadata.NewOutgoingContext(binding.AttemptContext(req.Context()), md)))
 	// Silence may be a dead connection's, which the next try must not meet. Pings
 	// would tell, but gRPC servers hang up on a client that sends them often.
 	s.release = sync.OnceFunc(func() { s.conn.release(s.silent()) })

@@ -49,8 +49,8 @@ var goldenCases = map[string]goldenCase{
 		}
 	}},
 	"joined": {
-		write: func(t *testing.T, _ *agenttest.Agent, agent *client.Agent, _ *store) client.Checkpoint {
-			done, err := agent.Run(t.Context(), opening)
+		write: func(t *testing.T, server *agenttest.Agent, agent *client.Agent, _ *store) client.Checkpoint {
+			done, err := connect(t, server.Entry()).Run(t.Context(), opening)
 			check(t, err)
 			return agent.Join(done.ID()).Checkpoint()
 		},

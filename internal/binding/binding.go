@@ -101,6 +101,9 @@ type Timeouts struct {
 	// Outage bounds how long a task is followed while its agent can't be
 	// reached: 2 minutes.
 	Outage time.Duration
+	// Grace bounds how long a send that is under way goes on after its context
+	// ends, and how long closing the client waits for it: 10 s.
+	Grace time.Duration
 }
 
 // WithDefaults fills the zero fields.
@@ -111,6 +114,7 @@ func (t Timeouts) WithDefaults() Timeouts {
 		Send:    cmp.Or(t.Send, 10*time.Minute),
 		Silence: cmp.Or(t.Silence, time.Minute),
 		Outage:  cmp.Or(t.Outage, 2*time.Minute),
+		Grace:   cmp.Or(t.Grace, 10*time.Second),
 	}
 }
 

@@ -66,7 +66,7 @@ func (t *transport) roundTrip(req *http.Request) (_ *http.Response, err error) {
 			return nil, Unsent(err)
 		}
 	}
-	ctx, cancel := context.WithCancelCause(req.Context())
+	ctx, cancel := context.WithCancelCause(t.context(req))
 	body := &watchedBody{transport: t, ctx: ctx, cancel: cancel}
 	// A subscription that only ever sends heartbeats is worth less than a poll.
 	t.silence, t.patient = e.Timeouts.Patience(t.op), t.op != wire.Subscribe
@@ -84,6 +84,13 @@ func (t *transport) roundTrip(req *http.Request) (_ *http.Response, err error) {
 	}
 	body.ReadCloser, resp.Body = resp.Body, body
 	return resp, nil
+}
+
+func (t *transport) context(req *http.Request) context.Context {
+	if KindOf(t.op) == retry.Send {
+		return AttemptContext(req.Context())
+	}
+	return req.Context()
 }
 
 // withFewReplays ends an attempt that net/http keeps repeating by itself, as it
