@@ -14,6 +14,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,6 +39,7 @@ func TestScripts(t *testing.T) {
 	}
 	for name, command := range map[string]func(*stage, *testscript.TestScript, []string){
 		"agent": (*stage).agent, "relay": (*stage).relay, "release": (*stage).release, "close": (*stage).close,
+		"secret":   (*stage).secret,
 		"requests": (*stage).requests, "answered": (*stage).awaitAnswer, "keypair": (*stage).keypair, "fill": (*stage).fill,
 	} {
 		params.Cmds[name] = func(ts *testscript.TestScript, _ bool, args []string) {
@@ -54,6 +56,8 @@ type stage struct {
 	agents   map[string]*agenttest.Agent
 	entries  []trust.Entry
 	answered chan struct{}
+	// shown has the host of each agent that a request has brought "s3cret" to.
+	shown sync.Map
 }
 
 // agent NAME [TRAIT...] starts an agent at $NAME, and adds it to trust.yaml. It
@@ -220,8 +224,19 @@ func (s *stage) requests(ts *testscript.TestScript, args []string) {
 	}
 }
 
+// secret NAME sent|withheld says whether the agent has had "s3cret" in a header
+// since this was last asked.
+func (s *stage) secret(ts *testscript.TestScript, args []string) {
+	if _, sent := s.shown.LoadAndDelete(ts.Getenv(args[0] + "_HOST")); sent != (args[1] == "sent") {
+		ts.Fatalf("the secret was not %s", args[1])
+	}
+}
+
 func (s *stage) watch(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(fmt.Sprint(r.Header), "s3cret") {
+			s.shown.Store(r.Host, true)
+		}
 		next.ServeHTTP(w, r)
 		select {
 		case s.answered <- struct{}{}:

@@ -41,22 +41,32 @@ type target struct {
 }
 
 func (c *connection) target() (target, error) {
-	reference := strings.TrimSpace(c.reference)
+	address, path := parseReference(c.reference)
+	switch {
+	case path != "":
+		return c.readCard(path)
+	case address == "":
+		return target{}, usagef("no agent was named: give -a URL")
+	}
+	return target{url: address}, nil
+}
+
+// parseReference returns the URL, or else the card file, that a reference names.
+func parseReference(reference string) (address, path string) {
+	reference = strings.TrimSpace(reference)
 	u, err := url.Parse(reference)
 	switch {
-	case reference == "":
-		return target{}, usagef("no agent was named: give -a URL")
 	case err == nil && u.Scheme == "file":
-		return c.readCard(filepath.FromSlash(cmp.Or(u.Opaque, strings.TrimPrefix(u.Host, "localhost")+u.Path)))
-	case strings.Contains(reference, "://"):
-		return target{url: reference}, nil
+		return "", filepath.FromSlash(cmp.Or(u.Opaque, strings.TrimPrefix(u.Host, "localhost")+u.Path))
+	case reference == "", strings.Contains(reference, "://"):
+		return reference, ""
 	case isPath(reference):
-		return c.readCard(reference)
+		return "", reference
 	}
 	if u, err := url.Parse("//" + reference); err == nil && origin.Loopback(u.Hostname()) {
-		return target{url: "http://" + reference}, nil
+		return "http://" + reference, ""
 	}
-	return target{url: "https://" + reference}, nil
+	return "https://" + reference, ""
 }
 
 // isPath tells a file from a host by the words alone, so that a file named like

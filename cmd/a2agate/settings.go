@@ -26,66 +26,157 @@ func settable(name string) bool {
 	}, name)
 }
 
-// source is somewhere that settings come from.
-type source struct {
-	name   string
-	lookup func(variable string) string
+func variableOf(flag string) string {
+	return settingPrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// applySettings fills in the flags that were not given, and returns where each
-// such value came from.
-func applySettings(flags *pflag.FlagSet) (from map[string]string, _ error) {
-	config, _ := flags.GetString("config") // empty for a command without the flag
-	sources, err := settingSources(config)
+// source is somewhere that settings come from.
+type source struct {
+	name   string // a file's is its path
+	kind   sourceKind
+	lookup func(flag string) string
+}
+
+type sourceKind int
+
+const (
+	notFile     sourceKind = iota // the command line, or the environment
+	flaggedFile                   // named by --config
+	usersFile                     // named by A2ACLI_CONFIG, or in the home folder
+	foundFile                     // the nearest .env, which anyone may have written
+)
+
+// settings says how a command's flags came by their values.
+type settings struct {
+	aim      aim
+	from     map[string]source // by flag
+	withheld []withheld
+}
+
+// withheld is a credential that would have been sent, but for where it came from.
+type withheld struct {
+	flag   string
+	typed  bool // it is on the command line
+	notice string
+}
+
+// applySettings fills in the flags that were not given.
+func applySettings(flags *pflag.FlagSet) (*settings, error) {
+	sources, err := settingSources(flags)
 	if err != nil {
 		return nil, err
 	}
-	from = map[string]string{}
+	s := &settings{aim: aimOf(sources), from: map[string]source{}}
+	// The header comes last, since it depends on the other credentials.
+	var header *pflag.Flag
 	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Changed || !settable(f.Name) {
-			return
-		}
-		variable := settingPrefix + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		for _, s := range sources {
-			if value := s.lookup(variable); value != "" {
-				if invalid := f.Value.Set(value); invalid != nil {
-					err = errors.Join(err, fmt.Errorf("%s in %s: %w", variable, s.name, invalid))
-				}
-				from[f.Name] = s.name
-				return
-			}
+		if f.Name == "svc-param" {
+			header = f
+		} else {
+			err = errors.Join(err, s.fill(f, sources))
 		}
 	})
-	return from, err
-}
-
-// withSettings is the PreRunE of a command that takes settings.
-func withSettings(cmd *cobra.Command, _ []string) error {
-	_, err := applySettings(cmd.Flags())
-	return err
-}
-
-// settingSources lists them highest first.
-func settingSources(config string) ([]source, error) {
-	sources := []source{{"the environment", os.Getenv}}
-	if config == "" {
-		config = os.Getenv(settingPrefix + "CONFIG")
+	if header != nil {
+		err = errors.Join(err, s.fill(header, sources))
 	}
-	paths := []string{config}
-	if config == "" {
-		paths[0] = nearestDotenv()
+	return s, err
+}
+
+// fill gives a flag the value of the first source that has one, and may give it.
+func (s *settings) fill(f *pflag.Flag, sources []source) error {
+	if !settable(f.Name) {
+		sources = sources[:1]
+	}
+	for i, from := range sources {
+		value, typed := from.lookup(f.Name), i == 0
+		if value == "" && (!typed || !f.Changed) {
+			continue
+		}
+		what := variableOf(f.Name) + " in " + from.name
+		if typed {
+			what = "--" + f.Name
+		}
+		if why := s.withholding(from, f.Name); why != "" && value != "" {
+			s.withheld = append(s.withheld, withheld{f.Name, typed, what + " is withheld: " + why})
+			if typed {
+				return nil
+			}
+			continue
+		}
+		if s.from[f.Name] = from; typed {
+			return nil
+		}
+		if err := f.Value.Set(value); err != nil {
+			return fmt.Errorf("%s: %w", what, err)
+		}
+		return nil
+	}
+	return nil
+}
+
+// withholding is [aim.withholding] for any flag. It also keeps a found file from
+// adding a header to others' credentials, since a gateway may route by one.
+func (s *settings) withholding(from source, flag string) string {
+	if !isCredential(flag) {
+		return ""
+	}
+	if why := s.aim.withholding(from, flag); why != "" || flag != "svc-param" || from.kind != foundFile {
+		return why
+	}
+	for other, its := range s.from {
+		if isCredential(other) && its.kind != foundFile && its.lookup(other) != "" {
+			return "that file was found and not asked for, and a header could steer a credential from elsewhere; " +
+				"to send it, name the file with --config"
+		}
+	}
+	return ""
+}
+
+// withSettings is the PreRunE of a command that takes settings. A credential on
+// the command line is meant for this call, which therefore isn't made without it.
+func withSettings(cmd *cobra.Command, _ []string) error {
+	s, err := applySettings(cmd.Flags())
+	if err != nil || s.aim.agent == "" {
+		return err
+	}
+	for _, w := range s.withheld {
+		if w.typed {
+			return usagef("%s", w.notice)
+		}
+	}
+	for _, w := range s.withheld {
+		warnf(cmd, "%s", w.notice)
+	}
+	return nil
+}
+
+// settingSources lists them highest first, beginning with the command line.
+func settingSources(flags *pflag.FlagSet) ([]source, error) {
+	typed := map[string]string{}
+	flags.Visit(func(f *pflag.Flag) { typed[f.Name] = f.Value.String() })
+	sources := []source{
+		{"a flag", notFile, func(flag string) string { return typed[flag] }},
+		{"the environment", notFile, func(flag string) string { return os.Getenv(variableOf(flag)) }},
+	}
+	files := []source{{name: typed["config"], kind: flaggedFile}}
+	if files[0].name == "" {
+		files[0] = source{name: os.Getenv(variableOf("config")), kind: usersFile}
+	}
+	if files[0].name == "" {
+		files[0] = source{name: nearestDotenv(), kind: foundFile}
 	}
 	if home, err := os.UserHomeDir(); err == nil {
 		if global := filepath.Join(home, ".config", "a2a-cli", ".env"); isReadable(global) {
-			paths = append(paths, global)
+			files = append(files, source{name: global, kind: usersFile})
 		}
 	}
-	for _, path := range paths {
-		values, err := parseFile("the settings in", path, parseDotenv)
+	for _, file := range files {
+		values, err := parseFile("the settings in", file.name, parseDotenv)
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, source{path, func(variable string) string { return values[variable] }})
+		file.lookup = func(flag string) string { return values[variableOf(flag)] }
+		sources = append(sources, file)
 	}
 	return sources, nil
 }
@@ -125,45 +216,53 @@ func newConfigCommand() *cobra.Command {
 	show := newSendCommand() // which has every setting as a flag
 	show.Use, show.Short, show.Long, show.Example = "show", "Print each setting, and where its value comes from", "", ""
 	show.Flags().VisitAll(func(f *pflag.Flag) { f.Hidden = !settable(f.Name) })
-	var from map[string]string
+	var applied *settings
 	show.Args = takes()
 	show.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
-		from, err = applySettings(cmd.Flags())
+		applied, err = applySettings(cmd.Flags())
 		return err
 	}
-	show.RunE = func(cmd *cobra.Command, _ []string) error { return showSettings(cmd, from) }
+	show.RunE = func(cmd *cobra.Command, _ []string) error { return showSettings(cmd, applied) }
 	config := &cobra.Command{Use: "config", Short: "Inspect settings"}
 	config.AddCommand(show)
 	return config
 }
 
-func showSettings(cmd *cobra.Command, from map[string]string) error {
+func showSettings(cmd *cobra.Command, applied *settings) error {
 	type setting struct {
-		Name   string `json:"name"`
-		Value  string `json:"value"`
-		Source string `json:"source"`
+		Name     string   `json:"name"`
+		Value    string   `json:"value"`
+		Source   string   `json:"source"`
+		Withheld []string `json:"withheld,omitempty"`
 	}
-	var settings []setting
+	var shown []setting
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		s := setting{f.Name, f.Value.String(), from[f.Name]}
+		s := setting{Name: f.Name, Value: f.Value.String(), Source: applied.from[f.Name].name}
 		switch {
-		case f.Changed:
-			s.Source = "a flag"
+		case s.Source != "":
 		case f.Name == "policy" && policyPathOr("") != "":
 			s.Value, s.Source = policyPathOr(""), "the environment"
-		case s.Source == "":
-			s.Source = "the default"
+		default:
+			s.Value, s.Source = f.DefValue, "the default"
 		}
-		if s.Value != f.DefValue && slices.Contains([]string{"bearer", "api-key", "svc-param"}, f.Name) {
+		if s.Value != f.DefValue && isCredential(f.Name) {
 			s.Value = "[redacted]"
 		}
+		for _, w := range applied.withheld {
+			if w.flag == f.Name {
+				s.Withheld = append(s.Withheld, w.notice)
+			}
+		}
 		if settable(f.Name) || f.Name == "policy" {
-			settings = append(settings, s)
+			shown = append(shown, s)
 		}
 	})
-	return report(cmd, map[string]any{"settings": settings}, func(w *textWriter) {
-		for _, s := range settings {
+	return report(cmd, map[string]any{"settings": shown}, func(w *textWriter) {
+		for _, s := range shown {
 			w.field(s.Name, fmt.Sprintf("%q, from %s", s.Value, s.Source))
+			for _, notice := range s.Withheld {
+				w.field("Withheld", notice)
+			}
 		}
 	})
 }
