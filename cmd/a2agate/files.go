@@ -64,10 +64,7 @@ func asUTF8(file []byte) []byte {
 // replaceFile writes all of content to path or, after any fault, nothing. A file
 // that was there keeps its mode, and a link stays one. A new one is private.
 func replaceFile(path string, content []byte) error {
-	target, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		target, err = path, nil
-	}
+	target, err := linkTarget(path)
 	if err == nil {
 		err = replaceable(target)
 	}
@@ -78,6 +75,23 @@ func replaceFile(path string, content []byte) error {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
+}
+
+// linkTarget follows links to the file that path names, which need not exist yet.
+func linkTarget(path string) (string, error) {
+	target, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return target, err
+	}
+	next, _ := os.Readlink(path) // empty for what is no link
+	if next == "" {
+		return path, nil
+	}
+	if !filepath.IsAbs(next) {
+		dir, _ := filepath.Split(path)
+		next = dir + next // not cleaned, since ".." may follow a linked folder
+	}
+	return linkTarget(next)
 }
 
 // replaceable refuses a folder, and a device that a rename would destroy.

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/rogpeppe/go-internal/lockedfile"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/a2agate/a2agate/internal/pki"
@@ -44,6 +45,8 @@ type addition struct {
 	entry      writtenEntry
 	yaml, json string
 	files      map[string][]byte
+	// exception lets the entry ask less than a shorter one that covers its URL.
+	exception bool
 }
 
 func (f policyFile) dir() string { return filepath.Dir(string(f)) }
@@ -105,33 +108,75 @@ func (f policyFile) read() (string, *trust.Policy, error) {
 
 // covers returns the level to which a shorter entry holds a URL, if one does. It
 // refuses a URL that has an entry of its own, before anything is fetched or asked.
-func (f policyFile) covers(e trust.Entry) (trust.Assurance, error) {
+func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
 	text, policy, err := f.read()
 	if err != nil {
 		return "", err
 	}
-	route, unlisted := policy.Route(e.URL)
+	route, unlisted := policy.Route(agentURL)
 	if errors.Is(unlisted, trust.AgentUnknown) {
 		return "", nil
 	}
-	trial, err := f.plan(trust.Entry{URL: e.URL, Verify: trust.VerifyTransport, AllowPlaintext: true})
+	trial, err := f.plan(trust.Entry{URL: agentURL, Verify: trust.VerifyTransport, AllowPlaintext: true})
 	if err == nil {
 		_, err = f.with(text, trial)
 	}
 	if err != nil {
-		return "", &failure{code: codeUsage, exit: exitUsage, err: fmt.Errorf("%s already lists %s", f, withoutQuery(e.URL)), hint: "edit its entry, or remove it and add it again"}
+		return "", &failure{code: codeUsage, exit: exitUsage, err: fmt.Errorf("%s already lists %s", f, withoutQuery(agentURL)), hint: "edit its entry, or remove it and add it again"}
 	}
 	return route.Assurance(), nil
 }
 
-// add reads the file again, since it may have changed while the user was asked.
-func (f policyFile) add(a *addition) error {
+// accepts refuses an entry for a URL that is listed, and one that would lower a
+// URL's level unasked.
+func (f policyFile) accepts(a *addition) error {
+	covered, err := f.covers(a.entry.URL)
+	if err != nil || a.exception || a.entry.Verify.AtLeast(covered) {
+		return err
+	}
+	return usagef("%s already holds this URL to %q, under a shorter one, and the agent meets only %q: "+
+		"give --verify %[3]s to make an exception", f, covered, a.entry.Verify)
+}
+
+// lock keeps other commands from editing the policy. The lock has a file of its
+// own, since the policy's is replaced. That file stays: if it were removed, a
+// command that waits for it and a new one could each hold a lock.
+func (f policyFile) lock() (unlock func(), _ error) {
+	target, err := linkTarget(string(f))
+	if err != nil {
+		return nil, err
+	}
+	return lockedfile.MutexAt(filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+".lock")).Lock()
+}
+
+// add checks the file again, since it may have changed while the user was asked.
+func (f policyFile) add(a *addition) (err error) {
+	unlock, err := f.lock()
+	if err != nil {
+		return fmt.Errorf("locking %s: %w", f, err)
+	}
+	defer unlock()
+	if err := f.accepts(a); err != nil {
+		return err
+	}
 	text, _, err := f.read()
 	if err != nil {
 		return err
 	}
+	var created []string
+	defer func() {
+		if err != nil {
+			for _, path := range created {
+				_ = os.Remove(path) // no entry names it, so it does no harm if it stays
+			}
+		}
+	}()
 	for name, content := range a.files {
-		if err := replacePublicFile(filepath.Join(f.dir(), name), content); err != nil {
+		path := filepath.Join(f.dir(), name)
+		if _, absent := os.Lstat(path); absent != nil {
+			created = append(created, path)
+		}
+		if err := replacePublicFile(path, content); err != nil {
 			return err
 		}
 	}

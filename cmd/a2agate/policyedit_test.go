@@ -47,6 +47,25 @@ func TestAnEntryIsAddedAndTheRestStaysAsWritten(t *testing.T) {
 	}
 }
 
+func TestAnEntryIsCheckedAgainstWhatWasAddedSinceItWasPlanned(t *testing.T) {
+	for name, c := range map[string]struct{ url, want string }{
+		"the same URL":         {"https://new.example", "already lists"},
+		"a URL under stricter": {"https://new.example/tenant", "to make an exception"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := policyFile(filepath.Join(t.TempDir(), "trust.yaml"))
+			late := pki.Must(file.plan(trust.Entry{URL: c.url, Verify: trust.VerifyTransport}))
+			early := pki.Must(file.plan(trust.Entry{URL: "https://new.example", Verify: trust.VerifyCard}))
+			if err := file.add(early); err != nil {
+				t.Fatal(err)
+			}
+			if err := file.add(late); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		})
+	}
+}
+
 func TestReplacingAFileKeepsItsModeAndItsLink(t *testing.T) {
 	target, link := filepath.Join(t.TempDir(), "target"), filepath.Join(t.TempDir(), "link")
 	if err := os.WriteFile(target, nil, 0o640); err != nil {

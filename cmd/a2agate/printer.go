@@ -41,9 +41,6 @@ func (v *view) addHistoryFlag(cmd *cobra.Command) {
 
 // call is [connection.call] for a command that prints tasks.
 func (v *view) call(cmd *cobra.Command, c *connection, work func(*printer) error) error {
-	if err := v.receipt.prepare(); err != nil {
-		return err
-	}
 	return c.call(cmd, func(s *session) error {
 		p := &printer{session: s, view: v, text: newTextWriter(cmd.OutOrStdout())}
 		err := work(p)
@@ -97,21 +94,22 @@ func (p *printer) conclude(s task.Snapshot) error {
 		return refusal
 	}
 	// The receipt comes first, since a reader that closes the pipe ends the process.
-	unsaved := p.receipt.write(p.session, s)
+	unsaved := p.receipt.write(s)
 	if err := p.print(p.shown(s), s); err != nil {
 		return err
 	}
 	switch state := s.State(); {
 	case refusal != nil:
 		return p.alreadyShown(refusal)
-	case unsaved != nil:
-		return p.alreadyShown(unsaved)
 	case s.Err() != nil && p.fail:
 		return &failure{code: codeTaskFailed, exit: exitFailure, err: s.Err(), shown: true}
 	case s.Err() != nil && p.cmd.Name() != "cancel":
 		p.warnf("%v", s.Err())
 	case state.Interrupted() && wantsJSON(p.cmd): // the text form has said so
 		p.warnf("task %.200q is %v: %s", s.ID(), state, p.nextStep(s))
+	}
+	if unsaved != nil {
+		return p.alreadyShown(unsaved)
 	}
 	return nil
 }

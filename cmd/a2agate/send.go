@@ -74,11 +74,13 @@ func (c *sendCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--blocking makes one request, and so can't --stream")
 	}
 	c.async = c.async && !waits
-	message, err := c.message(cmd, args)
-	if err != nil {
-		return err
-	}
-	return c.view.call(cmd, c.connection, func(p *printer) error { return c.send(p, message) })
+	return c.receipt.guard(cmd, func() error {
+		message, err := c.message(cmd, args)
+		if err != nil {
+			return err
+		}
+		return c.view.call(cmd, c.connection, func(p *printer) error { return c.send(p, message) })
+	})
 }
 
 func (c *sendCommand) message(cmd *cobra.Command, args []string) (*a2a.Message, error) {
@@ -134,6 +136,9 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 		options = append(options, client.Blocking())
 	} else if !c.stream {
 		options = append(options, client.WithoutStreaming())
+	}
+	if err := p.receipt.clear(); err != nil {
+		return err
 	}
 	p.wrapped = true
 	t, err := p.agent.Start(p.ctx, message, options...)

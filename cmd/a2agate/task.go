@@ -20,7 +20,14 @@ func onTask(cmd *cobra.Command, work func(*printer) error) *view {
 	cmd.Args, cmd.ValidArgsFunction = takes("a task's id"), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c.taskID = a2a.TaskID(args[0])
-		return v.call(cmd, c, work)
+		return v.receipt.guard(cmd, func() error {
+			return v.call(cmd, c, func(p *printer) error {
+				if err := v.receipt.clear(); err != nil {
+					return err
+				}
+				return work(p)
+			})
+		})
 	}
 	return v
 }

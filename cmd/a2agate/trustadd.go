@@ -57,19 +57,19 @@ func (c *trustAddCommand) run(s *session, t target) error {
 	if err != nil {
 		return err
 	}
-	covered, err := file.covers(entry)
-	if err != nil {
+	if _, err := file.covers(entry.URL); err != nil {
 		return err
 	}
 	d, err := c.fit(s, &entry)
 	if err != nil {
 		return err
 	}
-	if !entry.Verify.AtLeast(covered) && c.verify.value == "" {
-		return usagef("%s already holds this URL to %q, under a shorter one, and the agent meets only %q: give --verify %[3]s to make an exception", file, covered, entry.Verify)
-	}
 	addition, err := file.plan(entry)
 	if err != nil {
+		return err
+	}
+	addition.exception = c.verify.value != ""
+	if err := file.accepts(addition); err != nil {
 		return err
 	}
 	w := showDiagnosis(s, d)
