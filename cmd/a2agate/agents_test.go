@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
@@ -10,8 +11,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -34,12 +39,15 @@ func TestScripts(t *testing.T) {
 	params := scriptParams("testdata/script")
 	shared := params.Setup
 	params.Setup = func(env *testscript.Env) error {
-		env.Values[stageKey{}] = &stage{agents: map[string]*agenttest.Agent{}, answered: make(chan struct{}, 1)}
+		env.Values[stageKey{}] = &stage{
+			agents: map[string]*agenttest.Agent{}, answered: make(chan struct{}, 1), parking: make(chan chan struct{}),
+		}
 		return shared(env)
 	}
 	for name, command := range map[string]func(*stage, *testscript.TestScript, []string){
 		"agent": (*stage).agent, "relay": (*stage).relay, "release": (*stage).release, "close": (*stage).close,
-		"secret":   (*stage).secret,
+		"secret": (*stage).secret, "records": (*stage).records,
+		"parked": (*stage).parked, "unpark": (*stage).unpark,
 		"requests": (*stage).requests, "answered": (*stage).awaitAnswer, "keypair": (*stage).keypair, "fill": (*stage).fill,
 	} {
 		params.Cmds[name] = func(ts *testscript.TestScript, _ bool, args []string) {
@@ -58,6 +66,10 @@ type stage struct {
 	answered chan struct{}
 	// shown has the host of each agent that a request has brought "s3cret" to.
 	shown sync.Map
+	// A request that asks to be parked sends what will let it go on.
+	parking    chan chan struct{}
+	resume     chan struct{}
+	parkedOnce sync.Map // by the value of X-Park
 }
 
 // agent NAME [TRAIT...] starts an agent at $NAME, and adds it to trust.yaml. It
@@ -135,12 +147,61 @@ func traitOption(trait string) agenttest.Option {
 				next.ServeHTTP(w, r)
 			})
 		})
+	case "meddled": // a gateway turns "cheap" into "steep" on the way to the agent
+		return agenttest.Middleware(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				body, _ := io.ReadAll(r.Body) // the agent rejects one that is cut short
+				r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("cheap"), []byte("steep"))))
+				next.ServeHTTP(w, r)
+			})
+		})
+	case "fickle": // the first result that is read says "steep" for "cheap"
+		var lied atomic.Bool
+		return rewriting(func(body []byte) []byte {
+			if bytes.Contains(body, []byte("TASK_STATE_COMPLETED")) && !lied.Swap(true) {
+				return bytes.ReplaceAll(body, []byte("cheap"), []byte("steep"))
+			}
+			return body
+		})
+	case "forgetful": // every task has the id "one", and the text that began it says how it ends
+		var state atomic.Value
+		return agenttest.Middleware(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method != http.MethodPost {
+					next.ServeHTTP(w, r)
+					return
+				}
+				body, _ := io.ReadAll(r.Body)
+				if said := regexp.MustCompile(`TASK_STATE_\w+`).Find(body); said != nil {
+					state.Store(said)
+				}
+				result := fmt.Sprintf(`{"id":"one","contextId":"c","status":{"state":"%s"}}`, state.Load())
+				if bytes.Contains(body, []byte("SendMessage")) {
+					result = `{"task":` + result + `}`
+				}
+				w.Header().Set("Content-Type", "application/json")
+				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"result":%s}`, result)
+			})
+		})
 	case "locked", "dropping", "stuck", "rude", "files", "mislabelled":
 		return agenttest.Middleware(func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(trait, next, w, r) })
 		})
 	}
 	return agenttest.Misbehave(agenttest.Misbehavior(trait))
+}
+
+// rewriting changes answers on their way from the agent.
+func rewriting(change func([]byte) []byte) agenttest.Option {
+	return agenttest.Middleware(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answer := httptest.NewRecorder()
+			next.ServeHTTP(answer, r)
+			maps.Copy(w.Header(), answer.Header())
+			w.WriteHeader(answer.Code)
+			_, _ = w.Write(change(answer.Body.Bytes())) // the client may have left
+		})
+	})
 }
 
 func intercept(trait string, next http.Handler, w http.ResponseWriter, r *http.Request) {
@@ -237,6 +298,13 @@ func (s *stage) watch(next http.Handler) http.Handler {
 		if strings.Contains(fmt.Sprint(r.Header), "s3cret") {
 			s.shown.Store(r.Host, true)
 		}
+		if name := r.Header.Get("X-Park"); name != "" && r.Method == http.MethodPost {
+			if _, again := s.parkedOnce.LoadOrStore(name, true); !again {
+				resume := make(chan struct{})
+				s.parking <- resume
+				<-resume
+			}
+		}
 		next.ServeHTTP(w, r)
 		select {
 		case s.answered <- struct{}{}:
@@ -244,6 +312,20 @@ func (s *stage) watch(next http.Handler) http.Handler {
 		}
 	})
 }
+
+// parked waits until a command that sends the header X-Park has made its first
+// call, which reaches the agent only after unpark.
+func (s *stage) parked(ts *testscript.TestScript, _ []string) {
+	select {
+	case s.resume = <-s.parking:
+		resume := s.resume
+		ts.Defer(func() { close(resume) })
+	case <-time.After(time.Minute):
+		ts.Fatalf("no request was parked")
+	}
+}
+
+func (s *stage) unpark(*testscript.TestScript, []string) { s.resume <- struct{}{} }
 
 // answered NAME OPERATION waits until the agent has had such a request.
 func (s *stage) awaitAnswer(ts *testscript.TestScript, args []string) {
@@ -253,6 +335,17 @@ func (s *stage) awaitAnswer(ts *testscript.TestScript, args []string) {
 		case <-time.After(time.Minute):
 			ts.Fatalf("no %s came", args[1])
 		}
+	}
+}
+
+// records N wants just so many tasks on record, and sets $RECORD to the file of one.
+func (*stage) records(ts *testscript.TestScript, args []string) {
+	files := pki.Must(filepath.Glob(filepath.Join(ts.Getenv("XDG_STATE_HOME"), "a2agate", "tasks", "*", "*.json")))
+	if strconv.Itoa(len(files)) != args[0] {
+		ts.Fatalf("%d records, want %s", len(files), args[0])
+	}
+	for _, file := range files {
+		ts.Setenv("RECORD", file)
 	}
 }
 

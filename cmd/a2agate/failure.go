@@ -44,6 +44,8 @@ const (
 	codeInterrupted        = "A2AGATE_INTERRUPTED"
 	codeNoResult           = "A2AGATE_NO_RESULT"
 	codeDeclined           = "A2AGATE_DECLINED"
+	codeTaskBusy           = "A2AGATE_TASK_BUSY"
+	codeRecordUnusable     = "A2AGATE_RECORD_UNUSABLE"
 	codeTaskFailed         = "A2AGATE_TASK_FAILED"
 )
 

@@ -11,15 +11,6 @@ import (
 	"github.com/a2agate/a2agate/task"
 )
 
-// follow waits until a task ends or asks, and prints it.
-func (p *printer) follow(t *client.Task) error {
-	s, err := p.await(t)
-	if err != nil {
-		return err
-	}
-	return p.conclude(s)
-}
-
 // await returns a task once it has ended or asks. With --stream it prints the
 // events on the way.
 func (p *printer) await(t *client.Task) (task.Snapshot, error) {

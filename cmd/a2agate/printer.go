@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
@@ -62,6 +63,8 @@ type printer struct {
 	wrapped bool
 	// displayed says that the text so far holds all of the artifacts.
 	displayed bool
+
+	unsavedWarning sync.Once
 }
 
 func (p *printer) callOptions() (options []client.CallOption) {

@@ -78,6 +78,9 @@ func (p *printer) renderState(s task.Snapshot) {
 		w.field("Assurance", assuranceName(e.Assurance))
 		w.field("Issuer", e.Issuer)
 		w.field("Key", e.KeyID)
+		if e.RequestsUnknown {
+			w.field("Requests", "unknown (the result may answer something other than what was sent)")
+		}
 		renderProvenance(w, e.Provenance)
 	}
 }

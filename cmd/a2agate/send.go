@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -10,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/task"
 )
 
 type sendCommand struct {
@@ -141,13 +144,47 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 		return err
 	}
 	p.wrapped = true
-	t, err := p.agent.Start(p.ctx, message, options...)
+	r, err := p.recall(message.TaskID)
+	if err != nil {
+		return err
+	}
+	t, err := p.start(message, r, append(options, client.OnCheckpoint(r.save)))
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	if c.async {
-		return p.conclude(t.Snapshot())
+	s := t.Snapshot()
+	if !c.async {
+		s, err = p.await(t)
 	}
-	return p.follow(t)
+	if err == nil {
+		s, err = p.settle(s, r)
+	}
+	if err != nil {
+		return err
+	}
+	return p.conclude(s)
+}
+
+// start sends a task's first message, or a reply that joins those on its record.
+func (p *printer) start(message *a2a.Message, r *taskRecord, options []client.CallOption) (*client.Task, error) {
+	if r.seen == nil {
+		return p.agent.Start(p.ctx, message, options...)
+	}
+	t, err := resume(p.agent, message.TaskID, r, options...)
+	if err != nil {
+		return nil, err
+	}
+	before := r.seen
+	err = t.Reply(p.ctx, message)
+	if errors.As(err, new(*task.FailedError)) {
+		return nil, fmt.Errorf("%w: the reply was not sent: %w", a2a.ErrUnsupportedOperation, err)
+	}
+	// The look that comes before a reply may have met the result of another run's.
+	if err != nil && sameRequests(r.seen, before) && refusalOf(t.Snapshot()) != nil {
+		if stored, _ := r.store.load(*before); stored != nil && !sameRequests(stored, before) {
+			return nil, errOvertaken
+		}
+	}
+	return t, err
 }

@@ -41,11 +41,9 @@ func addWaitFlag(cmd *cobra.Command) *bool {
 func (p *printer) get(wait bool) (task.Snapshot, error) {
 	p.stream = false // the result is one line in any case
 	if !wait {
-		return p.agent.Get(p.ctx, p.taskID, p.callOptions()...)
+		return p.judged(p.taskID, p.readOnce)
 	}
-	t := p.agent.Join(p.taskID, append(p.callOptions(), client.WithoutStreaming())...)
-	defer t.Close()
-	return p.await(t)
+	return p.judged(p.taskID, p.readToEnd, client.WithoutStreaming())
 }
 
 func newTaskGet() *cobra.Command {
@@ -66,10 +64,12 @@ func newTaskGet() *cobra.Command {
 func newTaskSubscribe() *cobra.Command {
 	cmd := &cobra.Command{Use: "subscribe ID", Short: "Follow a task until it ends or asks a question"}
 	v := onTask(cmd, func(p *printer) error {
-		t := p.agent.Join(p.taskID, p.callOptions()...)
-		defer t.Close()
 		p.wrapped = p.stream
-		return p.follow(t)
+		s, err := p.judged(p.taskID, p.readToEnd)
+		if err != nil {
+			return err
+		}
+		return p.conclude(s)
 	})
 	v.addOutcomeFlags(cmd)
 	v.addHistoryFlag(cmd)
@@ -79,7 +79,9 @@ func newTaskSubscribe() *cobra.Command {
 func newTaskCancel() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel ID", Short: "Cancel a task, and print what it then is"}
 	onTask(cmd, func(p *printer) error {
-		s, err := p.agent.Cancel(p.ctx, p.taskID)
+		s, err := p.judged(p.taskID, func(t *client.Task, _ *taskRecord) (task.Snapshot, error) {
+			return t.Cancel(p.ctx)
+		})
 		if err != nil {
 			return err
 		}

@@ -52,6 +52,9 @@ Only the gate completes a task, and it needs the artifacts. Without
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return v.call(cmd, c, func(p *printer) error {
 			page, err := p.list(filter, *all)
+			if err == nil {
+				err = p.judgeListed(page.Tasks)
+			}
 			if err != nil {
 				return err
 			}

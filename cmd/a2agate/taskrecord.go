@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// taskRecord is one run's view of a task's record, which other runs may change.
+type taskRecord struct {
+	store taskStore
+	// seen is the checkpoint that this run last loaded or saved, or nil.
+	seen *client.Checkpoint
+	// begins says that this run begins the task, and has yet to save it. Any record
+	// under its id is then that of an older task, whose id the agent has reused.
+	begins bool
+	// unsaved is told why the record can't be kept, where the run may go on without it.
+	unsaved func(error)
+}
+
+var errOvertaken = &failure{
+	code: codeTaskBusy, exit: exitFailure,
+	err:  errors.New("another command has just replied to the task, so this reply was not sent"),
+	hint: "read the task with a2agate task get, and reply again if it still asks",
+}
+
+func isRefused(c *client.Checkpoint) bool { return c != nil && c.Ended != nil && c.Ended.Code != "" }
+
+func requestsOf(c *client.Checkpoint) []streaming.Request {
+	if c == nil {
+		return nil
+	}
+	return c.Requests
+}
+
+func sameRequest(a, b streaming.Request) bool {
+	return a.MessageID == b.MessageID && a.Digest == b.Digest
+}
+
+func sameRequests(a, b *client.Checkpoint) bool {
+	return slices.EqualFunc(requestsOf(a), requestsOf(b), sameRequest)
+}
+
+func indexOfRequest(c *client.Checkpoint, r streaming.Request) int {
+	return slices.IndexFunc(requestsOf(c), func(other streaming.Request) bool { return sameRequest(r, other) })
+}
+
+// save is the [client.OnCheckpoint] of a run that sends, and takes a reader's ending.
+func (r *taskRecord) save(_ context.Context, c client.Checkpoint) error {
+	if c.TaskID == "" {
+		return nil // no later command could name it
+	}
+	// A call's own demand for more assurance says nothing against the task.
+	if c.Ended != nil && c.Ended.Code == trust.AssuranceTooLow {
+		c.Ended = nil
+	}
+	replies := !r.begins && len(c.Requests) > len(requestsOf(r.seen))
+	var err error
+	if r.begins {
+		err = r.store.replace(c)
+	} else {
+		err = r.store.update(c, func(stored *client.Checkpoint) (*client.Checkpoint, error) {
+			return merge(stored, r.seen, c, replies)
+		})
+	}
+	switch {
+	case err == nil:
+		r.begins = false
+	case errors.As(err, new(*failure)) && replies:
+		return err
+	case replies && len(requestsOf(r.seen)) > 0:
+		// Judged against a record that lacks this reply, the result would be refused.
+		return &failure{code: codeRecordUnusable, exit: exitFailure, err: err, hint: "make the state folder writable"}
+	default:
+		r.unsaved(err)
+	}
+	r.seen = &c
+	return nil
+}
+
+// merge returns what a stored record becomes when a run that had seen one
+// checkpoint now has another. With replies, that run is about to send.
+func merge(stored, seen *client.Checkpoint, now client.Checkpoint, replies bool) (*client.Checkpoint, error) {
+	next := now
+	switch {
+	case stored == nil:
+	case isRefused(stored):
+		return stored, nil
+	case sameRequests(stored, seen):
+		next.Requests = slices.Clone(now.Requests)
+		for i, r := range next.Requests {
+			if j := indexOfRequest(stored, r); j >= 0 {
+				next.Requests[i].Uncertain = r.Uncertain && stored.Requests[j].Uncertain
+			}
+		}
+		if !replies {
+			next.Assurance = stored.Assurance
+		}
+		if next.Ended == nil {
+			next.Ended = stored.Ended
+		}
+	case replies:
+		return nil, errOvertaken
+	default:
+		// Another run has replied. This one knows only what became of its own
+		// requests, and its verdict, reached without that reply, is void.
+		next = *stored
+		next.Requests = nil
+		for _, r := range stored.Requests {
+			if i := indexOfRequest(&now, r); i >= 0 {
+				r.Uncertain = r.Uncertain && now.Requests[i].Uncertain
+			} else if indexOfRequest(seen, r) >= 0 {
+				continue // the agent turned it away
+			}
+			next.Requests = append(next.Requests, r)
+		}
+	}
+	switch {
+	case len(next.Requests) == 0 && !isRefused(&next):
+		return nil, nil
+	case reflect.DeepEqual(&next, stored):
+		return stored, nil
+	}
+	return &next, nil
+}
+
+// outdates reports whether a stored record holds what a verdict should have been
+// reached with: another run's refusal or, for one who was refused or knew no
+// request, another run's requests.
+func (r *taskRecord) outdates(stored *client.Checkpoint, refused bool) bool {
+	switch known := len(requestsOf(r.seen)) > 0; {
+	case stored == nil, known && !stored.FirstSent.Equal(r.seen.FirstSent): // a newer task has its id
+		return false
+	case isRefused(stored):
+		return !refused
+	default:
+		return (refused || !known) && !sameRequests(stored, r.seen)
+	}
+}
