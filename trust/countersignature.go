@@ -18,11 +18,12 @@ import (
 
 const countersignatureType = "a2agate-receipt+jws"
 
+// receiptDepth is the decoder's own bound. A receipt's content meets Limits.JSONDepth too.
+const receiptDepth = 10000
+
 // canonicalDigest is the same for a JSON text however it is laid out.
 func canonicalDigest(text []byte) (string, error) {
-	// Content has met Limits.JSONDepth by then. This is the decoder's own bound.
-	const maxDepth = 10000
-	value, err := jsonval.Parse(text, maxDepth)
+	value, err := jsonval.Parse(text, receiptDepth)
 	if err != nil {
 		return "", err
 	}

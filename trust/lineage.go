@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -65,10 +66,14 @@ type Lineage struct {
 
 // Node is one result in a [Lineage].
 type Node struct {
-	Name string
+	// Name is the receipt that gives its provenance, times and recorder, and
+	// Copies are the others of the same result. The Proof has the content and the
+	// requests that any of them holds.
+	Name   string
+	Copies []string
 	*Proof
 	// Sources are the results that were forwarded to it. They are known only from
-	// the requests that its receipt holds.
+	// its requests, so there may be more unless [Proof.MissingRequests] is zero.
 	Sources []Source
 }
 
@@ -77,7 +82,7 @@ type Source struct {
 	*Node
 	Parts int // how many parts name it
 	// Compared reports that each is one of the source's sealed parts. It is
-	// false where the source's receipt holds only digests.
+	// false where no receipt of the source holds its content.
 	Compared bool
 }
 
@@ -89,27 +94,66 @@ func VerifyLineage(policy *Policy, receipts []ReceiptFile, options VerifyOptions
 		return nil, errors.New("a lineage needs at least one receipt")
 	}
 	l := linker{bySeal: map[string]*Node{}, parts: map[*Node]map[string]bool{}, linked: map[*Node]bool{}}
-	var seals []string
+	var nodes []*Node
+	byResult := map[string]*Node{}
 	for _, file := range receipts {
 		proof, err := VerifyReceipt(policy, file.Bytes, options)
 		if err != nil {
 			return nil, fmt.Errorf("receipt %s: %w", quote(file.Name), err)
 		}
-		if same := l.bySeal[proof.SealHash]; same == nil || proof.fullerThan(same.Proof) {
-			l.bySeal[proof.SealHash] = &Node{Name: file.Name, Proof: proof}
+		node := byResult[proof.ResultID]
+		if node == nil {
+			node = &Node{Name: file.Name, Proof: proof}
+			byResult[proof.ResultID], nodes = node, append(nodes, node)
+		} else {
+			node.addCopy(file.Name, proof)
 		}
-		seals = append(seals, proof.SealHash)
+		for _, hash := range proof.sealHashes {
+			l.bySeal[hash] = node
+		}
 	}
-	for _, seal := range seals {
-		if err := l.link(l.bySeal[seal]); err != nil {
+	for _, node := range nodes {
+		if err := l.link(node); err != nil {
 			return nil, err
 		}
 	}
 	return &Lineage{Nodes: l.sorted}, nil
 }
 
-func (p *Proof) fullerThan(other *Proof) bool {
-	return len(p.Requests) > len(other.Requests) || p.HasContent && !other.HasContent
+// addCopy takes in another receipt of the same result. The seal vouches for the
+// content of each, so none can hide what another shows.
+func (n *Node) addCopy(name string, other *Proof) {
+	if other.outranks(n.Proof) {
+		n.Name, name = name, n.Name
+		n.Proof, other = other, n.Proof
+	}
+	n.Copies = append(n.Copies, name)
+	if !n.HasContent {
+		n.HasContent, n.Artifacts, n.Message = other.HasContent, other.Artifacts, other.Message
+	}
+	held := map[string]*a2a.Message{}
+	for _, request := range slices.Concat(n.Requests, other.Requests) {
+		sum, _ := digest.Request(request) // it was hashed once already, to verify its receipt
+		held[sum] = request
+	}
+	n.Requests = nil
+	for _, sum := range n.RequestDigests {
+		if held[sum] != nil {
+			n.Requests = append(n.Requests, held[sum])
+		}
+	}
+	n.explain()
+}
+
+// outranks reports whether p says more than other of where a result came from.
+func (p *Proof) outranks(other *Proof) bool {
+	switch {
+	case p.CardProved != other.CardProved:
+		return p.CardProved
+	case p.AgentProved != other.AgentProved:
+		return p.AgentProved
+	}
+	return p.Recorder != nil && other.Recorder == nil
 }
 
 type linker struct {

@@ -19,6 +19,10 @@ type Proof struct {
 	// policy pins.
 	CardProved bool
 
+	// ResultID is the digest of what the seal's key signed. Count results by it:
+	// anyone can turn an ECDSA signature into another, which changes SealHash.
+	ResultID string
+
 	// The seal covers these.
 	Issuer, KeyID     string
 	Chain             []string // the links' fingerprints, leaf first
@@ -47,9 +51,16 @@ type Proof struct {
 	// Proved and Unproved say all of the above in sentences. Text from the
 	// receipt is quoted in them.
 	Proved, Unproved []string
+
+	sealHashes []string // SealHash, and that of its signature's twin
 }
 
+// MissingRequests returns how many of the sealed requests the receipt lacks.
+// Whatever was forwarded in those is unknown.
+func (p *Proof) MissingRequests() int { return len(p.RequestDigests) - len(p.Requests) }
+
 func (p *Proof) explain() {
+	p.Proved, p.Unproved = nil, nil
 	say := func(proved bool, format string, args ...any) {
 		if proved {
 			p.Proved = append(p.Proved, fmt.Sprintf(format, args...))
@@ -66,7 +77,7 @@ func (p *Proof) explain() {
 	if len(p.Requests) > 0 {
 		say(true, "The result answers the requests in the receipt (%d of the %d that were sealed).", len(p.Requests), len(p.RequestDigests))
 	}
-	if missing := len(p.RequestDigests) - len(p.Requests); missing > 0 {
+	if missing := p.MissingRequests(); missing > 0 {
 		say(false, "The receipt has only the digests of %d of the %d requests, so it shows neither their content nor their sources.", missing, len(p.RequestDigests))
 	}
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
@@ -200,14 +201,18 @@ func (v *verification) checkRequests() (requests []*a2a.Message, _ *Error) {
 	return requests, nil
 }
 
-// sameJSON lets a receipt be laid out anew, but not gain a member: the decoder
-// passes over what it doesn't know, and a person reading the file would not.
-func sameJSON(a, b []byte) bool {
-	if bytes.Equal(a, b) {
+// sameJSON lets a receipt be laid out anew, but not say anything new. The decoder
+// passes over a member that it doesn't know, and a digest rounds a number to a
+// double. A person reading the file would do neither.
+func sameJSON(sealed, recorded []byte) bool {
+	if jsonval.CheckNumbers(recorded, receiptDepth) != nil {
+		return false
+	}
+	if bytes.Equal(sealed, recorded) {
 		return true
 	}
-	sumA, errA := canonicalDigest(a)
-	sumB, errB := canonicalDigest(b)
+	sumA, errA := canonicalDigest(sealed)
+	sumB, errB := canonicalDigest(recorded)
 	return errA == nil && errB == nil && sumA == sumB
 }
 
@@ -221,6 +226,7 @@ func (v *verification) proof(requests []*a2a.Message) *Proof {
 		RequestDigests: seal.Requests, ArtifactDigests: map[a2a.ArtifactID]string{}, MessageDigest: seal.Message,
 		HasContent: v.record.Result != nil, Requests: requests, Artifacts: result.artifacts, Message: result.message,
 		FirstSentAt: v.record.FirstSentAt, JudgedAt: v.record.JudgedAt,
+		ResultID: digest.Bytes(seal.input), sealHashes: seal.hashes(v.gate.key.chain().links[0].PublicKey),
 	}
 	for _, artifact := range seal.Artifacts {
 		p.ArtifactDigests[a2a.ArtifactID(artifact.ID)] = artifact.Digest

@@ -115,6 +115,8 @@ func traitOption(trait string) agenttest.Option {
 		return agenttest.Unsigned()
 	case "http":
 		return agenttest.PlainHTTP()
+	case "tenant":
+		return agenttest.Tenant("acme")
 	case "push":
 		return agenttest.Push()
 	case "nostream":

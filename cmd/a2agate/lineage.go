@@ -25,7 +25,7 @@ func tree(nodes []*trust.Node) string {
 			return
 		}
 		drawn[node] = true
-		fmt.Fprintf(&b, "%s by %s%s\n", oneLine(node.Name), oneLine(node.Issuer), note)
+		fmt.Fprintf(&b, "%s by %s%s%s\n", oneLine(node.Name), oneLine(node.Issuer), note, caveat(": ", node))
 		for i, source := range node.Sources {
 			branch, below := "├── ", "│   "
 			if i == len(node.Sources)-1 {
@@ -41,6 +41,15 @@ func tree(nodes []*trust.Node) string {
 		}
 	}
 	return b.String()
+}
+
+// caveat flags a result that may have sources that the graph can't show.
+func caveat(separator string, node *trust.Node) string {
+	if node.MissingRequests() == 0 {
+		return ""
+	}
+	const text = "%s%d of %d requests missing, so sources may be too"
+	return fmt.Sprintf(text, separator, node.MissingRequests(), len(node.RequestDigests))
 }
 
 func edgeLabel(source trust.Source) string {
@@ -61,7 +70,7 @@ func mermaid(nodes []*trust.Node) string {
 	number := map[*trust.Node]int{}
 	for i, node := range nodes {
 		number[node] = i + 1
-		fmt.Fprintf(&b, "  r%d[\"%s<br>%s\"]\n", i+1, mermaidText(node.Name), mermaidText(node.Issuer))
+		fmt.Fprintf(&b, "  r%d[\"%s<br>%s%s\"]\n", i+1, mermaidText(node.Name), mermaidText(node.Issuer), caveat("<br>", node))
 		for _, source := range node.Sources {
 			fmt.Fprintf(&b, "  r%d -->|\"%s\"| r%d\n", number[source.Node], edgeLabel(source), i+1)
 		}

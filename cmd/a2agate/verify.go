@@ -123,7 +123,12 @@ func parsePublicKey(file []byte) (crypto.PublicKey, error) {
 
 func renderProof(w *textWriter, node *trust.Node) {
 	w.field("Verified", node.Name)
+	for _, name := range node.Copies {
+		w.field("Same result", name)
+	}
 	w.field("Agent", node.Agent)
+	w.field("Interface", withoutQuery(node.Interface))
+	w.field("Tenant", node.Tenant)
 	w.field("Task", string(node.TaskID))
 	w.field("Context", node.ContextID)
 	w.field("Issuer", node.Issuer)
@@ -140,7 +145,10 @@ func renderProof(w *textWriter, node *trust.Node) {
 // receiptReport is what JSON says of one receipt.
 type receiptReport struct {
 	File            string         `json:"file"`
+	Copies          []string       `json:"copies"`
 	Agent           string         `json:"agent"`
+	Interface       string         `json:"interface"`
+	Tenant          string         `json:"tenant"`
 	Provider        string         `json:"provider"`
 	Peer            string         `json:"peer"`
 	Relayed         bool           `json:"relayed"`
@@ -149,10 +157,12 @@ type receiptReport struct {
 	Issuer          string         `json:"issuer"`
 	KeyID           string         `json:"keyId"`
 	Chain           []string       `json:"chain"`
+	ResultID        string         `json:"resultId"`
 	SealHash        string         `json:"sealHash"`
 	SealedAt        time.Time      `json:"sealedAt"`
 	JudgedAt        time.Time      `json:"judgedAt"`
 	HasContent      bool           `json:"hasContent"`
+	MissingRequests int            `json:"missingRequests"`
 	AgentProved     bool           `json:"agentProved"`
 	CardProved      bool           `json:"cardProved"`
 	Countersigned   bool           `json:"countersigned"`
@@ -179,6 +189,8 @@ func receiptReports(nodes []*trust.Node) (reports []receiptReport) {
 			File: n.Name, Agent: n.Agent, Provider: n.Provider, Peer: n.Peer, Relayed: n.Relayed, TaskID: n.TaskID, ContextID: n.ContextID,
 			Issuer: n.Issuer, KeyID: n.KeyID, Chain: n.Chain, SealHash: n.SealHash, SealedAt: n.SealedAt, JudgedAt: n.JudgedAt,
 			HasContent: n.HasContent, AgentProved: n.AgentProved, CardProved: n.CardProved, Countersigned: n.Recorder != nil, RecorderTrusted: n.RecorderTrusted,
+			Copies: append([]string{}, n.Copies...), Interface: withoutQuery(n.Interface), Tenant: n.Tenant,
+			ResultID: n.ResultID, MissingRequests: n.MissingRequests(),
 			Proved: n.Proved, Unproved: append([]string{}, n.Unproved...), Sources: sources,
 		})
 	}

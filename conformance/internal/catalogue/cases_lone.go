@@ -49,11 +49,11 @@ func loneGateCases() []group {
 		}},
 		{"gate 11", trust.CRLUnusable, cases{
 			"a CRL that has run out": lapsedCRL,
-			"a CRL issued after the leaf expired": func(s *Scene) {
-				issued := s.keys.leaf.Cert.NotAfter.Add(time.Second)
-				der := pki.Must(s.keys.intermediate.CRL(issued, issued.Add(day)))
-				s.entry.CRLs = pki.Must(trust.ParseCRLs(der))
-			},
+			"a CRL issued after the leaf expired": all(
+				leaf(valid(-day, -10*time.Second)), created(-20*time.Second), ifJoined(trust.ChainExpired),
+				func(s *Scene) {
+					s.entry.CRLs = pki.Must(trust.ParseCRLs(pki.Must(s.keys.intermediate.CRL(Now(), Now().Add(day)))))
+				}),
 			"a CRL that its issuer didn't sign": func(s *Scene) {
 				impostor := *s.keys.intermediate
 				impostor.Key = s.keys.stranger
