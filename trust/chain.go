@@ -104,7 +104,8 @@ func (k *signingKey) validAt(t time.Time) *Error {
 
 // expiry is when the first of the links expires. It needs a link.
 func (k *signingKey) expiry() time.Time {
-	return slices.MinFunc(k.chain().links, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	byExpiry := func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }
+	return slices.MinFunc(k.chain().links, byExpiry).NotAfter
 }
 
 // maySign is step 8.

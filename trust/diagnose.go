@@ -211,7 +211,8 @@ func (d *Diagnosis) key(k *signingKey, now time.Time) DeclaredKey {
 			revoked = k.notRevoked(k.expiry())
 		}
 	}
-	rooted := check(9, "the links lead to one of the entry's roots", valid || !linked || untrusted != nil, func() *Error {
+	walkable := valid || !linked || untrusted != nil
+	rooted := check(9, "the links lead to one of the entry's roots", walkable, func() *Error {
 		if untrusted != nil {
 			return untrusted
 		}

@@ -70,7 +70,8 @@ func mermaid(nodes []*trust.Node) string {
 	number := map[*trust.Node]int{}
 	for i, node := range nodes {
 		number[node] = i + 1
-		fmt.Fprintf(&b, "  r%d[\"%s<br>%s%s\"]\n", i+1, mermaidText(node.Name), mermaidText(node.Issuer), caveat("<br>", node))
+		label := mermaidText(node.Name) + "<br>" + mermaidText(node.Issuer) + caveat("<br>", node)
+		fmt.Fprintf(&b, "  r%d[\"%s\"]\n", i+1, label)
 		for _, source := range node.Sources {
 			fmt.Fprintf(&b, "  r%d -->|\"%s\"| r%d\n", number[source.Node], edgeLabel(source), i+1)
 		}

@@ -143,7 +143,8 @@ func gateMutants() []mutant {
 		of("gate 11", "a denied root", never(revoked, "k.rule.revoked[Fingerprint(w.root)]")),
 		of("gate 11", "the CRLs", never(revoked, "crl.serials[link.SerialNumber.Text(16)]")),
 		of("gate 11", "a name has many spellings", swap("trust:findCRLs", "append(found.signed, crl)",
-			"slices.DeleteFunc(append(found.signed, crl), func(l *revocationList) bool { return !bytes.Equal(l.RawIssuer, issuer.RawSubject) })")),
+			"slices.DeleteFunc(append(found.signed, crl), "+
+				"func(l *revocationList) bool { return !bytes.Equal(l.RawIssuer, issuer.RawSubject) })")),
 		of("gate 11", "a CRL is current", never(cleared, "now.After(crl.NextUpdate)")),
 		of("gate 11", "a CRL predates the link's expiry", never(cleared, "crl.mayHaveDropped(link)")),
 		of("gate 11", "a CRL is its issuer's", never(cleared, "c.flaw != nil")),
@@ -152,7 +153,8 @@ func gateMutants() []mutant {
 		of("gate 12", "an RSA key's size", always("trust:verifies", "key.N.BitLen() >= pki.MinRSABits")),
 
 		of("gate 13", "`agent`", always(binding, "i.URL == s.Agent")),
-		of("gate 13", "`tenant`", never(binding, "s.Tenant != sent.Tenant")),
+		of("gate 13", "`tenant`", never(binding, "s.Tenant != sent.Tenant")).
+			in(play("^gate 13:.*other tenant", "blocking")),
 		of("gate 13", "`agent` and `tenant` are one interface", always(binding, "i.Tenant == s.Tenant")),
 		of("gate 13", "`taskId` is the result's", never(binding, "s.TaskID != string(claim.TaskID)")),
 		of("gate 13", "`taskId` is the one sent", never(binding, "differs(s.TaskID, string(sent.TaskID))")),

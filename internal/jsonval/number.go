@@ -40,7 +40,8 @@ func (r *Reader) checkNumbers() {
 func isCanonicalValue(number string) bool {
 	f, err := strconv.ParseFloat(number, 64)
 	negativeZero := f == 0 && math.Signbit(f)
-	return err == nil && !negativeZero && significantDigits(number) == significantDigits(strconv.FormatFloat(f, 'e', -1, 64))
+	shortest := strconv.FormatFloat(f, 'e', -1, 64)
+	return err == nil && !negativeZero && significantDigits(number) == significantDigits(shortest)
 }
 
 func significantDigits(number string) string {

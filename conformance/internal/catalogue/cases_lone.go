@@ -61,16 +61,15 @@ func loneGateCases() []group {
 			},
 		}},
 		{"gate 12", trust.SignatureInvalid, cases{
-			"a stranger's key, under a CRL that has run out": all(lapsedCRL, func(s *Scene) { s.sealKey = s.keys.stranger }),
+			"a stranger's key, under a CRL that has run out": all(lapsedCRL, func(s *Scene) {
+				s.sealKey = s.keys.stranger
+			}),
 		}},
 		{"gate 13", trust.BindingMismatch, cases{
-			"the URL of one interface and the tenant of another": all(tenanted, refetches, func(s *Scene) {
-				other := object{"url": s.Agent.Origin + "/globex", "protocolBinding": "CUSTOM", "protocolVersion": "1.0", "tenant": "globex"}
-				s.card["supportedInterfaces"] = append(s.card["supportedInterfaces"].([]any), other)
-				s.claims = func(claims object) { claims["agent"], claims["tenant"] = other["url"], Tenant }
-			}),
-			"a direct reply without the context that was sent": all(direct, inContext(ContextID), func(s *Scene) { s.message.ContextID = "" }),
-			"a direct reply without the task that was sent":    all(direct, func(s *Scene) { s.sent[0].TaskID = TaskID }),
+			"the URL of one interface and the tenant of another": all(twoTenants("/globex", Tenant), refetches),
+			"the card's other tenant, at the same URL":           twoTenants("/jsonrpc", "globex"),
+			"a direct reply without the context that was sent":   all(direct, inContext(ContextID), func(s *Scene) { s.message.ContextID = "" }),
+			"a direct reply without the task that was sent":      all(direct, func(s *Scene) { s.sent[0].TaskID = TaskID }),
 		}},
 		{"gate 14", trust.DigestMismatch, cases{
 			"a snapshot holds a sealed artifact twice": func(s *Scene) {
@@ -88,6 +87,16 @@ func loneGateCases() []group {
 			},
 		}},
 	}
+}
+
+// twoTenants adds an interface for a tenant that is not called, and seals with its URL.
+func twoTenants(path, sealedTenant string) change {
+	return all(tenanted, func(s *Scene) {
+		url := s.Agent.Origin + path
+		other := object{"url": url, "protocolBinding": "CUSTOM", "protocolVersion": "1.0", "tenant": "globex"}
+		s.card["supportedInterfaces"] = append(s.card["supportedInterfaces"].([]any), other)
+		s.claims = func(claims object) { claims["agent"], claims["tenant"] = url, sealedTenant }
+	})
 }
 
 func lapsedCRL(s *Scene) { setCRL(s, s.keys.intermediate, -time.Second) }
