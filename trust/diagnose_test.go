@@ -61,7 +61,9 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 			v.publishWith(must(pki.SelfSigned(spec(issuer, expired))))
 		}, "ppppppppppp p pfpfps pppppp", trust.ChainUntrusted},
 		{"a key that is not yet valid beside a good one", func(v *vendor) {
-			v.publishWith(must(v.ca.Leaf(spec(issuer, func(c *x509.Certificate) { c.NotBefore = start.Add(time.Hour) }))))
+			v.publishWith(must(v.ca.Leaf(spec(issuer, func(c *x509.Certificate) {
+				c.NotBefore = start.Add(time.Hour)
+			}))))
 		}, "ppppppppppp p pfpsps pppppp", trust.ChainExpired},
 		{"a CRL that ran out", func(v *vendor) {
 			v.addCRL(nil)

@@ -67,7 +67,8 @@ func TestAFaultOfOurOwnPolicyGivesNoVerdictUntilItIsMended(t *testing.T) {
 			d.sent.Require = trust.VerifyArtifacts
 			spoil(v)
 			_, err := v.judge(d)
-			if wantCode(t, err, code); !errors.Is(err, trust.ErrNoVerdict) || strings.Contains(records.String(), "task.") {
+			wantCode(t, err, code)
+			if !errors.Is(err, trust.ErrNoVerdict) || strings.Contains(records.String(), "task.") {
 				t.Fatalf("got %v and the records\n%s", err, records)
 			}
 			v.entry = good
@@ -108,12 +109,19 @@ func TestACardSaysWhenNoneOfItsKeysCouldPass(t *testing.T) {
 	}{
 		{"a good key", ok, func(*vendor) {}},
 		{"no key", trust.SigningUndeclared, func(v *vendor) { v.params["keys"] = []any{} }},
-		{"no key, where seals are waived", ok, func(v *vendor) { v.params["keys"], v.entry.Verify = []any{}, trust.VerifyCard }},
-		{"an issuer outside the pin", trust.SignerMismatch, func(v *vendor) { v.entry.Issuers = []string{"other.example"} }},
+		{"no key, where seals are waived", ok, func(v *vendor) {
+			v.params["keys"], v.entry.Verify = []any{}, trust.VerifyCard
+		}},
+		{"an issuer outside the pin", trust.SignerMismatch, func(v *vendor) {
+			v.entry.Issuers = []string{"other.example"}
+		}},
 		{"no root", trust.ChainUntrusted, func(v *vendor) { v.delegate(must(pki.SelfSigned(spec(issuer, nil)))) }},
 		{"a revoked key", trust.KeyRevoked, revoke},
 		{"a CRL that ran out", trust.CRLUnusable, func(v *vendor) { v.addCRL(nil); v.advance(2 * time.Hour) }},
-		{"a revoked key after a good one", ok, func(v *vendor) { revoke(v); v.publishWith(must(v.ca.Leaf(spec(issuer, nil)))) }},
+		{"a revoked key after a good one", ok, func(v *vendor) {
+			revoke(v)
+			v.publishWith(must(v.ca.Leaf(spec(issuer, nil))))
+		}},
 		{"a revoked key after an expired one", trust.ChainExpired, func(v *vendor) {
 			revoke(v)
 			v.publishWith(must(v.ca.Leaf(spec(issuer, expired))))

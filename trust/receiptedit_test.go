@@ -38,9 +38,9 @@ func (v *vendor) lineage(receipts ...[]byte) (*trust.Lineage, error) {
 
 func TestAReceiptDoesNotPassAsAnotherTenants(t *testing.T) {
 	for name, interfaces := range map[string][]any{
-		"at the same URL": {tenantRPC(home+"/a2a", "globex")},
-		"with no tenant":  {rpc(home + "/a2a")},
-		"whose card has the first tenant at another URL": {tenantRPC(home+"/a2a", "globex"), tenantRPC(home+"/b", "acme")},
+		"at the same URL":                {tenantRPC(home+"/a2a", "globex")},
+		"with no tenant":                 {rpc(home + "/a2a")},
+		"that lists the first elsewhere": {tenantRPC(home+"/a2a", "globex"), tenantRPC(home+"/b", "acme")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := newVendor(t)
@@ -78,7 +78,9 @@ func numberPlaces() map[string]func(*vendor, any) *delivery {
 	}
 	part := func(n any) *a2a.Part { return &a2a.Part{Content: a2a.Text("x"), Metadata: object{"n": n}} }
 	return map[string]func(*vendor, any) *delivery{
-		"a result's data":         result(func(d *delivery, n any) { d.artifacts[1].Parts[0] = a2a.NewDataPart([]any{n}) }),
+		"a result's data": result(func(d *delivery, n any) {
+			d.artifacts[1].Parts[0] = a2a.NewDataPart([]any{n})
+		}),
 		"data that is one number": result(func(d *delivery, n any) { d.artifacts[1].Parts[0] = a2a.NewDataPart(n) }),
 		"a part's metadata":       result(func(d *delivery, n any) { d.artifacts[1].Parts[0] = part(n) }),
 		"an artifact's metadata":  result(func(d *delivery, n any) { d.artifacts[0].Metadata = object{"n": n} }),
@@ -148,7 +150,8 @@ func TestALineageUsesAllThatAnyCopyOfAReceiptShows(t *testing.T) {
 	forged[0].Content = a2a.Text("What a never said")
 	d := v.deliver("b", "The answer of b", forged...)
 	later := userMessage("m-2", a2a.NewTextPart("Go on"))
-	d.sent.Requests, d.claims["requests"] = append(d.sent.Requests, later), []string{d.sent.Requests[0].Digest, later.Digest}
+	d.sent.Requests = append(d.sent.Requests, later)
+	d.claims["requests"] = []string{d.sent.Requests[0].Digest, later.Digest}
 	user := v.receipt(d, trust.ReceiptOptions{})
 	onlyRequest := func(i int) []byte {
 		return edit(user, func(record object) { record["requests"] = record["requests"].([]any)[i : i+1] })
@@ -205,17 +208,22 @@ func TestASignaturesTwinIsTheSameResult(t *testing.T) {
 				parts := strings.Split(record["seal"].(string), ".")
 				signature := must(base64.RawURLEncoding.DecodeString(parts[2]))
 				s := signature[len(signature)/2:]
-				new(big.Int).Sub(v.leaf.Key.Public().(*ecdsa.PublicKey).Params().N, new(big.Int).SetBytes(s)).FillBytes(s)
+				n := v.leaf.Key.Public().(*ecdsa.PublicKey).Params().N
+				new(big.Int).Sub(n, new(big.Int).SetBytes(s)).FillBytes(s)
 				record["seal"] = parts[0] + "." + parts[1] + "." + base64.RawURLEncoding.EncodeToString(signature)
 			})
 			proof := must(trust.VerifyReceipt(v.policy(), twin, yearsLater()))
 			if own := must(trust.VerifyReceipt(v.policy(), source, yearsLater())); own.ResultID != proof.ResultID {
 				t.Errorf("the twins are the results %s and %s", own.ResultID, proof.ResultID)
 			}
-			user := v.receipt(v.deliver("b", "The answer of b", append(result.Forward(), proof.Forward()...)...), trust.ReceiptOptions{})
-			for name, set := range map[string][][]byte{"both": {source, twin, user}, "the twin": {twin, user}, "the first": {source, user}} {
+			forwarded := append(result.Forward(), proof.Forward()...)
+			user := v.receipt(v.deliver("b", "The answer of b", forwarded...), trust.ReceiptOptions{})
+			for name, set := range map[string][][]byte{
+				"both": {source, twin, user}, "the twin": {twin, user}, "the first": {source, user},
+			} {
 				lineage, err := v.lineage(set...)
-				if err != nil || len(lineage.Nodes) != 2 || len(lineage.Nodes[1].Sources) != 1 || lineage.Nodes[1].Sources[0].Parts != 6 {
+				if err != nil || len(lineage.Nodes) != 2 ||
+					len(lineage.Nodes[1].Sources) != 1 || lineage.Nodes[1].Sources[0].Parts != 6 {
 					t.Errorf("with %s: %+v, %v", name, lineage, err)
 				}
 			}

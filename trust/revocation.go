@@ -29,7 +29,8 @@ func findCRLs(issuer *x509.Certificate, crls []*revocationList) (found issuerCRL
 				found.own = append(found.own, crl)
 			}
 		case named && !namesake:
-			found.flaw = fmt.Errorf("the CRL in the name of %s doesn't have its signature", quote(issuer.Subject.String()))
+			name := quote(issuer.Subject.String())
+			found.flaw = fmt.Errorf("the CRL in the name of %s doesn't have its signature", name)
 		}
 	}
 	// One key may serve two authorities, and the other's CRL is no substitute for this one's.

@@ -36,7 +36,9 @@ func TestACRLAppliesHoweverItSpellsItsIssuer(t *testing.T) {
 		want    trust.Code
 		arrange func(*vendor)
 	}{
-		{"it lists the leaf", trust.KeyRevoked, func(v *vendor) { add(v, v.signsAs("delegation"), time.Hour, v.leaf.Cert) }},
+		{"it lists the leaf", trust.KeyRevoked, func(v *vendor) {
+			add(v, v.signsAs("delegation"), time.Hour, v.leaf.Cert)
+		}},
 		{"it lists the leaf, under another name", trust.KeyRevoked, func(v *vendor) {
 			add(v, v.ca, time.Hour)
 			add(v, v.signsAs("renamed"), time.Hour, v.leaf.Cert)
@@ -75,12 +77,15 @@ func TestACRLIssuedAfterACertificateExpiredDoesNotClearIt(t *testing.T) {
 	expiry := spec(issuer, nil).NotAfter
 	late := expiry.Add(time.Second)
 	issue := func(v *vendor, at time.Time, extensions ...pkix.Extension) {
-		list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: at, NextUpdate: at.Add(time.Hour), ExtraExtensions: extensions}
+		list := &x509.RevocationList{
+			Number: big.NewInt(1), ThisUpdate: at, NextUpdate: at.Add(time.Hour), ExtraExtensions: extensions,
+		}
 		der := must(x509.CreateRevocationList(rand.Reader, list, v.ca.Cert, v.ca.Key))
 		v.entry.CRLs = append(v.entry.CRLs, must(trust.ParseCRLs(der))...)
 	}
 	keepsSince := func(t time.Time) pkix.Extension {
-		return pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, 60}, Value: must(asn1.MarshalWithParams(t, "generalized"))}
+		since := must(asn1.MarshalWithParams(t, "generalized"))
+		return pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, 60}, Value: since}
 	}
 	for _, c := range []struct {
 		name    string
@@ -99,7 +104,9 @@ func TestACRLIssuedAfterACertificateExpiredDoesNotClearIt(t *testing.T) {
 			issue(v, expiry)
 		}},
 		{"a late CRL that keeps expired certificates", ok, func(v *vendor) { issue(v, late, keepsSince(expiry)) }},
-		{"a late CRL that keeps only later ones", trust.KeyRevoked, func(v *vendor) { issue(v, late, keepsSince(late)) }},
+		{"a late CRL that keeps only later ones", trust.KeyRevoked, func(v *vendor) {
+			issue(v, late, keepsSince(late))
+		}},
 		{"a late CRL of the root", trust.KeyRevoked, func(v *vendor) {
 			v.entry.CRLs = must(trust.ParseCRLs(must(v.root.CRL(late, late.Add(time.Hour)))))
 		}},

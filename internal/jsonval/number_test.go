@@ -8,7 +8,8 @@ import (
 
 func TestANumberMustHaveTheValueOfItsCanonicalForm(t *testing.T) {
 	for number, exact := range map[string]bool{
-		"0": true, "0.00e7": true, "1": true, "1.0": true, "100": true, "1e2": true, "-0.1": true, "1e21": true, "1E+21": true,
+		"0": true, "0.00e7": true, "1": true, "1.0": true, "100": true, "1e2": true, "-0.1": true,
+		"1e21": true, "1E+21": true,
 		"5e-324": true, "0.30000000000000004": true, "9007199254740992": true, "9223372036854776000": true,
 		`"9007199254740993"`: true,
 
