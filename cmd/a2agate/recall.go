@@ -27,7 +27,7 @@ func (p *printer) recall(id a2a.TaskID) (r *taskRecord, err error) {
 func (p *printer) warnUnsaved(err error) {
 	if p.signs() {
 		p.unsavedWarning.Do(func() {
-			p.warnf("the task has no record of this run, so later commands can't hold it to what was sent or refused: %v", err)
+			p.warnf("this run leaves no record, so later ones won't know what it sent or refused: %v", err)
 		})
 	}
 }

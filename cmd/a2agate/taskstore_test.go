@@ -22,7 +22,8 @@ import (
 
 func checkpointOf(id string, messages ...string) client.Checkpoint {
 	c := client.Checkpoint{
-		Version: streaming.CheckpointVersion, AgentDigest: "agent", Assurance: trust.VerifyArtifacts, TaskID: a2a.TaskID(id),
+		Version: streaming.CheckpointVersion, AgentDigest: "agent", Assurance: trust.VerifyArtifacts,
+		TaskID: a2a.TaskID(id),
 	}
 	for _, m := range messages {
 		c.Requests = append(c.Requests, streaming.Request{MessageID: m, Digest: m})
