@@ -26,11 +26,10 @@ func (a *admission) readSigned() (err error) {
 	if a.signer, err = a.findCardSigner(); err != nil {
 		return err
 	}
-	served := a.document
 	if err := a.read(a.signer.payload.Bytes); err != nil {
 		return unreadable(CardMalformed, "the signed card", err, malformedHint)
 	}
-	if a.signer.payload.Form != agentcard.Raw {
+	if served := a.signer.payload.Security; served != nil {
 		agentcard.RestoreSecurity(a.document, served, !a.route.Relayed())
 		a.card = agentcard.Read(a.document)
 	}

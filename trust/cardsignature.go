@@ -73,7 +73,7 @@ func readCardSignature(s a2a.AgentCardSignature, maxDepth int) (cardSignature, e
 // findCardSigner returns the first of a card's signatures that verifies under
 // the entry's keys, unless a later one covers the whole card and that one doesn't.
 func (a *admission) findCardSigner() (*cardSigner, error) {
-	payloads, err := agentcard.Payloads(a.document)
+	forms, err := agentcard.NewForms(a.document, asUTF8(a.served))
 	if err != nil {
 		return nil, unreadable(CardMalformed, "the card", err, "the agent must publish numbers that fit a double")
 	}
@@ -87,7 +87,7 @@ func (a *admission) findCardSigner() (*cardSigner, error) {
 			continue
 		}
 		for _, url := range a.route.rule.keyURLs(s.jku) {
-			signer, err := a.tryKeys(url, s, payloads)
+			signer, err := a.tryKeys(url, s, forms)
 			if signer != nil && signer.payload.Form == agentcard.Raw {
 				return signer, nil
 			} else if signer != nil {
@@ -131,15 +131,15 @@ func (r *rule) mayHoldKeys(a address) bool {
 	return a.under(r.at.agent()) || a.origin == r.at.origin && a.path == profile.JWKSPath
 }
 
-func (a *admission) tryKeys(url string, s cardSignature, payloads []agentcard.Payload) (*cardSigner, error) {
+func (a *admission) tryKeys(url string, s cardSignature, forms *agentcard.Forms) (*cardSigner, error) {
 	if url == "" {
-		return s.verify(a.route.rule.cardKeys, url, payloads)
+		return s.verify(a.route.rule.cardKeys, url, forms)
 	}
 	keys, err := a.keysAt(url, nil)
 	if err != nil {
 		return nil, err
 	}
-	signer, refusal := s.verify(keys, url, payloads)
+	signer, refusal := s.verify(keys, url, forms)
 	if signer != nil {
 		return signer, nil
 	}
@@ -150,10 +150,10 @@ func (a *admission) tryKeys(url string, s cardSignature, payloads []agentcard.Pa
 	case newer == keys:
 		return nil, refusal
 	}
-	return s.verify(newer, url, payloads)
+	return s.verify(newer, url, forms)
 }
 
-func (s cardSignature) verify(set *keySet, url string, payloads []agentcard.Payload) (*cardSigner, error) {
+func (s cardSignature) verify(set *keySet, url string, forms *agentcard.Forms) (*cardSigner, error) {
 	var keys []jose.JSONWebKey
 	for _, key := range set.keys {
 		if (key.KeyID == s.kid || key.KeyID == "" || s.kid == "") && len(keys) < maxKeysTried {
@@ -167,10 +167,11 @@ func (s cardSignature) verify(set *keySet, url string, payloads []agentcard.Payl
 	if len(keys) == 0 {
 		return nil, &Error{Code: CardSignatureInvalid, Message: fmt.Sprintf("its key %s is not in %s", quote(s.kid), source)}
 	}
-	for _, payload := range payloads {
+	for payload := range forms.All {
 		input := base64.RawURLEncoding.AppendEncode([]byte(s.protected+"."), payload.Bytes)
 		for _, key := range keys {
-			if (key.Algorithm == "" || key.Algorithm == s.alg) && verifies(key.Key, s.alg, input, s.bytes) {
+			fits := key.Algorithm == "" || key.Algorithm == s.alg || isEd25519(key.Algorithm) && isEd25519(s.alg)
+			if fits && verifies(key.Key, s.alg, input, s.bytes) {
 				return &cardSigner{key, set, url, payload}, nil
 			}
 		}

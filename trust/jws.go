@@ -22,13 +22,16 @@ func decodeSegment(segment string) ([]byte, error) {
 	return base64.RawURLEncoding.Strict().DecodeString(segment)
 }
 
+// isEd25519 knows both names: RFC 8037's, and RFC 9864's, which WebCrypto writes.
+func isEd25519(alg string) bool { return alg == "EdDSA" || alg == "Ed25519" }
+
 // verifies reports whether signature is key's over a JWS signing input, and alg
 // one that fits the key. Callers have already read the header under the
 // profile's rules, so this goes straight to the standard library: a JOSE
 // library would parse the token again, and obey header members that we refuse.
 func verifies(key crypto.PublicKey, alg string, input, signature []byte) bool {
 	if key, ok := key.(ed25519.PublicKey); ok {
-		return alg == "EdDSA" && len(key) == ed25519.PublicKeySize && ed25519.Verify(key, input, signature)
+		return isEd25519(alg) && len(key) == ed25519.PublicKeySize && ed25519.Verify(key, input, signature)
 	}
 	var hash crypto.Hash
 	var curve string

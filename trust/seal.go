@@ -88,9 +88,9 @@ func (s *seal) readHeader(r *jsonval.Reader) {
 		}
 	}
 	switch s.alg {
-	case "ES256", "ES384", "EdDSA", "PS256", "RS256":
+	case "ES256", "ES384", "EdDSA", "Ed25519", "PS256", "RS256":
 	default:
-		r.Fail(fmt.Errorf("expected the alg ES256, ES384, EdDSA, PS256 or RS256, found %s", quote(s.alg)))
+		r.Fail(fmt.Errorf("expected the alg ES256, ES384, EdDSA, Ed25519, PS256 or RS256, found %s", quote(s.alg)))
 	}
 	if typ != profile.SealType {
 		r.Fail(fmt.Errorf("expected the typ %s, found %s", profile.SealType, quote(typ)))

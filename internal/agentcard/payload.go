@@ -3,6 +3,7 @@ package agentcard
 import (
 	"bytes"
 	"maps"
+	"slices"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 )
@@ -10,49 +11,107 @@ import (
 // Form names a way to turn a card into the bytes that are signed.
 type Form string
 
-// The forms that the official SDKs use.
+// The forms, in the order that they are tried.
 const (
 	Raw      Form = "raw"      // Go: the whole card
 	Pruned   Form = "pruned"   // JS: the known members that are not empty
 	PyLegacy Form = "pyLegacy" // Python: the same, as json.dumps writes it
+	Spec     Form = "spec"     // section 8.4.1 of the specification
+	Python03 Form = "python03" // Python 0.3: the 0.3 members that are neither empty nor a default
 )
 
 // Payload is one form of a card.
 type Payload struct {
 	Form  Form
 	Bytes []byte
+	// Security is the card to give [RestoreSecurity], or nil where the form loses
+	// nothing of the security members.
+	Security map[string]any
 }
 
-// Payloads returns the distinct payloads that a card's signatures may be over,
-// the fullest first. A card that the JS and Python SDKs could not have written
-// has only the raw one.
-func Payloads(card map[string]any) ([]Payload, error) {
+// Forms holds the distinct payloads that a card's signatures may be over. It
+// makes each when it is first asked for. It is not safe for concurrent use.
+type Forms struct {
+	made []Payload
+	left []func() []Payload
+}
+
+// NewForms starts on a card, which was parsed from text.
+func NewForms(card map[string]any, text []byte) (*Forms, error) {
 	unsigned := maps.Clone(card)
 	delete(unsigned, "signatures")
 	raw, err := jsonval.Canonical(unsigned)
 	if err != nil {
 		return nil, err
 	}
-	payloads := []Payload{{Raw, raw}}
-	projected, ok := cardShape()(unsigned)
-	if !ok {
-		return payloads, nil
+	return &Forms{made: []Payload{{Form: Raw, Bytes: raw}}, left: []func() []Payload{
+		func() []Payload { return projections(unsigned) },
+		func() []Payload { return specForm(unsigned, 0) },
+		func() []Payload { return specForm(unsigned, maxAdded) },
+		func() []Payload { return python03Form(text) },
+	}}, nil
+}
+
+// All ranges over the payloads. It leaves out a form whose signer could not have
+// written the card.
+func (f *Forms) All(yield func(Payload) bool) {
+	for i := 0; ; i++ {
+		for i == len(f.made) && len(f.left) > 0 {
+			f.makeNext()
+		}
+		if i == len(f.made) || !yield(f.made[i]) {
+			return
+		}
 	}
-	value := clean(projected)
-	if value == nil {
-		value = map[string]any{}
+}
+
+func (f *Forms) makeNext() {
+	for _, payload := range f.left[0]() {
+		if !slices.ContainsFunc(f.made, func(made Payload) bool { return bytes.Equal(made.Bytes, payload.Bytes) }) {
+			f.made = append(f.made, payload)
+		}
 	}
-	pruned, err := jsonval.Canonical(value)
+	f.left = f.left[1:]
+}
+
+// Payloads returns the distinct payloads that the official 1.0 SDKs verify, the
+// fullest first.
+func Payloads(card map[string]any) ([]Payload, error) {
+	forms, err := NewForms(card, nil)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(pruned, raw) {
-		payloads = append(payloads, Payload{Pruned, pruned})
+	forms.makeNext()
+	return forms.made, nil
+}
+
+// canonical is for a part of a card whose raw form was made, so it can't fail.
+func canonical(part any) []byte {
+	written, _ := jsonval.Canonical(part)
+	return written
+}
+
+// projections returns the forms of the JS and Python SDKs.
+func projections(card map[string]any) []Payload {
+	projected, ok := cardShape(0)(card)
+	if !ok {
+		return nil
 	}
-	if legacy := appendPython(nil, value); !bytes.Equal(legacy, pruned) {
-		payloads = append(payloads, Payload{PyLegacy, legacy})
+	value := map[string]any(asObject(clean(projected)))
+	return []Payload{{Pruned, canonical(value), card}, {PyLegacy, python{}.append(nil, value), card}}
+}
+
+// maxAdded keeps a card of many empty skills from growing into a huge payload.
+const maxAdded = 4096
+
+// specForm adds up to add REQUIRED members that the card leaves out. The
+// specification's rule wants them added, and its example adds none.
+func specForm(card map[string]any, add int) []Payload {
+	projected, ok := cardShape(add)(card)
+	if !ok {
+		return nil
 	}
-	return payloads, nil
+	return []Payload{{Form: Spec, Bytes: canonical(projected)}}
 }
 
 // RestoreSecurity puts the served card's security schemes and requirements into
@@ -82,125 +141,6 @@ func RestoreSecurity(verified, served map[string]any, direct bool) {
 			restore(asObject(member), skills[id][0], "securityRequirements", "security")
 			skills[id] = skills[id][1:]
 		}
-	}
-}
-
-// A shape keeps the part of a value that the protobuf types know, and fails on
-// a value that they would not read in just one way.
-type shape func(v any) (any, bool)
-
-type members map[string]shape
-
-func cardShape() shape {
-	text, flag := is[string], is[bool]
-	texts := listOf(text)
-	requirements := listOf(message(members{"schemes": mapOf(message(members{"list": texts}))}))
-	with := func(m members, names ...string) shape {
-		for _, name := range names {
-			m[name] = text
-		}
-		return message(m)
-	}
-	flow := func(m members, urls ...string) shape {
-		m["scopes"] = mapOf(text)
-		return with(m, append(urls, "refreshUrl")...)
-	}
-	scheme := atMostOne(members{
-		"apiKeySecurityScheme":        with(members{}, "description", "location", "name"),
-		"httpAuthSecurityScheme":      with(members{}, "description", "scheme", "bearerFormat"),
-		"openIdConnectSecurityScheme": with(members{}, "description", "openIdConnectUrl"),
-		"mtlsSecurityScheme":          with(members{}, "description"),
-		"oauth2SecurityScheme": with(members{"flows": atMostOne(members{
-			"authorizationCode": flow(members{"pkceRequired": plainFlag}, "authorizationUrl", "tokenUrl"),
-			"clientCredentials": flow(members{}, "tokenUrl"),
-			"password":          flow(members{}, "tokenUrl"),
-			"implicit":          flow(members{}, "authorizationUrl"),
-			"deviceCode":        flow(members{}, "deviceAuthorizationUrl", "tokenUrl"),
-		})}, "description", "oauth2MetadataUrl"),
-	})
-	return with(members{
-		"defaultInputModes":   texts,
-		"defaultOutputModes":  texts,
-		"supportedInterfaces": listOf(with(members{}, "url", "protocolBinding", "tenant", "protocolVersion")),
-		"provider":            with(members{}, "url", "organization"),
-		"capabilities": message(members{
-			"streaming": flag, "pushNotifications": flag, "extendedAgentCard": flag,
-			"extensions": listOf(with(members{"required": plainFlag, "params": is[map[string]any]}, "uri", "description")),
-		}),
-		"securitySchemes":      mapOf(scheme),
-		"securityRequirements": requirements,
-		"skills": listOf(with(members{
-			"tags": texts, "examples": texts, "inputModes": texts, "outputModes": texts, "securityRequirements": requirements,
-		}, "id", "name", "description")),
-	}, "name", "description", "version", "documentationUrl", "iconUrl")
-}
-
-func is[T any](v any) (any, bool) {
-	_, ok := v.(T)
-	return v, ok || v == nil
-}
-
-// plainFlag is a bool without presence, which is not written when false.
-func plainFlag(v any) (any, bool) {
-	if v == false {
-		return nil, true
-	}
-	return is[bool](v)
-}
-
-func listOf(element shape) shape {
-	return func(v any) (any, bool) {
-		list, ok := v.([]any)
-		kept := make([]any, len(list))
-		for i := 0; i < len(list) && ok; i++ {
-			kept[i], ok = element(list[i])
-		}
-		return kept, ok || v == nil
-	}
-}
-
-func mapOf(value shape) shape {
-	return func(v any) (any, bool) {
-		m, ok := v.(map[string]any)
-		kept := make(map[string]any, len(m))
-		for key, member := range m {
-			if kept[key], ok = value(member); !ok {
-				break
-			}
-		}
-		return kept, ok || v == nil
-	}
-}
-
-func message(known members) shape {
-	spellings := map[string]string{}
-	for name := range known {
-		spellings[name], spellings[snakeCase(name)] = name, name
-	}
-	return func(v any) (any, bool) {
-		m, ok := v.(map[string]any)
-		kept := map[string]any{}
-		for written, member := range m {
-			name := spellings[written]
-			if name == "" || member == nil {
-				continue
-			}
-			if _, twice := kept[name]; twice {
-				return nil, false
-			}
-			if kept[name], ok = known[name](member); !ok {
-				break
-			}
-		}
-		return kept, ok || v == nil
-	}
-}
-
-func atMostOne(cases members) shape {
-	read := message(cases)
-	return func(v any) (any, bool) {
-		kept, ok := read(v)
-		return kept, ok && len(asObject(kept)) <= 1
 	}
 }
 

@@ -7,22 +7,31 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 )
 
-// appendPython writes a cleaned value as Python's json.dumps does with sorted
-// keys and no spaces, where every number is a float.
-func appendPython(b []byte, v any) []byte {
+// python writes a cleaned value as Python's json.dumps does with sorted keys and
+// no spaces.
+type python struct {
+	// integers keeps a json.Number that is written as one. Any other number is a float.
+	integers bool
+}
+
+func (p python) append(b []byte, v any) []byte {
 	switch v := v.(type) {
 	case bool:
 		return strconv.AppendBool(b, v)
 	case string:
 		return appendASCII(b, v)
 	case json.Number:
+		if p.integers && !strings.ContainsAny(string(v), ".eE") {
+			return append(b, v...)
+		}
 		f, _ := v.Float64() // the raw form has already refused one that overflows
-		return appendPython(b, f)
+		return p.append(b, f)
 	case float64:
 		if size := math.Abs(v); size != 0 && (size < 1e-4 || size >= 1e16) {
 			return strconv.AppendFloat(b, v, 'e', -1, 64)
@@ -37,7 +46,7 @@ func appendPython(b []byte, v any) []byte {
 			if i > 0 {
 				b = append(b, ',')
 			}
-			b = appendPython(b, element)
+			b = p.append(b, element)
 		}
 		return append(b, ']')
 	}
@@ -47,7 +56,7 @@ func appendPython(b []byte, v any) []byte {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = appendPython(append(appendASCII(b, name), ':'), members[name])
+		b = p.append(append(appendASCII(b, name), ':'), members[name])
 	}
 	return append(b, '}')
 }
