@@ -24,10 +24,14 @@ type fetched struct {
 	url      string // after any redirect
 	body     []byte
 	lifetime time.Duration
+	// held is what a later fetch needs to ask whether it has changed, or nil.
+	held *heldCopy
+	// unchanged says that the answer was a 304, and body is the held copy's.
+	unchanged bool
 }
 
 // get enforces step 2 of admission. With revalidate it asks caches on the way
-// for a new copy.
+// for a new copy. If l holds a copy from this URL, it asks only for a changed one.
 func (l Lookup) get(ctx context.Context, url string, most int64, revalidate bool) (doc fetched, _ error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
@@ -38,6 +42,10 @@ func (l Lookup) get(ctx context.Context, url string, most int64, revalidate bool
 	if revalidate {
 		req.Header.Set("Cache-Control", "no-cache")
 	}
+	conditional := l.held != nil && l.held.url == url
+	if conditional {
+		req.Header.Set("If-None-Match", l.held.etag)
+	}
 	client := &http.Client{Transport: l.Transport, CheckRedirect: origin.CheckRedirect}
 	if l.Transport == nil {
 		client.Timeout = time.Minute
@@ -45,16 +53,26 @@ func (l Lookup) get(ctx context.Context, url string, most int64, revalidate bool
 	}
 	err = l.Retry.HTTP(client, req, retry.Read, func(resp *http.Response) (err error) {
 		defer resp.Body.Close()
-		if resp.StatusCode/100 != 2 {
+		doc.unchanged = conditional && resp.StatusCode == http.StatusNotModified
+		if resp.StatusCode/100 != 2 && !doc.unchanged {
 			return wire.HTTPError(resp)
 		}
 		doc.url, doc.lifetime = url, lifetime(resp.Header)
 		if resp.Request != nil && resp.Request.Response != nil {
 			doc.url = resp.Request.URL.String()
 		}
+		if doc.unchanged {
+			doc.confirm(l.held, resp)
+			return nil
+		}
 		doc.body, err = limit.ReadAll(resp.Body, most, "Limits.CardBytes")
+		doc.held = hold(url, doc, resp)
 		return err
 	})
+	if err == nil && doc.unchanged && doc.body == nil { // the 304 was about another copy
+		l.held = nil
+		return l.get(ctx, url, most, revalidate)
+	}
 	if redirect, ok := errors.AsType[*origin.RedirectError](err); ok && redirect.CrossOrigin {
 		return doc, &Error{Code: CardRelayed, Message: "the fetch was sent elsewhere", Err: redirect, Hint: `if the agent has moved, list its new URL; if that is a relay, list it under "relays"`}
 	}
@@ -72,8 +90,8 @@ func (l Lookup) get(ctx context.Context, url string, most int64, revalidate bool
 func lifetime(header http.Header) time.Duration {
 	shortest := longestWindow
 	age, _ := strconv.ParseUint(header.Get("Age"), 10, 31)
-	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(header.Values("Cache-Control"), ",")), ",") {
-		switch name, value, qualified := strings.Cut(strings.TrimSpace(directive), "="); {
+	for _, directive := range cacheDirectives(header) {
+		switch name, value, qualified := strings.Cut(directive, "="); {
 		case name == "no-store", name == "no-cache" && !qualified:
 			shortest = 0
 		case name == "max-age":
@@ -83,6 +101,14 @@ func lifetime(header http.Header) time.Duration {
 		}
 	}
 	return max(shortest, time.Second)
+}
+
+func cacheDirectives(header http.Header) []string {
+	directives := strings.Split(strings.ToLower(strings.Join(header.Values("Cache-Control"), ",")), ",")
+	for i, directive := range directives {
+		directives[i] = strings.TrimSpace(directive)
+	}
+	return directives
 }
 
 // absent reports whether err is a 4xx that waiting won't change.
@@ -137,28 +163,28 @@ func (l Lookup) fetchCard(ctx context.Context, most int64, revalidate bool) (fet
 	return fetched{}, failure
 }
 
-func (l Lookup) fetchKeys(ctx context.Context, url string, limits Limits, revalidate bool) (*keySet, time.Duration, error) {
+func (l Lookup) fetchKeys(ctx context.Context, url string, limits Limits, revalidate bool) (*keySet, fetched, error) {
 	none := func(why any) error {
 		return &Error{Code: CardSignatureInvalid, Message: fmt.Sprintf("%s holds no keys: %v", quoteURL(url), why)}
 	}
 	doc, err := l.get(ctx, url, limits.CardBytes, revalidate)
 	switch {
 	case absent(err):
-		return nil, 0, none(err)
+		return nil, doc, none(err)
 	case errors.As(err, new(*Error)):
-		return nil, 0, err
+		return nil, doc, err
 	case err != nil:
-		return nil, 0, fmt.Errorf("the card's keys at %s: %w", quoteURL(url), err)
+		return nil, doc, fmt.Errorf("the card's keys at %s: %w", quoteURL(url), err)
 	}
 	// On a shared origin, a redirect could lead to another tenant's keys.
 	if at, err := parseAddress(doc.url); url != l.Route.rule.ownKeysURL() && (err != nil || !l.Route.rule.mayHoldKeys(at)) {
-		return nil, 0, none("it redirects out of the entry's url")
+		return nil, doc, none("it redirects out of the entry's url")
 	}
 	keys, err := parseCardKeys(doc.body, limits.JSONDepth)
 	if errors.As(err, new(*limit.Error)) {
-		return nil, 0, unreadable(LimitExceeded, quoteURL(url), err, "")
+		return nil, doc, unreadable(LimitExceeded, quoteURL(url), err, "")
 	} else if err != nil {
-		return nil, 0, none(err)
+		return nil, doc, none(err)
 	}
-	return &keySet{keys: keys}, doc.lifetime, nil
+	return &keySet{keys: keys}, doc, nil
 }

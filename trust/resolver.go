@@ -51,6 +51,8 @@ type Lookup struct {
 	// Given is a card that the caller holds, taken in place of a fetch. Only the
 	// transport level allows it.
 	Given []byte
+
+	held *heldCopy // what the fetch in hand may find unchanged
 }
 
 type slotKey struct {
@@ -65,6 +67,7 @@ type markKey struct {
 
 type cardSlot struct {
 	card     atomic.Pointer[Card]
+	held     atomic.Pointer[heldCopy]
 	nextTurn atomic.Pointer[time.Time] // of a forced fetch
 }
 
@@ -72,6 +75,7 @@ type cachedKeys struct {
 	set    *keySet
 	until  time.Time
 	serial uint64
+	held   *heldCopy
 }
 
 // NewResolver returns a resolver, which should be closed.
@@ -127,7 +131,7 @@ func (r *Resolver) share(ctx context.Context, l Lookup, key slotKey, outdated *C
 			if card := r.cached(key, outdated); card != nil {
 				return card, nil
 			}
-			return r.renew(ctx, l, key, outdated != nil && outdated.Fresh())
+			return r.renew(ctx, l, key, outdated)
 		})
 		// A flight that this call only joined may have ended with the same card.
 		if err != nil || r.newer(card, outdated) {
@@ -169,16 +173,24 @@ func (r *Resolver) raiseMark(card *Card) {
 	}
 }
 
-// renew fetches and admits a card. A forced one is still inside its window.
-func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, forced bool) (*Card, error) {
+// renew fetches and admits a card.
+//
+// An ETag may come from the card's version alone, and so miss a new date or key.
+// It is therefore not sent for an outdated card, nor believed if the held copy
+// is refused.
+func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *Card) (*Card, error) {
 	slot, ok := r.cards.Peek(key)
 	if !ok {
 		slot = &cardSlot{}
 	}
+	forced := outdated != nil && outdated.Fresh()
 	if forced {
 		if err := slot.waitTurn(ctx, r.config.Now); err != nil {
 			return nil, err
 		}
+	}
+	if outdated == nil {
+		l.held = slot.held.Load()
 	}
 	serial := r.fetches.Add(1)
 	doc, err := l.fetchCard(ctx, r.config.Limits.CardBytes, forced)
@@ -187,6 +199,13 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, forced bool
 	if err == nil {
 		card, err = a.admit()
 	}
+	if errors.As(err, new(*Error)) {
+		slot.held.Store(nil)
+		if doc.unchanged {
+			l.held = nil
+			return r.renew(ctx, l, key, outdated)
+		}
+	}
 	if err != nil {
 		return nil, r.refuse(ctx, l, a, err)
 	}
@@ -194,6 +213,7 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, forced bool
 	card.endBy(r.config.Now().Add(doc.lifetime)) // not a.now: fetching the keys may have taken as long
 	r.raiseMark(card)
 	slot.card.Store(card)
+	slot.held.Store(doc.held)
 	r.cards.Add(key, slot)
 	if l.Route.Relayed() {
 		r.config.audit(ctx, cardRelayed, card.record)
@@ -257,15 +277,23 @@ func (r *Resolver) keysAt(ctx context.Context, l Lookup, url string, after uint6
 	key := slotKey{scope: l.Scope, url: url, entry: l.Route.rule.fingerprint}
 	for {
 		keys, err := r.keyFlights.do(ctx, key, func(ctx context.Context) (*cachedKeys, error) {
-			if keys, ok := r.keys.Get(key); ok && keys.serial > after && r.config.Now().Before(keys.until) {
-				return keys, nil
+			last, ok := r.keys.Get(key)
+			if ok && last.serial > after && r.config.Now().Before(last.until) {
+				return last, nil
+			}
+			l := l
+			if l.held = nil; ok && after == 0 {
+				l.held = last.held
 			}
 			serial := r.fetches.Add(1)
-			set, lifetime, err := l.fetchKeys(ctx, url, r.config.Limits, after > 0)
+			set, doc, err := l.fetchKeys(ctx, url, r.config.Limits, after > 0)
 			if err != nil {
 				return nil, err
 			}
-			keys := &cachedKeys{set, r.config.Now().Add(lifetime), serial}
+			if doc.unchanged { // they are no newer, should they verify nothing
+				serial = last.serial
+			}
+			keys := &cachedKeys{set, r.config.Now().Add(doc.lifetime), serial, doc.held}
 			r.keys.Add(key, keys)
 			return keys, nil
 		})
