@@ -4,6 +4,7 @@ package main
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -34,7 +35,13 @@ func signingParams(dir string, variables ...string) testscript.Params {
 		defer free.Close()
 		env.Vars = append(append(env.Vars, variables...), "PROXY="+free.Addr().String())
 		server := pki.Must(authority.TLS(pki.Spec{Name: "proxy"}))
+		// As step-ca issues it by default, the intermediate lacks digitalSignature.
+		middle := pki.Must(authority.Intermediate(pki.Spec{Name: "middle", Alter: func(c *x509.Certificate) {
+			c.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageCRLSign
+		}}))
+		outside := pki.Must(middle.Leaf(pki.Spec{Name: "signing.example"}))
 		for name, content := range map[string][]byte{
+			"outside.pem": pki.CertificatePEM(outside.Chain...), "outside.key": pki.Must(pki.KeyPEM(outside.Key)),
 			"tls-root.pem": pki.CertificatePEM(authority.Cert), "tls.pem": pki.CertificatePEM(server.Cert), "tls.key": pki.Must(pki.KeyPEM(server.Key)),
 		} {
 			if err := os.WriteFile(filepath.Join(env.WorkDir, name), content, 0o600); err != nil {

@@ -68,7 +68,7 @@ func ParseKey(file []byte) (crypto.Signer, error) {
 		case block.Type == "ENCRYPTED PRIVATE KEY" || strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED"):
 			return nil, errors.New(`the private key is encrypted: decrypt it with "openssl pkey"`)
 		case block.Type == "PRIVATE KEY":
-			key, err = x509.ParsePKCS8PrivateKey(block.Bytes)
+			key, err = parsePKCS8(block.Bytes)
 		case block.Type == "EC PRIVATE KEY":
 			key, err = x509.ParseECPrivateKey(block.Bytes)
 		case block.Type == "RSA PRIVATE KEY":

@@ -7,6 +7,6 @@
 // what a seal covers, and returns the events to serve, so that what is served
 // is what was signed.
 //
-// The package starts no goroutine. It imports a2asrv, go-jose and the internal
-// packages, and nothing of the client.
+// No goroutine of the package outlives its call. It imports a2asrv, go-jose, the
+// internal packages, and trust, whose gate tries its keys; nothing of the client.
 package sign

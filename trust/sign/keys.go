@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,15 +12,15 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/cryptosigner"
 
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 )
 
 // Keys are what an agent signs with: ECDSA P-256 or P-384, Ed25519, or RSA of
-// 2048 bits or more (up to 4096 for a card, and 16384 for a seal). Their Sign
-// methods are called from many goroutines at once.
+// 2048 bits or more (up to 4096 for a card, and 16384 for a seal). An RSA key
+// signs RS256, or PS256 if it can do only that. Their Sign methods are called
+// from many goroutines at once.
 type Keys struct {
 	// Card holds the key that signs the card, or two while clients that pin it
 	// move from one to the other.
@@ -65,31 +64,11 @@ func GenerateKeys(issuer string) (Keys, *x509.Certificate, error) {
 
 // JWKS returns the public halves of the card keys, as the agent serves them and
 // as a policy's cardKeys pins them.
+// It has each RSA key sign once or more, to learn its algorithm.
 func (k Keys) JWKS() ([]byte, error) {
-	var set jose.JSONWebKeySet
-	for i, key := range k.Card {
-		if key == nil {
-			return nil, fmt.Errorf("card key %d is nil", i+1)
-		}
-		jwk, err := publicJWK(key.Public())
-		if err = cmp.Or(err, pki.FitsJWK(key.Public())); err != nil {
-			return nil, fmt.Errorf("card key %d: %w", i+1, err)
-		}
-		set.Keys = append(set.Keys, jwk)
-	}
-	encoded, err := json.MarshalIndent(set, "", "  ")
-	return append(encoded, '\n'), err
-}
-
-func publicJWK(public crypto.PublicKey) (jose.JSONWebKey, error) {
-	keyType, err := pki.TypeOf(public)
-	if err != nil {
-		return jose.JSONWebKey{}, err
-	}
-	jwk := jose.JSONWebKey{Key: public, Algorithm: string(keyType), Use: "sig"}
-	thumbprint, err := jwk.Thumbprint(crypto.SHA256)
-	jwk.KeyID = base64.RawURLEncoding.EncodeToString(thumbprint)
-	return jwk, err
+	var ring keyring
+	err := ring.setCardKeys(k, "")
+	return ring.jwks, err
 }
 
 // Each card key signs up to three payload forms, and by default clients read
@@ -99,8 +78,13 @@ const maxCardKeys = 2
 // keyring is Keys, checked and ready to sign. It never changes.
 type keyring struct {
 	jwks []byte
-	card []jose.Signer
+	card []cardKey
 	seal []delegated
+}
+
+type cardKey struct {
+	jose.Signer
+	jwk jose.JSONWebKey
 }
 
 type delegated struct {
@@ -113,17 +97,9 @@ func newKeyring(keys Keys, jku string, now time.Time) (*keyring, error) {
 	if n := len(keys.Card); n == 0 || n > maxCardKeys {
 		return nil, fmt.Errorf("expected one or two card keys, found %d", n)
 	}
-	jwks, err := keys.JWKS()
-	if err != nil {
+	ring := &keyring{}
+	if err := ring.setCardKeys(keys, jku); err != nil {
 		return nil, err
-	}
-	ring := &keyring{jwks: jwks}
-	for _, key := range keys.Card {
-		jws, err := newJWS(key, "", new(jose.SignerOptions).WithType("JOSE").WithHeader("jku", jku))
-		if err != nil {
-			return nil, err
-		}
-		ring.card = append(ring.card, jws)
 	}
 	for i, key := range keys.Seal {
 		ready, err := delegate(key)
@@ -135,24 +111,51 @@ func newKeyring(keys Keys, jku string, now time.Time) (*keyring, error) {
 		}
 		ring.seal = append(ring.seal, ready)
 	}
-	return ring, ring.check(now)
-}
-
-// newJWS names the key by its thumbprint where id is empty.
-func newJWS(key crypto.Signer, id string, options *jose.SignerOptions) (jose.Signer, error) {
-	jwk, err := publicJWK(key.Public())
-	if err != nil {
+	if err := ring.check(now); err != nil {
 		return nil, err
 	}
-	signing := jose.SigningKey{Algorithm: jose.SignatureAlgorithm(jwk.Algorithm), Key: cryptosigner.Opaque(key)}
-	return jose.NewSigner(signing, options.WithHeader("kid", cmp.Or(id, jwk.KeyID)))
+	return ring, ring.settleAlgorithms(now)
 }
 
-// delegate refuses a key whose every seal the gate would refuse, whatever roots
-// the client has.
+func (r *keyring) setCardKeys(keys Keys, jku string) error {
+	var set jose.JSONWebKeySet
+	for i, key := range keys.Card {
+		ready, err := newCardKey(key, jku)
+		if err != nil {
+			return fmt.Errorf("card key %d: %w", i+1, err)
+		}
+		r.card, set.Keys = append(r.card, ready), append(set.Keys, ready.jwk)
+	}
+	encoded, err := json.MarshalIndent(set, "", "  ")
+	r.jwks = append(encoded, '\n')
+	return err
+}
+
+func newCardKey(signer crypto.Signer, jku string) (cardKey, error) {
+	if signer == nil {
+		return cardKey{}, errors.New("it is nil")
+	}
+	if err := pki.FitsJWK(signer.Public()); err != nil {
+		return cardKey{}, err
+	}
+	key, err := newJWSKey(signer)
+	if err != nil {
+		return cardKey{}, err
+	}
+	jws, err := key.signer("", new(jose.SignerOptions).WithType("JOSE").WithHeader("jku", jku))
+	return cardKey{jws, key.jwk}, err
+}
+
+// delegate makes a key ready to declare and to sign. Whether clients would take
+// its seals is for the rehearsal to find.
 func delegate(key SealKey) (delegated, error) {
 	if len(key.Chain) == 0 {
 		return delegated{}, errors.New("it has no certificate: give its delegation chain, leaf first")
+	}
+	if i := slices.IndexFunc(key.Chain, pki.CertifiesPSSKey); i >= 0 {
+		return delegated{}, fmt.Errorf("the certificate %q is for a key of the type RSA-PSS, which clients can't read: "+
+			"have it issued for a plain RSA key (rsaEncryption), which may still sign only PS256",
+			key.Chain[i].Subject.CommonName)
 	}
 	leaf := key.Chain[0]
 	jwk, err := publicJWK(leaf.PublicKey)
@@ -163,25 +166,42 @@ func delegate(key SealKey) (delegated, error) {
 	if key.Issuer == "" && len(leaf.DNSNames) > 0 {
 		key.Issuer = leaf.DNSNames[0]
 	}
-	switch {
-	case leaf.IsCA:
-		return delegated{}, fmt.Errorf("its first certificate, %q, is a CA: put the leaf first", leaf.Subject.CommonName)
-	case !slices.ContainsFunc(leaf.DNSNames, func(name string) bool { return strings.EqualFold(name, key.Issuer) }) || strings.Contains(key.Issuer, "*"):
-		return delegated{}, fmt.Errorf("expected the issuer %q, with no wildcard, among its certificate's DNS names, found %q", key.Issuer, leaf.DNSNames)
-	case strings.ContainsFunc(key.ID, func(r rune) bool { return r < ' ' || r > '~' }):
+	if strings.ContainsFunc(key.ID, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return delegated{}, fmt.Errorf("expected an id of printable ASCII, found %q", key.ID)
-	case leaf.KeyUsage&x509.KeyUsageDigitalSignature == 0:
-		return delegated{}, errors.New("its certificate lacks the digitalSignature key usage: have it issued again with that usage")
 	}
 	ready := delegated{SealKey: key, declared: profile.Key{KeyID: key.ID, Issuer: key.Issuer, DelegationCert: pki.X5C(key.Chain...)}}
 	if key.Signer == nil {
 		return ready, nil
 	}
 	if !pki.Certifies(leaf, key.Signer) {
-		return delegated{}, fmt.Errorf("its certificate, %q, is for another key: pair each key with its own chain", leaf.Subject.CommonName)
+		return delegated{}, fmt.Errorf("its first certificate, %q, is for another key: "+
+			"pair each key with its own chain, and put the leaf first", leaf.Subject.CommonName)
 	}
-	ready.jws, err = newJWS(key.Signer, key.ID, new(jose.SignerOptions).WithType(profile.SealType))
+	err = ready.signWith(jwsKey{key.Signer, jwk})
 	return ready, err
+}
+
+func (d *delegated) signWith(key jwsKey) (err error) {
+	d.jws, err = key.signer(d.ID, new(jose.SignerOptions).WithType(profile.SealType))
+	return err
+}
+
+// settleAlgorithms tries only the keys that will be used: a key service may have
+// disabled the others.
+func (r *keyring) settleAlgorithms(now time.Time) error {
+	for i := range r.seal {
+		if _, used := r.firstUse(&r.seal[i], now); !used {
+			continue
+		}
+		key, err := newJWSKey(r.seal[i].Signer)
+		if err == nil {
+			err = r.seal[i].signWith(key)
+		}
+		if err != nil {
+			return fmt.Errorf("seal key %d: %w", i+1, err)
+		}
+	}
+	return nil
 }
 
 func (d *delegated) listed(now time.Time) bool { return d.Until.IsZero() || now.Before(d.Until) }

@@ -1,6 +1,7 @@
 package sign
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,21 +10,23 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/profile"
 )
 
 // Handler serves the card and the key set, and serves requests at the paths of
 // the card's JSON-RPC and REST interfaces. It seals nothing itself.
 func (s *Signer) Handler(requests a2asrv.RequestHandler) http.Handler {
-	card := a2asrv.NewAgentCardHandler(document(s.Card))
-	jwks := a2asrv.NewAgentCardHandler(document(func() ([]byte, error) { return s.keys.Load().jwks, nil }))
+	card := document(s.Card).handler()
+	jwks := document(func() ([]byte, error) { return s.keys.Load().jwks, nil }).handler()
 	r := &router{
 		maxBytes: s.config.MaxRequestBytes,
-		exact:    map[string]http.Handler{s.site.cardPath: private(card), s.site.jwksPath: private(jwks), profile.JWKSPath: private(jwks)},
+		exact:    map[string]http.Handler{s.site.cardPath: card, s.site.jwksPath: jwks, profile.JWKSPath: jwks},
 	}
 	for _, face := range s.site.interfaces {
 		if !overHTTP(face) || !current(face) {
@@ -75,12 +78,26 @@ func (r *router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	http.MaxBytesHandler(handler, r.maxBytes).ServeHTTP(w, req)
 }
 
-// private keeps a document out of shared caches, which would hide a new key.
-func private(next http.Handler) http.Handler {
+// handler keeps the document out of shared caches, which would hide a new key.
+func (d document) handler() http.Handler {
+	next := a2asrv.NewAgentCardHandler(d)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("Cache-Control", "private, max-age=300")
-		next.ServeHTTP(w, req)
+		next.ServeHTTP(conditional{w, req}, req)
 	})
+}
+
+// conditional gives a document an ETag, and answers If-None-Match. a2a-go's card
+// handler writes the whole document at once.
+type conditional struct {
+	http.ResponseWriter
+	req *http.Request
+}
+
+func (c conditional) Write(whole []byte) (int, error) {
+	c.Header().Set("ETag", `"`+digest.Bytes(whole)+`"`)
+	http.ServeContent(c.ResponseWriter, c.req, "", time.Time{}, bytes.NewReader(whole))
+	return len(whole), nil
 }
 
 // document has a2a-go's card handler serve exact bytes, with its CORS headers.

@@ -48,8 +48,9 @@ type Signer struct {
 	served   servedCard
 }
 
-// NewSigner checks the card and keys, and signs the card once, so that a key
-// that can't sign is an error here. It leaves the card that it is given as it is.
+// NewSigner signs the card, and tries the keys as [Keys.Check] does, so that one
+// that clients would refuse is an error here. It leaves the card that it is given
+// as it is.
 func NewSigner(card *a2a.AgentCard, config Config) (*Signer, error) {
 	if card == nil {
 		return nil, errors.New("expected the agent's card, found nil")
@@ -79,7 +80,11 @@ func NewSigner(card *a2a.AgentCard, config Config) (*Signer, error) {
 // SetKeys replaces the keys, or changes nothing and returns an error. Tasks
 // under way go on, and are sealed with the key of the moment that they complete.
 func (s *Signer) SetKeys(keys Keys) error {
-	ring, err := newKeyring(keys, s.site.jku, s.config.Now())
+	now := s.config.Now()
+	ring, err := newKeyring(keys, s.site.jku, now)
+	if err == nil {
+		err = ring.rehearse(now, nil)
+	}
 	if err != nil {
 		return err
 	}

@@ -146,8 +146,9 @@ func TestAKeyOutageFailsTheTaskWithoutDescribingTheService(t *testing.T) {
 	v := newVendor(t)
 	key := &remoteKey{key: v.config.Keys.Seal[0].Signer}
 	v.config.Keys.Seal[0].Signer = key
+	v.start(signtest.Echo(nil))
 	key.down.Store(true)
-	status := v.start(signtest.Echo(nil)).dial(jsonrpc).Do(wire.Send, "echo")[0].(*a2a.Task).Status
+	status := v.dial(jsonrpc).Do(wire.Send, "echo")[0].(*a2a.Task).Status
 	if status.State != a2a.TaskStateFailed || status.Message.Parts[0].Text() != sign.ErrKeyFailed.Error() {
 		t.Errorf("got %s, %+v", status.State, status.Message.Parts[0])
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -108,4 +109,19 @@ func TestARefusedInitWritesNothing(t *testing.T) {
 			t.Errorf("got %v, want a mention of %q and no new file", err, want)
 		}
 	}
+}
+
+func TestARotationThatClientsWouldRefuseWritesNothing(t *testing.T) {
+	dir := initialised(t, "")
+	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root", Alter: func(c *x509.Certificate) {
+		c.PermittedDNSDomains = []string{issuer}
+	}}))
+	save(t, dir, "root.pem", pki.CertificatePEM(root.Cert))
+	save(t, dir, "root.key", pki.Must(pki.KeyPEM(root.Key)))
+	before := len(pki.Must(os.ReadDir(dir)))
+	_, err := keydir.Rotate(dir, keydir.Options{Issuer: "other.example", Lifetime: time.Hour}, keydir.Rotation{})
+	if !errors.Is(err, trust.ChainUntrusted) || len(pki.Must(os.ReadDir(dir))) != before {
+		t.Errorf("got %v, want a refusal and no new file", err)
+	}
+	pki.Must(keydir.Rotate(dir, keydir.Options{Lifetime: time.Hour}, keydir.Rotation{}))
 }

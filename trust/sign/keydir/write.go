@@ -215,9 +215,25 @@ func (p *plan) sealKey(root *pki.Identity, start time.Time) {
 		p.err = err
 		return
 	}
+	if err := try(leaf, root); err != nil {
+		p.err = fmt.Errorf("the new key, under this folder's root.pem: %w", err)
+		return
+	}
 	n := p.next("seal")
 	p.private(p.path("seal", n, "key"), leaf.Key, "seals results as "+p.Issuer)
 	p.public(p.path("seal", n, "pem"), pki.CertificatePEM(leaf.Chain...), "its certificate, valid until "+end.UTC().Format(time.DateOnly))
+}
+
+// try puts a new key through the gate, since the root may be the user's own, with
+// constraints.
+func try(leaf, root *pki.Identity) error {
+	throwaway, err := pki.NewKey(pki.ES256)
+	if err != nil {
+		return err
+	}
+	keys := sign.Keys{Card: []crypto.Signer{throwaway}, Seal: []sign.SealKey{{Signer: leaf.Key, Chain: leaf.Chain}}}
+	firstUse := slices.MaxFunc([]time.Time{time.Now(), leaf.Cert.NotBefore}, time.Time.Compare)
+	return keys.Check(firstUse, root.Cert)
 }
 
 func (p *plan) cardKey() {
