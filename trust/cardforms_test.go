@@ -161,6 +161,7 @@ func TestAReceiptHoldsAPython03CardAsItWasSigned(t *testing.T) {
 	payload := `{"capabilities":{"extensions":[{"params":` + params + `,"x":[2.0,4]},"uri":"` + profile.ExtensionURI +
 		`"}]},"name":"F\u00e4hre","provider":{"url":"` + home + `"},"url":"` + home + `/a2a"}`
 	v.serve(cardURL, v.signedOver(`{"protocolVersion":"0.3.0",`+payload[1:], payload))
-	_, err := trust.VerifyReceipt(v.policy(), v.receipt(v.deliver("t-1", "At nine."), trust.ReceiptOptions{}), yearsLater())
+	receipt := v.receipt(v.deliver("t-1", "At nine."), trust.ReceiptOptions{})
+	_, err := trust.VerifyReceipt(v.policy(), receipt, yearsLater())
 	wantCode(t, err, ok)
 }

@@ -76,7 +76,9 @@ func TestAnUnchangedCardIsAdmittedAgainInFull(t *testing.T) {
 		want          trust.Code
 	}{
 		"past its age": {func(v *vendor) { v.entry.MaxCardAge = 7 * time.Minute }, func(*vendor) {}, trust.CardStale},
-		"expired":      {func(v *vendor) { v.params["expires"] = stamp(7 * time.Minute) }, func(*vendor) {}, trust.CardStale},
+		"expired": {
+			func(v *vendor) { v.params["expires"] = stamp(7 * time.Minute) }, func(*vendor) {}, trust.CardStale,
+		},
 		"its key withdrawn": {
 			func(v *vendor) { v.entry.CardKeys = nil },
 			func(v *vendor) { v.serve(keysURL, newVendor(t).jwks()) },

@@ -116,6 +116,7 @@ func TestTheWaysOutOfARefusedIntermediateWork(t *testing.T) {
 	middle := authority(root, asStepCA)
 	refused, reissued := sealKey(middle, pki.Spec{}), sealKey(authority(root, nil), pki.Spec{})
 	reissued.Chain = append(reissued.Chain, root.Cert)
+	leafOnly := sign.SealKey{Signer: refused.Signer, Chain: refused.Chain[:1]}
 	expired := sealKey(root, pki.Spec{NotBefore: time.Now().AddDate(-2, 0, 0), KeyType: pki.RS256})
 	expired.Signer = keyService{expired.Signer, func([]byte, crypto.SignerOpts) ([]byte, error) {
 		return nil, errors.New("this key is disabled")
@@ -124,7 +125,7 @@ func TestTheWaysOutOfARefusedIntermediateWork(t *testing.T) {
 		root *x509.Certificate
 		keys []sign.SealKey
 	}{
-		"clients take it as their root": {middle.Cert, []sign.SealKey{{Signer: refused.Signer, Chain: refused.Chain[:1]}}},
+		"clients take it as their root": {middle.Cert, []sign.SealKey{leafOnly}},
 		"a newer key takes over":        {root.Cert, []sign.SealKey{expired, refused, reissued}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -165,7 +166,8 @@ func TestAnRSAKeySignsWithThePaddingThatItCan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v, service := newVendor(t), keyService{key, c.sign}
 			v.root = root.Cert
-			v.config.Keys = sign.Keys{Card: []crypto.Signer{service}, Seal: []sign.SealKey{{Signer: service, Chain: seal.Chain}}}
+			v.config.Keys.Card = []crypto.Signer{service}
+			v.config.Keys.Seal = []sign.SealKey{{Signer: service, Chain: seal.Chain}}
 			caller := v.start(signtest.Echo(nil)).dial(jsonrpc)
 			caller.Verified(caller.Do(wire.Send, "echo"))
 			if alg := pki.Must(trust.ParseCardKeys(pki.Must(v.config.Keys.JWKS())))[0].Algorithm; alg != c.alg {
@@ -178,9 +180,11 @@ func TestAnRSAKeySignsWithThePaddingThatItCan(t *testing.T) {
 			served := pki.Must(v.Card())
 			signtest.Check(t, errors.Join(json.Unmarshal(served, &card), json.Unmarshal(served, &value)))
 			sum, signed := crypto.SHA256.New(), card.Signatures[0]
-			sum.Write([]byte(signed.Protected + "." + base64.RawURLEncoding.EncodeToString(pki.Must(forms.Payloads(value))[0].Bytes)))
+			raw := pki.Must(forms.Payloads(value))[0].Bytes
+			sum.Write([]byte(signed.Protected + "." + base64.RawURLEncoding.EncodeToString(raw)))
 			signature := pki.Must(base64.RawURLEncoding.DecodeString(signed.Signature))
-			if err := rsa.VerifyPSS(&key.PublicKey, crypto.SHA256, sum.Sum(nil), signature, pss); (err == nil) != (c.alg == "PS256") {
+			err := rsa.VerifyPSS(&key.PublicKey, crypto.SHA256, sum.Sum(nil), signature, pss)
+			if (err == nil) != (c.alg == "PS256") {
 				t.Errorf("as PS256, the card's signature gave %v", err)
 			}
 		})

@@ -22,7 +22,8 @@ func pssAlgorithm(t *testing.T, key *rsa.PrivateKey, limitedTo x509.SignatureAlg
 	if limitedTo == 0 {
 		return pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10}}
 	}
-	signed := pki.Must(pki.NewRoot(pki.Spec{Key: key, Alter: func(c *x509.Certificate) { c.SignatureAlgorithm = limitedTo }}))
+	limit := func(c *x509.Certificate) { c.SignatureAlgorithm = limitedTo }
+	signed := pki.Must(pki.NewRoot(pki.Spec{Key: key, Alter: limit}))
 	var cert struct {
 		Body      asn1.RawValue
 		Algorithm pkix.AlgorithmIdentifier
