@@ -2,12 +2,8 @@ package retry
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -24,17 +20,6 @@ func (p *Policy) HTTP(client *http.Client, req *http.Request, kind Kind, handle 
 	}
 	x.client = *client
 	x.client.Transport = x
-	if kind == Send {
-		req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
-			GetConn: func(string) { x.asked.Store(true); x.connected.Store(false) },
-			GotConn: func(got httptrace.GotConnInfo) {
-				conn, ok := got.Conn.(*tls.Conn)
-				x.connected.Store(true)
-				x.multiplexed.Store(ok && conn.ConnectionState().NegotiatedProtocol == "h2")
-			},
-			WroteHeaders: func() { x.exposed.Store(x.multiplexed.Load()) },
-		}))
-	}
 	retrier := retryablehttp.Client{
 		HTTPClient:   &x.client,
 		RetryMax:     p.config.Attempts,
@@ -62,27 +47,34 @@ type exchange struct {
 	next   http.RoundTripper
 	wait   time.Duration
 	done   bool
-	// A transport that traces nothing sets neither, and so proves nothing.
-	asked, connected atomic.Bool
-	// exposed says that the attempt has been written to an HTTP/2 stream.
-	multiplexed, exposed atomic.Bool
+	// delivery is the latest attempt's, for a send.
+	delivery *delivery
 }
 
 func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	x.asked.Store(false)
-	x.exposed.Store(false)
-	if again := req.GetBody; x.kind == Send && again != nil {
-		// On HTTP/1, net/http repeats a POST only if none of it was written. On
-		// HTTP/2 it also repeats one that the peer took whole and then reset.
-		req = req.WithContext(req.Context())
-		req.GetBody = func() (io.ReadCloser, error) {
-			if x.exposed.Load() {
-				return nil, errors.New("the server reset the HTTP/2 stream")
-			}
-			return again()
-		}
+	if x.kind != Send {
+		return x.next.RoundTrip(req)
 	}
-	return x.next.RoundTrip(req)
+	d := new(delivery)
+	x.delivery = d
+	resp, err := x.next.RoundTrip(d.watch(req))
+	if err != nil {
+		d.cancel(nil)
+		return nil, err
+	}
+	resp.Body = releasingBody{resp.Body, d.cancel}
+	return resp, nil
+}
+
+// releasingBody ends its request's context when it is closed.
+type releasingBody struct {
+	io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (b releasingBody) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
 }
 
 func (x *exchange) check(ctx context.Context, resp *http.Response, err error) (bool, error) {
@@ -90,7 +82,7 @@ func (x *exchange) check(ctx context.Context, resp *http.Response, err error) (b
 		// With a response, the error is a refused redirect. Only a 302 or a 303
 		// can answer a POST that was acted on.
 		redirected := resp != nil && resp.StatusCode != http.StatusFound && resp.StatusCode != http.StatusSeeOther
-		err = network(err, redirected || x.asked.Load() && !x.connected.Load())
+		err = network(err, redirected || x.delivery.unsent())
 	} else {
 		resp.Body = &markedBody{resp.Body}
 		if err = x.handle(resp); err == nil {

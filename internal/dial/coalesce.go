@@ -48,7 +48,7 @@ func (c *coalescing) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, &retry.NetworkError{Unsent: true, Err: context.Cause(req.Context())}
 		}
 	}
-	resp, err := c.Transport.RoundTrip(req)
+	resp, err := c.Transport.RoundTrip(withPlainKeys(req))
 	switch multiplexed := err == nil && resp.ProtoMajor == 2; {
 	case err != nil && unprocessed(err):
 		return nil, &retry.NetworkError{Unsent: true, Err: err}
@@ -67,4 +67,20 @@ func (c *coalescing) RoundTrip(req *http.Request) (*http.Response, error) {
 func unprocessed(err error) bool {
 	text, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err [")
 	return ok && (strings.HasPrefix(text, "http2: Transport received Server's graceful shutdown GOAWAY") || strings.Contains(text, "; REFUSED_STREAM"))
+}
+
+// withPlainKeys spells an idempotency key's name in lower case, which means the same
+// to a server. net/http looks only for the canonical spelling, and so goes back to
+// repeating a request only where none of it was written. Otherwise package retry,
+// which can't tell that repeat from the other kind, would have to stop both.
+func withPlainKeys(req *http.Request) *http.Request {
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := req.Header[name]; ok {
+			req = req.Clone(req.Context())
+			delete(req.Header, name)
+			plain := strings.ToLower(name)
+			req.Header[plain] = append(req.Header[plain], values...)
+		}
+	}
+	return req
 }
