@@ -87,13 +87,11 @@ func (g Guard) wrap(next dialFunc) dialFunc {
 				return nil, &BlockedError{Host: host, Addr: addr.Unmap()}
 			}
 		}
-		err = &net.DNSError{Err: "no address", Name: host, IsNotFound: true}
-		for _, addr := range addrs {
-			var conn net.Conn
-			if conn, err = next(ctx, network, net.JoinHostPort(addr.Unmap().String(), port)); err == nil {
-				return conn, nil
-			}
+		if len(addrs) == 0 {
+			return nil, &net.DNSError{Err: "no address", Name: host, IsNotFound: true}
 		}
-		return nil, err
+		return race(ctx, addrs, func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+			return next(ctx, network, net.JoinHostPort(addr.Unmap().String(), port))
+		})
 	}
 }
