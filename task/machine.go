@@ -25,16 +25,20 @@ type Machine struct {
 	maxBytes int64
 	judging  sync.Mutex // held through a verdict, which may wait for a card
 
-	mu          sync.Mutex
-	view        Snapshot // less its artifacts
-	artifacts   *digest.Assembly
-	messageSize int64
-	strays      int  // appends that started an artifact
-	frozen      bool // the gate has the claim
+	mu        sync.Mutex
+	view      Snapshot // less its artifacts
+	artifacts *digest.Assembly
+	sizes     sizes
+	strays    int  // appends that started an artifact
+	frozen    bool // the gate has the claim
 }
 
+// sizes is the memory that each thing in a machine's view takes. The values of the
+// last metadata are all in the merged metadata too.
+type sizes struct{ message, history, metadata limit.Size }
+
 // NewMachine returns a task whose ids are known as far as info gives them, and
-// whose artifacts may hold maxBytes.
+// whose content may be maxBytes long: see checkSize.
 func NewMachine(info a2a.TaskInfo, maxBytes int64) *Machine {
 	return &Machine{maxBytes: maxBytes, view: Snapshot{info: info}, artifacts: new(digest.Assembly)}
 }
@@ -48,7 +52,7 @@ func (m *Machine) Apply(event a2a.Event) error {
 		return nil
 	}
 	_, message := event.(*a2a.Message)
-	m.view.direct = message && (m.view.state == StateUnknown && m.artifacts.Size() == 0 || m.view.state.Interrupted())
+	m.view.direct = message && (m.view.state == StateUnknown && m.artifacts.Size().Total() == 0 || m.view.state.Interrupted())
 	if err := m.identify(event.TaskInfo()); err != nil {
 		return err
 	}
@@ -82,7 +86,7 @@ func (m *Machine) Replace(t *a2a.Task, keep bool) error {
 	if err := m.identify(t.TaskInfo()); err != nil {
 		return err
 	}
-	if m.artifacts.Size() > 0 && (!keep || len(t.Artifacts) > 0) {
+	if m.artifacts.Size().Total() > 0 && (!keep || len(t.Artifacts) > 0) {
 		m.artifacts = new(digest.Assembly)
 	}
 	m.view.direct = false
@@ -112,8 +116,10 @@ func (m *Machine) identify(said a2a.TaskInfo) error {
 
 func (m *Machine) takeTask(t *a2a.Task) {
 	m.artifacts.Snapshot(t.Artifacts)
+	m.sizes = sizes{}
 	for _, message := range t.History {
 		digest.StripMessage(message)
+		m.sizes.history = m.sizes.history.Plus(digest.MessageSize(message))
 	}
 	m.view.history, m.view.metadata = t.History, nil
 	m.takeStatus(t.Status, t.Metadata)
@@ -127,34 +133,36 @@ func (m *Machine) takeStatus(status a2a.TaskStatus, metadata map[string]any) {
 	digest.StripMessage(status.Message) // so that no agent can pose as the gate
 	v := &m.view
 	v.state, v.status, v.lastMetadata = claimed(status.State), status, metadata
-	if m.messageSize = 0; status.Message != nil {
-		m.messageSize = int64(digest.Size(status.Message.Parts, status.Message.Metadata))
-	}
+	m.sizes.message = digest.MessageSize(status.Message)
 	switch {
 	case len(metadata) == 0:
 	case len(v.metadata) == 0 || digest.Size(nil, v.metadata) > maxMetadata:
-		v.metadata = metadata
+		v.metadata, m.sizes.metadata = metadata, digest.ObjectSize(metadata)
 	default: // snapshots share the old map
 		v.metadata = maps.Clone(v.metadata)
 		maps.Copy(v.metadata, metadata)
+		m.sizes.metadata = digest.ObjectSize(v.metadata)
 	}
 	if v.state.Terminal() {
 		v.err = &FailedError{TaskID: v.info.TaskID, State: v.state, Message: status.Message}
 	}
 }
 
-// checkSize drops a task's content once there is too much, and with it any
-// claim about that content.
+// checkSize drops a task's content once there is too much, and with it any claim
+// about that content. The text of a result may be maxBytes long, and all that the
+// task holds has the budget that one reply's decoder has.
 func (m *Machine) checkSize() error {
-	if m.artifacts.Size()+m.messageSize <= m.maxBytes {
+	result, budget := m.artifacts.Size().Plus(m.sizes.message), limit.Budget{TaskBytes: m.maxBytes}
+	if result.Text <= m.maxBytes && budget.Spend(result.Plus(m.sizes.history).Plus(m.sizes.metadata).Total()) {
 		return nil
 	}
-	m.artifacts, m.messageSize = new(digest.Assembly), 0
-	if m.view.state.Terminal() {
+	m.artifacts, m.sizes = new(digest.Assembly), sizes{}
+	if v := &m.view; v.state.Terminal() {
+		v.history, v.metadata, v.lastMetadata = nil, nil, nil
 		return nil
 	}
 	m.view = Snapshot{info: m.view.info}
-	return &limit.Error{Option: "Limits.TaskBytes", Max: m.maxBytes}
+	return budget.Err()
 }
 
 // Hash hashes the parts that have arrived, so that the verdict needn't.
@@ -246,11 +254,11 @@ func (m *Machine) ID() a2a.TaskID {
 	return m.view.info.TaskID
 }
 
-// Size returns about how many bytes the artifacts hold.
+// Size returns about how much memory the artifacts take.
 func (m *Machine) Size() int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.artifacts.Size()
+	return m.artifacts.Size().Total()
 }
 
 // Snapshot returns the task as it stands.

@@ -6,6 +6,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	v1 "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 
+	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -13,6 +14,7 @@ import (
 func (r *reader) message(m *a2a.Message, message field) *a2a.Message {
 	if m == nil {
 		m = new(a2a.Message)
+		r.spend(limit.MessageCost)
 	}
 	for id, f := range r.fields(message) {
 		switch id {
@@ -29,12 +31,18 @@ func (r *reader) message(m *a2a.Message, message field) *a2a.Message {
 		case 6:
 			m.Metadata = r.object(m.Metadata, f, 0)
 		case 7:
-			m.Extensions = append(m.Extensions, r.text(f))
+			m.Extensions = append(m.Extensions, r.label(f))
 		case 8:
-			m.ReferenceTasks = append(m.ReferenceTasks, a2a.TaskID(r.text(f)))
+			m.ReferenceTasks = append(m.ReferenceTasks, a2a.TaskID(r.label(f)))
 		}
 	}
 	return m
+}
+
+// label is text for an element of a list.
+func (r *reader) label(f field) string {
+	r.spend(limit.ValueCost)
+	return r.text(f)
 }
 
 func role(r v1.Role) a2a.MessageRole {
@@ -50,6 +58,7 @@ func role(r v1.Role) a2a.MessageRole {
 func (r *reader) artifact(a *a2a.Artifact, artifact field) *a2a.Artifact {
 	if a == nil {
 		a = new(a2a.Artifact)
+		r.spend(limit.ContainerCost)
 	}
 	for id, f := range r.fields(artifact) {
 		switch id {
@@ -64,7 +73,7 @@ func (r *reader) artifact(a *a2a.Artifact, artifact field) *a2a.Artifact {
 		case r.pick(5, 6):
 			a.Metadata = r.object(a.Metadata, f, 0)
 		case r.pick(6, 7):
-			a.Extensions = append(a.Extensions, r.text(f))
+			a.Extensions = append(a.Extensions, r.label(f))
 		}
 	}
 	return a
@@ -73,6 +82,7 @@ func (r *reader) artifact(a *a2a.Artifact, artifact field) *a2a.Artifact {
 // part leaves a signing agent's part that has no content so, for the gate to refuse.
 func (r *reader) part(part field) *a2a.Part {
 	p := new(a2a.Part)
+	r.spend(limit.PartCost)
 	if r.old {
 		r.part03(p, part)
 	} else {

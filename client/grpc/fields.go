@@ -128,7 +128,7 @@ func (r *reader) value(value field, depth int) (v any) {
 func (r *reader) object(m map[string]any, object field, depth int) map[string]any {
 	if r.checkDepth(depth); m == nil {
 		m = map[string]any{}
-		r.spend(limit.MapCost)
+		r.spend(limit.MapCost(0))
 	}
 	for id, entry := range r.fields(object) {
 		if id != 1 {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/limit"
 )
 
 // Assembly builds a task's artifacts from its chunks, by the profile's rules,
@@ -17,8 +19,8 @@ type Assembly struct {
 	order     []*building
 	byID      map[a2a.ArtifactID]*building // nil until there are two
 	dirty     []*building                  // those with parts still to hash
-	size      int64
-	unhashed  int
+	size      limit.Size
+	unhashed  int64
 	snapshots int
 }
 
@@ -27,7 +29,7 @@ type building struct {
 	parts    hash.Hash // over the first `hashed` parts, and any that were released
 	hashed   int
 	snapshot int // the one that last carried it
-	size     int64
+	size     limit.Size
 	queued   bool
 	twinned  bool // an earlier artifact has the same id
 	err      error
@@ -44,13 +46,25 @@ func (s *Assembly) Add(a *a2a.Artifact, appendParts bool) (stray bool) {
 	}
 	stripParts(a.Parts)
 	b.artifact.Parts = append(b.artifact.Parts, a.Parts...)
-	if more := signed(a.Metadata); b.artifact.Metadata == nil {
-		b.artifact.Metadata = maps.Clone(more)
-	} else {
-		maps.Copy(b.artifact.Metadata, more)
-	}
-	s.queue(b, Size(a.Parts, a.Metadata))
+	s.queue(b, partsSize(a.Parts).Plus(b.merge(signed(a.Metadata))))
 	return false
+}
+
+// merge adds to the artifact's metadata, and returns how much that has grown.
+func (b *building) merge(more map[string]any) (grown limit.Size) {
+	if b.artifact.Metadata == nil {
+		b.artifact.Metadata = maps.Clone(more)
+		return ObjectSize(more)
+	}
+	grown.Structure -= limit.MapCost(len(b.artifact.Metadata))
+	for name, value := range more {
+		if old, ok := b.artifact.Metadata[name]; ok {
+			grown = grown.Minus(memberSize(name, old))
+		}
+		b.artifact.Metadata[name], grown = value, grown.Plus(memberSize(name, value))
+	}
+	grown.Structure += limit.MapCost(len(b.artifact.Metadata))
+	return grown
 }
 
 // Snapshot replaces the artifacts that a task snapshot carries, and keeps the
@@ -72,7 +86,7 @@ func (s *Assembly) Snapshot(artifacts []*a2a.Artifact) {
 		s.order = slices.DeleteFunc(s.order, func(b *building) bool {
 			replaced := b.snapshot != s.snapshots && s.byID[b.artifact.ID].snapshot == s.snapshots
 			if replaced {
-				s.size -= b.size
+				s.size = s.size.Minus(b.size)
 			}
 			return replaced
 		})
@@ -91,7 +105,7 @@ func (s *Assembly) find(id a2a.ArtifactID) *building {
 func (s *Assembly) start(a *a2a.Artifact, last *building, replace bool) *building {
 	b := last
 	if b != nil && replace {
-		s.size -= b.size
+		s.size = s.size.Minus(b.size)
 		*b = building{queued: b.queued, twinned: b.twinned}
 	} else {
 		if len(s.order) == 1 && s.byID == nil {
@@ -104,17 +118,18 @@ func (s *Assembly) start(a *a2a.Artifact, last *building, replace bool) *buildin
 	}
 	stripParts(a.Parts)
 	b.artifact = *a
-	b.artifact.Parts, b.artifact.Metadata = slices.Clip(a.Parts), maps.Clone(signed(a.Metadata))
-	s.queue(b, headerSize(a)+Size(a.Parts, a.Metadata))
+	// a.Parts may lie inside a, and would then keep all of it in memory.
+	b.artifact.Parts, b.artifact.Metadata = slices.Clone(a.Parts), maps.Clone(signed(a.Metadata))
+	s.queue(b, artifactSize(&b.artifact))
 	return b
 }
 
-// Size returns about how many bytes the artifacts hold.
-func (s *Assembly) Size() int64 { return s.size }
+// Size returns the memory that the artifacts take.
+func (s *Assembly) Size() limit.Size { return s.size }
 
-func (s *Assembly) queue(b *building, grown int) {
-	b.size, s.size = b.size+int64(grown), s.size+int64(grown)
-	s.unhashed += grown
+func (s *Assembly) queue(b *building, grown limit.Size) {
+	b.size, s.size = b.size.Plus(grown), s.size.Plus(grown)
+	s.unhashed += max(encoded(grown), 0)
 	if !b.queued {
 		b.queued, s.dirty = true, append(s.dirty, b)
 	}

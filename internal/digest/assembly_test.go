@@ -122,7 +122,7 @@ func TestChunksAssembleByTheProfilesRules(t *testing.T) {
 			}
 			want.Snapshot(artifacts(strings.Fields(c.want)))
 			if found, err := got.Digests(); !slices.Equal(found, sums) || got.Size() != want.Size() {
-				t.Errorf("expected %v of size %d, found %v of size %d, %v", sums, want.Size(), found, got.Size(), err)
+				t.Errorf("expected %v of size %v, found %v of size %v, %v", sums, want.Size(), found, got.Size(), err)
 			}
 		})
 	}

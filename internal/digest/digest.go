@@ -72,6 +72,7 @@ func signed(metadata map[string]any) map[string]any {
 		if reserved(name, value) {
 			metadata = maps.Clone(metadata)
 			maps.DeleteFunc(metadata, reserved)
+			metadata = maps.Collect(maps.All(metadata)) // a map keeps the room of what is deleted
 			break
 		}
 	}

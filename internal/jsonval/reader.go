@@ -290,7 +290,7 @@ func (r *Reader) Value() any {
 			name := r.intern(r.unquote())
 			m[name] = r.Value()
 		}
-		r.spend(limit.MapCost + 2*limit.ValueCost*int64(len(m)))
+		r.spend(limit.MapCost(len(m)))
 		return m
 	case '[':
 		start := len(r.elements)

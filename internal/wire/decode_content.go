@@ -7,6 +7,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/segmentio/asm/base64"
+
+	"github.com/a2agate/a2agate/internal/limit"
 )
 
 func (p *parser) message() *a2a.Message {
@@ -157,6 +159,10 @@ func (p *parser) part(parts a2a.ContentParts) a2a.ContentParts {
 	case len(contents) == 0:
 		part.Content = a2a.Text("")
 	default:
+		if !p.Budget.Spend(limit.PartCost * int64(len(contents))) {
+			p.Fail(p.Budget.Err())
+			return parts
+		}
 		for _, content := range contents {
 			one := *part
 			one.Content = content
