@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -63,14 +62,17 @@ func (p *Policy) Backoff(n int, err error) time.Duration {
 	return max(wait/2+rand.N(wait/2+1), retryAfter(err))
 }
 
+// retryAfter returns the wait that the agent asked for, or that a server on the way
+// to it did, such as a token endpoint.
 func retryAfter(err error) time.Duration {
-	answer, ok := errors.AsType[*wire.Error](err)
-	if !ok {
-		return 0
+	if answer, ok := errors.AsType[*wire.Error](err); ok {
+		return wire.ParseRetryAfter(answer.RetryAfter)
 	}
-	// The library reads the header only under this status, and else gives the minimum.
-	told := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {answer.RetryAfter}}}
-	return retryablehttp.DefaultBackoff(0, 0, 0, told)
+	var says interface{ RetryAfter() time.Duration }
+	if errors.As(err, &says) {
+		return says.RetryAfter()
+	}
+	return 0
 }
 
 // again decides whether, and after how long, to repeat a request whose nth try

@@ -11,7 +11,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/origin"
-	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )
 
@@ -56,7 +55,7 @@ func fetchMetadata(ctx context.Context, web *http.Client, at string) (map[string
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, byStatus(resp.StatusCode, fmt.Errorf("expected HTTP 200, found %d", resp.StatusCode))
+		return nil, byStatus(resp, fmt.Errorf("expected HTTP 200, found %d", resp.StatusCode))
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxMetadataBytes))
 	if err != nil {
@@ -68,15 +67,6 @@ func fetchMetadata(ctx context.Context, web *http.Client, at string) (map[string
 		return nil, fmt.Errorf("expected a JSON object, found %.60q", body)
 	}
 	return metadata, nil
-}
-
-// byStatus marks another server's error as one to try again, where its status says
-// so. It must not be a *wire.Error, which would pass for the agent's.
-func byStatus(status int, err error) error {
-	if retry.Transient(&wire.Error{HTTPStatus: status}) {
-		return &retry.NetworkError{Unsent: true, Err: err}
-	}
-	return err
 }
 
 // unreached marks a failed exchange with another server, and drops its URL.

@@ -199,18 +199,27 @@ func (g *grantor) fetch(ctx context.Context, audience client.Audience, s server,
 		held.config = nil
 		return nil, fmt.Errorf("%w: %w", ErrUnmet, unvouched(endpoint))
 	}
-	ctx = context.WithValue(ctx, oauth2.HTTPClient, &web)
-	issued, err := held.config.Token(ctx)
-	// Some servers take the secret only in the form. The library would try that after
-	// any error, and so report an outage as a wrong secret.
-	if held.config.AuthStyle == oauth2.AuthStyleInHeader && refused(err) {
-		held.config.AuthStyle = oauth2.AuthStyleInParams
-		issued, err = held.config.Token(ctx)
-	}
+	issued, err := g.request(context.WithValue(ctx, oauth2.HTTPClient, &web), held.config)
 	if err != nil {
 		endpoint := held.config.TokenURL
 		held.config = nil // the endpoint may have moved
-		return nil, fmt.Errorf("no token from %s: %w", shown(endpoint), refusal(unreached(err), g.forms()))
+		return nil, fmt.Errorf("no token from %s: %w", shown(endpoint), err)
+	}
+	return issued, nil
+}
+
+// request asks for a token, and leaves in config where the server takes the secret.
+// Some take it only in the form. The library would try that after any error and
+// report only the second, so that an outage or a bad scope passed for a wrong secret.
+func (g *grantor) request(ctx context.Context, config *clientcredentials.Config) (*oauth2.Token, error) {
+	issued, first := config.Token(ctx)
+	if config.AuthStyle != oauth2.AuthStyleInHeader || !reasonFor(first).mayBeMisplacedSecret() {
+		return issued, refusal(unreached(first), g.forms())
+	}
+	config.AuthStyle = oauth2.AuthStyleInParams
+	issued, second := config.Token(ctx)
+	if second != nil {
+		return nil, eitherRefusal(first, unreached(second), g.forms())
 	}
 	return issued, nil
 }

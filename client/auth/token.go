@@ -3,19 +3,15 @@ package auth
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/a2agate/a2agate/client"
-	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // TokenSource sends the tokens of any OAuth 2 flow. It asks source again when a
@@ -40,6 +36,7 @@ const fetchTimeout = time.Minute
 // token holds the current token, and has concurrent callers share each fetch.
 type token struct {
 	flight singleflight.Group
+	failed error // the last fetch's, which only a flight touches
 
 	mu      sync.Mutex
 	current *oauth2.Token
@@ -78,11 +75,14 @@ func (t *token) renew(fetch func(context.Context) (*oauth2.Token, error)) (*oaut
 	if current := t.usable(); current != nil { // another flight has just landed
 		return current, nil
 	}
+	if paused, ok := errors.AsType[*pause](t.failed); ok && paused.RetryAfter() > 0 {
+		return nil, t.failed
+	}
 	// The caller's values are left behind too: one traces whether a send has connected.
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
 	issued, err := fetch(ctx)
-	if err != nil {
+	if t.failed = err; err != nil {
 		return nil, err
 	}
 	if issued == nil || issued.AccessToken == "" {
@@ -106,36 +106,4 @@ func (t *token) reject(secrets []string) bool {
 		t.current = nil
 	}
 	return t.used
-}
-
-// refusal rewrites a token endpoint's error, whose body may repeat a secret. Its
-// description is kept only where the secrets are known, and so can be removed.
-func refusal(err error, secrets []string) error {
-	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
-	if !ok {
-		return err
-	}
-	said := &wire.Error{Message: answer.ErrorCode}
-	if secrets != nil && answer.ErrorDescription != "" {
-		said.Message += ": " + answer.ErrorDescription
-	}
-	said.Redact(wire.WithSecrets(context.Background(), secrets))
-	if answer.Response != nil {
-		said.HTTPStatus = answer.Response.StatusCode
-	}
-	told := fmt.Errorf("the token endpoint answered HTTP %d %.300q", said.HTTPStatus, said.Message)
-	if refused(err) {
-		return fmt.Errorf("%w: %w: check the client's id, secret and scopes", a2a.ErrUnauthenticated, told)
-	}
-	return byStatus(said.HTTPStatus, told)
-}
-
-// refused reports whether a token endpoint turned a request down, as against failing.
-func refused(err error) bool {
-	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
-	if !ok || answer.Response == nil {
-		return ok
-	}
-	status := answer.Response.StatusCode
-	return status < http.StatusInternalServerError && !retry.Transient(&wire.Error{HTTPStatus: status})
 }
