@@ -30,6 +30,7 @@ type Client struct {
 	peers      *lru.Cache[peerKey, *peer]
 	ledger     *streaming.Ledger
 	unfinished unfinished
+	secrets    taskSecrets
 	life       context.Context
 	close      context.CancelCauseFunc
 }

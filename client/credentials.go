@@ -16,7 +16,6 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/origin"
-	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -25,7 +24,8 @@ import (
 type Credentials interface {
 	// Apply adds credentials to req, a copy that is bound for an origin that the
 	// policy names. It returns the secrets that it added, which are then kept out
-	// of errors. On gRPC, req has no body and its header becomes the metadata.
+	// of errors and statuses. On gRPC, req has no body and its header becomes the
+	// metadata.
 	Apply(req *http.Request, audience Audience) (secrets []string, err error)
 	// Refresh follows a 401, and reports whether Apply may now add others. It is
 	// given what Apply returned for the request that was refused, or nil where
@@ -81,7 +81,7 @@ func (l *line) preparer(route *trust.Route, card *trust.Card, grpc bool) func(*h
 				return nil, fmt.Errorf("the header %.80q has a character that HTTP doesn't allow, such as a line break", name)
 			}
 		}
-		return req.WithContext(wire.WithSecrets(req.Context(), secrets)), nil
+		return req.WithContext(disclose(req.Context(), secrets)), nil
 	}
 }
 

@@ -47,6 +47,7 @@ func (l *line) withCard(k link, card *trust.Card) *link {
 	if k.chosen, k.binding, k.unusable = l.choose(card, k.peer); k.unusable != nil {
 		return &k
 	}
+	k.binding = redacting{k.binding, k.peer.peerKey, &c.secrets}
 	signs := card.Assurance() == trust.VerifyArtifacts
 	k.endpoint = &binding.Endpoint{
 		URL: k.chosen.URL, Version: k.chosen.Version,

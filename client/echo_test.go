@@ -1,0 +1,141 @@
+package client_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"golang.org/x/oauth2"
+
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/client/auth"
+	"github.com/a2agate/a2agate/client/grpc"
+	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/task"
+)
+
+const echoedToken = "s3cret+token/1="
+
+// echoingToken says the token in every place that a status has, while it works and as it stops.
+func echoingToken(last a2a.TaskState) a2asrv.AgentExecutorFunc {
+	return func(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+		return func(yield func(a2a.Event, error) bool) {
+			ok := yield(a2a.NewSubmittedTask(call, call.Message), nil)
+			for _, state := range []a2a.TaskState{a2a.TaskStateWorking, last} {
+				message := a2a.NewMessage(a2a.MessageRoleAgent,
+					a2a.NewTextPart("about "+echoedToken),
+					a2a.NewDataPart(map[string]any{"seen": []any{echoedToken}, echoedToken: true}),
+					a2a.NewFileURLPart(a2a.URL("https://login.example/?t="+url.QueryEscape(echoedToken)), ""))
+				message.Metadata = map[string]any{"token": echoedToken}
+				update := a2a.NewStatusUpdateEvent(call, state, message)
+				update.Metadata = map[string]any{"token": echoedToken}
+				ok = ok && yield(update, nil)
+			}
+		}
+	}
+}
+
+func expectRedacted(t *testing.T, said ...any) {
+	t.Helper()
+	text, err := json.Marshal(said)
+	if err != nil || strings.Contains(string(text), "s3cret") || !strings.Contains(string(text), "about [redacted]") {
+		t.Errorf("expected the agent's words less the secret, found %s, %v", text, err)
+	}
+}
+
+func TestASecretThatAStatusEchoesIsRemovedOnEveryPath(t *testing.T) {
+	bindings := []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC}
+	for _, state := range []a2a.TaskState{
+		a2a.TaskStateFailed, a2a.TaskStateRejected, a2a.TaskStateCanceled, a2a.TaskStateAuthRequired, a2a.TaskStateInputRequired,
+	} {
+		for _, binding := range bindings {
+			t.Run(fmt.Sprint(state, "/", binding), func(t *testing.T) {
+				vendor := agenttest.Start(agenttest.Executor(echoingToken(state)), agenttest.Bindings(binding))
+				t.Cleanup(vendor.Close)
+				c := newClient(t, vendor.Policy(), grpc.Option())
+				agent := admit(t, c, vendor.URL, client.WithCredentials(auth.Bearer(echoedToken)))
+				_, err := agent.Run(t.Context(), client.Text("hi"), client.Blocking())
+				expectRedacted(t, fmt.Sprint(err))
+
+				started, err := agent.Start(t.Context(), client.Text("hi"))
+				if err != nil {
+					t.Fatal(err)
+				}
+				var said []any
+				for event, err := range started.Events(t.Context()) {
+					said = append(said, event, fmt.Sprint(err))
+				}
+				expectRedacted(t, said, started.Snapshot().A2A())
+
+				read, err := agent.Get(t.Context(), started.ID())
+				expectRedacted(t, read.A2A(), fmt.Sprint(err, read.Err()))
+				for listed, err := range agent.List(t.Context(), a2a.ListTasksRequest{}) {
+					expectRedacted(t, listed.A2A(), fmt.Sprint(err))
+				}
+			})
+		}
+	}
+}
+
+func TestACompletedResultKeepsASecretThatItRepeats(t *testing.T) {
+	vendor := agenttest.Start(agenttest.Executor(echoingToken(a2a.TaskStateCompleted)))
+	t.Cleanup(vendor.Close)
+	agent := admit(t, newClient(t, vendor.Policy()), vendor.URL, client.WithCredentials(auth.Bearer(echoedToken)))
+	for _, options := range [][]client.CallOption{nil, {client.Blocking()}} {
+		done, err := agent.Run(t.Context(), client.Text("hi"), options...)
+		if err != nil || !strings.Contains(task.Text(done.Message()), echoedToken) {
+			t.Errorf("expected the sealed message as it was, found %v", err)
+		}
+	}
+}
+
+type numberedTokens struct{ n atomic.Int32 }
+
+func (s *numberedTokens) Token() (*oauth2.Token, error) {
+	return &oauth2.Token{AccessToken: fmt.Sprint("s3cret-", s.n.Add(1))}, nil
+}
+
+func TestASecretThatOnlyTheSendCarriedIsRemovedFromLaterAnswers(t *testing.T) {
+	const hook = "https://caller.example/hook"
+	failed := result(get, `{"id":"t1","contextId":"c1","status":`+saying("FAILED", "m2", "about s3cret-1")+`}`)
+	refused := reply(get, `{"jsonrpc":"2.0","id":"1","error":{"code":-32602,"message":"about s3cret-1"}}`)
+	for answer, last := range map[string]step{"a status": failed, "an error": refused} {
+		for name, c := range map[string]struct {
+			option client.CallOption
+			then   []step
+		}{
+			"a token that has been refreshed": {
+				client.WithCredentials(auth.TokenSource(new(numberedTokens))),
+				[]step{{want: get, status: http.StatusUnauthorized}},
+			},
+			"a push token": {option: client.WithPushConfig(&a2a.PushConfig{URL: hook, Token: "s3cret-1"})},
+			"a webhook's credentials": {option: client.WithPushConfig(&a2a.PushConfig{
+				URL: hook, Auth: &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: "s3cret-1"},
+			})},
+		} {
+			t.Run(name+" in "+answer, func(t *testing.T) {
+				steps := append([]step{result(send+"\ns3cret-1", working)}, c.then...)
+				s := script(t, pollingCard, append(steps, last)...)
+				_, err := s.agent().Run(t.Context(), client.Text("hi"), c.option)
+				expectRedacted(t, fmt.Sprint(err))
+			})
+		}
+	}
+}
+
+func TestAShortHeaderValueIsRemovedOnlyWhereItStandsAlone(t *testing.T) {
+	question := `{"task":{"id":"t1","contextId":"c1","status":` + saying("INPUT_REQUIRED", "m2", "Which product, in prod?") + `}}`
+	s := script(t, pollingCard, result(send, question))
+	_, err := s.agent().Run(t.Context(), client.Text("hi"), client.WithHeader("X-Stage", "prod"))
+	if !strings.Contains(fmt.Sprint(err), "Which product, in [redacted]?") {
+		t.Errorf("found %v", err)
+	}
+}
