@@ -5,6 +5,6 @@
 // error that says it is terminal never is: every failed task and every trust
 // refusal says so. One classifier serves all bindings.
 //
-// The package is a leaf: it imports go-retryablehttp, x/time/rate and the wire
-// errors, and nothing that knows about tasks or trust.
+// The package is a leaf: it imports go-retryablehttp, x/time/rate, the wire errors
+// and package delivery, and nothing that knows about tasks or trust.
 package retry

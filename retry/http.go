@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/a2agate/a2agate/internal/delivery"
 )
 
 // HTTP sends req until handle accepts a response or the request may not be
@@ -47,34 +49,15 @@ type exchange struct {
 	next   http.RoundTripper
 	wait   time.Duration
 	done   bool
-	// delivery is the latest attempt's, for a send.
-	delivery *delivery
+	// attempt is the latest, for a send.
+	attempt *delivery.Attempt
 }
 
 func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	if x.kind != Send {
-		return x.next.RoundTrip(req)
+	if x.kind == Send {
+		req, x.attempt = delivery.Watch(req)
 	}
-	d := new(delivery)
-	x.delivery = d
-	resp, err := x.next.RoundTrip(d.watch(req))
-	if err != nil {
-		d.cancel(nil)
-		return nil, err
-	}
-	resp.Body = releasingBody{resp.Body, d.cancel}
-	return resp, nil
-}
-
-// releasingBody ends its request's context when it is closed.
-type releasingBody struct {
-	io.ReadCloser
-	cancel context.CancelCauseFunc
-}
-
-func (b releasingBody) Close() error {
-	defer b.cancel(nil)
-	return b.ReadCloser.Close()
+	return x.next.RoundTrip(req)
 }
 
 func (x *exchange) check(ctx context.Context, resp *http.Response, err error) (bool, error) {
@@ -82,7 +65,7 @@ func (x *exchange) check(ctx context.Context, resp *http.Response, err error) (b
 		// With a response, the error is a refused redirect. Only a 302 or a 303
 		// can answer a POST that was acted on.
 		redirected := resp != nil && resp.StatusCode != http.StatusFound && resp.StatusCode != http.StatusSeeOther
-		err = network(err, redirected || x.delivery.unsent())
+		err = network(err, redirected || x.attempt.Unsent())
 	} else {
 		resp.Body = &markedBody{resp.Body}
 		if err = x.handle(resp); err == nil {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/a2agate/a2agate/internal/delivery"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
@@ -73,6 +74,8 @@ func (t *transport) roundTrip(req *http.Request) (_ *http.Response, err error) {
 	t.watch = time.AfterFunc(t.silence.After, func() { cancel(errSilent) })
 	if KindOf(t.op) != retry.Send {
 		ctx = withFewReplays(ctx, cancel)
+	} else {
+		delivery.CancelWith(ctx, cancel)
 	}
 	resp, err := e.Network.HTTP.RoundTrip(req.WithContext(ctx))
 	if err != nil {

@@ -71,7 +71,7 @@ func unprocessed(err error) bool {
 
 // withPlainKeys spells an idempotency key's name in lower case, which means the same
 // to a server. net/http looks only for the canonical spelling, and so goes back to
-// repeating a request only where none of it was written. Otherwise package retry,
+// repeating a request only where none of it was written. Otherwise package delivery,
 // which can't tell that repeat from the other kind, would have to stop both.
 func withPlainKeys(req *http.Request) *http.Request {
 	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
