@@ -149,11 +149,11 @@ func (m *Machine) takeStatus(status a2a.TaskStatus, metadata map[string]any) {
 }
 
 // checkSize drops a task's content once there is too much, and with it any claim
-// about that content. The text of a result may be maxBytes long, and all that the
-// task holds has the budget that one reply's decoder has.
+// about that content. A result may weigh maxBytes, and all that the task holds has
+// the budget that one reply's decoder has.
 func (m *Machine) checkSize() error {
 	result, budget := m.artifacts.Size().Plus(m.sizes.message), limit.Budget{TaskBytes: m.maxBytes}
-	if result.Text <= m.maxBytes && budget.Spend(result.Plus(m.sizes.history).Plus(m.sizes.metadata).Total()) {
+	if result.Weight() <= m.maxBytes && budget.Spend(result.Plus(m.sizes.history).Plus(m.sizes.metadata).Total()) {
 		return nil
 	}
 	m.artifacts, m.sizes = new(digest.Assembly), sizes{}

@@ -129,7 +129,7 @@ func (s *Assembly) Size() limit.Size { return s.size }
 
 func (s *Assembly) queue(b *building, grown limit.Size) {
 	b.size, s.size = b.size.Plus(grown), s.size.Plus(grown)
-	s.unhashed += max(encoded(grown), 0)
+	s.unhashed += max(grown.Weight(), 0)
 	if !b.queued {
 		b.queued, s.dirty = true, append(s.dirty, b)
 	}

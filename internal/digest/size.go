@@ -11,14 +11,10 @@ import (
 // artifactCost includes an Assembly's record of an artifact, and its hash's state.
 const artifactCost = 512
 
-// Size returns about how many bytes parts and metadata take to write.
+// Size returns about how many bytes parts and metadata hold.
 func Size(parts []*a2a.Part, metadata map[string]any) int {
-	return int(encoded(partsSize(parts).Plus(ObjectSize(metadata))))
+	return int(partsSize(parts).Plus(ObjectSize(metadata)).Weight())
 }
-
-// encoded guesses at the length of the JSON, whose punctuation is far smaller than
-// the structure that it stands for.
-func encoded(s limit.Size) int64 { return s.Text + s.Structure/4 }
 
 // MessageSize returns the memory that m takes. Only its content counts as text.
 func MessageSize(m *a2a.Message) limit.Size {

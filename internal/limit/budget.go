@@ -28,6 +28,12 @@ func (s Size) Minus(t Size) Size { return Size{s.Text - t.Text, s.Structure - t.
 // Total returns the text and the structure together.
 func (s Size) Total() int64 { return s.Text + s.Structure }
 
+// Weight returns what the content counts for against Limits.TaskBytes.
+func (s Size) Weight() int64 { return s.Text + s.Structure/swell }
+
+// swell is how many times its limit content may take in memory.
+const swell = 4
+
 // Budget stops input that swells: a few bytes can spell an empty part or a map of
 // one member, and cost fifty times as much once they are read. The zero value has
 // no limit.
@@ -41,7 +47,7 @@ type Budget struct {
 // Spend records a cost, and reports whether it is within the budget.
 func (b *Budget) Spend(cost int64) bool {
 	b.spent += cost
-	return b.spent <= 1<<20 || b.spent/4 <= b.TaskBytes || b.TaskBytes == 0
+	return b.spent <= 1<<20 || b.spent/swell <= b.TaskBytes || b.TaskBytes == 0
 }
 
 // Err is the error for a cost that wasn't.
