@@ -52,9 +52,12 @@ func expectRedacted(t *testing.T, said ...any) {
 }
 
 func TestASecretThatAStatusEchoesIsRemovedOnEveryPath(t *testing.T) {
-	bindings := []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC}
+	bindings := []a2a.TransportProtocol{
+		a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC,
+	}
 	for _, state := range []a2a.TaskState{
-		a2a.TaskStateFailed, a2a.TaskStateRejected, a2a.TaskStateCanceled, a2a.TaskStateAuthRequired, a2a.TaskStateInputRequired,
+		a2a.TaskStateFailed, a2a.TaskStateRejected, a2a.TaskStateCanceled,
+		a2a.TaskStateAuthRequired, a2a.TaskStateInputRequired,
 	} {
 		for _, binding := range bindings {
 			t.Run(fmt.Sprint(state, "/", binding), func(t *testing.T) {
@@ -132,7 +135,8 @@ func TestASecretThatOnlyTheSendCarriedIsRemovedFromLaterAnswers(t *testing.T) {
 }
 
 func TestAShortHeaderValueIsRemovedOnlyWhereItStandsAlone(t *testing.T) {
-	question := `{"task":{"id":"t1","contextId":"c1","status":` + saying("INPUT_REQUIRED", "m2", "Which product, in prod?") + `}}`
+	status := saying("INPUT_REQUIRED", "m2", "Which product, in prod?")
+	question := `{"task":{"id":"t1","contextId":"c1","status":` + status + `}}`
 	s := script(t, pollingCard, result(send, question))
 	_, err := s.agent().Run(t.Context(), client.Text("hi"), client.WithHeader("X-Stage", "prod"))
 	if !strings.Contains(fmt.Sprint(err), "Which product, in [redacted]?") {

@@ -51,7 +51,8 @@ func keyedAgent(s *scripted, way, header string) *client.Agent {
 }
 
 func TestASendWithAnIdempotencyKeyArrivesOnceAndIsNotCalledUnsent(t *testing.T) {
-	for _, way := range []string{"WithHeader", "WithSessionHeader", "credentials", "a wrapper", "a wrapper that buffers"} {
+	ways := []string{"WithHeader", "WithSessionHeader", "credentials", "a wrapper", "a wrapper that buffers"}
+	for _, way := range ways {
 		for _, header := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 			for _, afterwards := range []string{"up", "down"} {
 				t.Run(way+"/"+header+"/"+afterwards, func(t *testing.T) {

@@ -69,14 +69,17 @@ func (h inMemory) RoundTrip(req *http.Request) (*http.Response, error) {
 func TestNoCallerAsksForATokenBeforeItsRetryAfter(t *testing.T) {
 	const url, wait = "https://agent.example", 30 * time.Second
 	seconds := func(time.Time) string { return "30" }
+	date := func(layout string) func(time.Time) string {
+		return func(at time.Time) string { return at.UTC().Format(layout) }
+	}
 	for name, c := range map[string]struct {
 		path       string
 		status     int
 		retryAfter func(until time.Time) string
 	}{
 		"seconds":     {"/token", http.StatusTooManyRequests, seconds},
-		"a date":      {"/token", http.StatusServiceUnavailable, func(at time.Time) string { return at.UTC().Format(http.TimeFormat) }},
-		"an old date": {"/token", http.StatusServiceUnavailable, func(at time.Time) string { return at.UTC().Format(time.ANSIC) }},
+		"a date":      {"/token", http.StatusServiceUnavailable, date(http.TimeFormat)},
+		"an old date": {"/token", http.StatusServiceUnavailable, date(time.ANSIC)},
 		"discovery":   {discoveryPath, http.StatusTooManyRequests, seconds},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,7 +36,8 @@ type attemptKey struct{}
 // Watch returns a copy of req whose body can't be had again for an unsafe repeat.
 func Watch(req *http.Request) (*http.Request, *Attempt) {
 	d := new(Attempt)
-	req = req.WithContext(httptrace.WithClientTrace(context.WithValue(req.Context(), attemptKey{}, d), &httptrace.ClientTrace{
+	ctx := context.WithValue(req.Context(), attemptKey{}, d)
+	req = req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn:          d.getConn,
 		GotConn:          d.gotConn,
 		WroteHeaderField: d.wroteField,

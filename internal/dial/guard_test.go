@@ -68,7 +68,8 @@ func TestAGuardedDialFindsTheHealthyAddress(t *testing.T) {
 					go io.Copy(io.Discard, far) //nolint:errcheck // synctest fails a test that leaves near open
 					return near, nil
 				}}
-				guard := dial.Guard{Lookup: func(context.Context, string, string) ([]netip.Addr, error) { return addrs, nil }}
+				lookup := func(context.Context, string, string) ([]netip.Addr, error) { return addrs, nil }
+				guard := dial.Guard{Lookup: lookup}
 				network, err := dial.NewPool(base, guard, connect).Network(dial.Way{Guarded: true})
 				if err != nil {
 					t.Fatal(err)

@@ -12,10 +12,12 @@ import (
 // net.Dialer's default.
 const headStart = 300 * time.Millisecond
 
+type connectFunc func(context.Context, netip.Addr) (net.Conn, error)
+
 // race returns the first connection that any of addrs gives, or the first error.
 // As in RFC 8305, an attempt goes on while later ones start, so that neither a
 // silent address nor a slow one costs the connection.
-func race(ctx context.Context, addrs []netip.Addr, connect func(context.Context, netip.Addr) (net.Conn, error)) (net.Conn, error) {
+func race(ctx context.Context, addrs []netip.Addr, connect connectFunc) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type outcome struct {
