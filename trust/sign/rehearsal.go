@@ -145,7 +145,8 @@ func (r *keyring) perform(at time.Time, entry trust.Entry) error {
 	if lookup.Route, err = policy.Route(rehearsalURL); err != nil {
 		return err
 	}
-	resolver := trust.NewResolver(trust.Config{Now: now})
+	// A client may raise its limits, so a long chain is not one that all refuse.
+	resolver := trust.NewResolver(trust.Config{Now: now, Limits: trust.Limits{ChainLinks: 64}})
 	defer resolver.Close()
 	cards := func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
 		return resolver.Card(ctx, lookup, outdated)
