@@ -67,6 +67,7 @@ type process struct{ cpu, elapsed time.Duration }
 
 func runProcess(ctx context.Context, path string, args []string) (process, error) {
 	cmd := exec.CommandContext(ctx, path, args...) // its output goes to the null device
+	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Dir(path))
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	start := time.Now()

@@ -29,9 +29,9 @@ func rewriting(from, to string) agenttest.Option {
 	})
 }
 
-func started(t *testing.T, agent *client.Agent, text string, options ...client.CallOption) *client.Task {
+func started(t *testing.T, agent *client.Agent, text string) *client.Task {
 	t.Helper()
-	handle, err := agent.Start(t.Context(), client.Text(text), options...)
+	handle, err := agent.Start(t.Context(), client.Text(text))
 	if err != nil {
 		t.Fatal(err)
 	}
