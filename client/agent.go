@@ -8,9 +8,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -18,46 +18,51 @@ import (
 // Agent is an agent whose card has been admitted. It fetches the card again as
 // that ages, so it may be kept. It is safe for concurrent use.
 type Agent struct {
+	forConformance
 	settings settings
-	line     *line
+	conn     *conn
 	extended atomic.Pointer[extendedCard]
 }
+
+// forConformance lets this module's checks of a vendor's agent make single
+// requests, with no following. No other program can open it.
+type forConformance = opaque.Value[follow.Agent]
 
 // with returns the agent as one call's options configure it.
 func (a *Agent) with(options []CallOption) *Agent {
 	if len(options) == 0 {
 		return a
 	}
-	derived := &Agent{settings: a.settings, line: a.line}
-	derived.settings.relink = false
+	derived := &Agent{settings: a.settings, conn: a.conn}
+	derived.settings.reconnect = false
 	for _, option := range options {
 		option(&derived.settings)
 	}
-	if derived.settings.relink {
-		derived.line = &line{scope: a.line.scope, url: a.line.url, lineSettings: derived.settings.lineSettings, activated: a.line.activated}
-		// Enough to know the agent by, until the first request links it anew.
-		inherited := *a.line.link.Load()
+	if derived.settings.reconnect {
+		derived.conn = &conn{scope: a.conn.scope, url: a.conn.url, connSettings: derived.settings.connSettings, activated: a.conn.activated}
+		// Enough to know the agent by, until the first request selects anew.
+		inherited := *a.conn.selection.Load()
 		inherited.policy = new(trust.Policy)
-		derived.line.link.Store(&inherited)
+		derived.conn.selection.Store(&inherited)
 	}
 	return derived
 }
 
 // URL returns the URL that the agent was asked for by.
-func (a *Agent) URL() string { return a.line.url }
+func (a *Agent) URL() string { return a.conn.url }
 
 // Card returns the card that was last admitted.
-func (a *Agent) Card() *trust.Card { return a.line.Admitted() }
+func (a *Agent) Card() *trust.Card { return a.conn.Card() }
 
 // Interface returns the interface that calls use, with the version that the agent
 // has been found to speak, or why none can be used.
 func (a *Agent) Interface() (trust.Interface, error) {
-	link := a.line.link.Load()
-	if link.unusable != nil {
-		return trust.Interface{}, link.unusable
+	selected := a.conn.selection.Load()
+	if selected.unusable != nil {
+		return trust.Interface{}, selected.unusable
 	}
-	chosen := link.chosen
-	endpoint, _ := link.endpoints()
+	chosen := selected.chosen
+	endpoint, _ := selected.endpoints()
 	chosen.Version = endpoint.Version
 	return chosen, nil
 }
@@ -65,7 +70,7 @@ func (a *Agent) Interface() (trust.Interface, error) {
 // ActiveExtensions returns the extensions that the agent last confirmed. An
 // agent may use one without confirming it.
 func (a *Agent) ActiveExtensions() []string {
-	if uris := a.line.activated.Load(); uris != nil {
+	if uris := a.conn.activated.Load(); uris != nil {
 		return slices.Clone(*uris)
 	}
 	return nil
@@ -91,44 +96,36 @@ func (a *Agent) Start(ctx context.Context, message *a2a.Message, options ...Call
 // Join returns a handle to a task that began elsewhere, and makes no request.
 // Waiting on it subscribes, or polls.
 func (a *Agent) Join(id a2a.TaskID, options ...CallOption) *Task {
-	return a.with(options).follower(a.checkpoint(a2a.TaskInfo{TaskID: id}), false)
+	return a.with(options).handle(a.checkpoint(a2a.TaskInfo{TaskID: id}), false)
 }
 
-// glance is Join for one request. It saves no checkpoint, which would replace a
-// fuller one.
-func (a *Agent) glance(id a2a.TaskID) *Task {
-	t := a.Join(id)
-	t.follower.Save = nil
-	return t
+// joinUnsaved is Join for one request. It saves no checkpoint, which could replace a fuller one.
+func (a *Agent) joinUnsaved(id a2a.TaskID, options []CallOption) *Task {
+	return a.Join(id, append(slices.Clip(options), OnCheckpoint(nil))...)
 }
 
 // Get reads a task once. A completed one passes the gate, and if it is refused
 // the snapshot is failed and its Err says why. Get's own error is for a task
 // that couldn't be read or judged.
 func (a *Agent) Get(ctx context.Context, id a2a.TaskID, options ...CallOption) (task.Snapshot, error) {
-	t := a.with(options).glance(id)
-	return t.once(ctx, t.follower.Read)
+	return a.joinUnsaved(id, options).Get(ctx)
 }
 
 // Cancel is [Task.Cancel] for a task that is known by its id.
 func (a *Agent) Cancel(ctx context.Context, id a2a.TaskID, options ...CallOption) (task.Snapshot, error) {
-	return a.with(options).glance(id).Cancel(ctx)
+	return a.joinUnsaved(id, options).Cancel(ctx)
 }
 
-// Source is for this module's conformance checks, which must see single
-// operations with no following and no gate. No other program can open it.
-func (a *Agent) Source() opaque.Value[streaming.Source] { return opaque.Wrap[streaming.Source](a.line) }
-
-// ready returns the link for a new operation, on a card inside its window.
-func (a *Agent) ready(ctx context.Context) (*link, error) {
-	link, err := a.line.admit(ctx, nil)
+// ready returns the selection for a new operation, on a card inside its window.
+func (a *Agent) ready(ctx context.Context) (*selection, error) {
+	selected, err := a.conn.admit(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	if least := a.settings.require; least != "" && !link.card.Assurance().AtLeast(least) {
-		return nil, tooLow(link.card.Provenance().Agent, link.card.Assurance(), least)
+	if least := a.settings.require; least != "" && !selected.card.Assurance().AtLeast(least) {
+		return nil, tooLow(selected.card.Provenance().Agent, selected.card.Assurance(), least)
 	}
-	return link, link.unusable
+	return selected, selected.unusable
 }
 
 func tooLow(agent string, level, least trust.Assurance) error {
@@ -140,13 +137,13 @@ func tooLow(agent string, level, least trust.Assurance) error {
 
 // call runs an operation that follows no task.
 func (a *Agent) call(ctx context.Context, r *wire.Request) (wire.Reply, error) {
-	if refusal := a.line.scope.client.ledger.Refusal(a.checkpoint(a2a.TaskInfo{TaskID: r.TaskID})); refusal != nil {
+	if refusal := a.conn.scope.client.ledger.Refusal(a.checkpoint(a2a.TaskInfo{TaskID: r.TaskID})); refusal != nil {
 		return wire.Reply{}, refusal
 	}
 	if _, err := a.ready(ctx); err != nil {
 		return wire.Reply{}, typed(err, r.TaskID)
 	}
-	reply, err := a.line.Call(ctx, r)
+	reply, _, err := a.conn.Request(ctx, r)
 	return reply, typed(err, r.TaskID)
 }
 
@@ -160,19 +157,19 @@ type extendedCard struct {
 // interfaces. Without options, it is fetched once for each public card.
 func (a *Agent) ExtendedCard(ctx context.Context, options ...CallOption) (*a2a.AgentCard, error) {
 	a = a.with(options)
-	link, err := a.ready(ctx)
+	selected, err := a.ready(ctx)
 	if err != nil {
 		return nil, typed(err, "")
 	}
 	cached := a.extended.Load()
-	if cached == nil || cached.public != link.card {
+	if cached == nil || cached.public != selected.card {
 		reply, err := a.call(ctx, &wire.Request{Op: wire.GetExtendedCard})
 		if err != nil {
 			return nil, err
 		}
-		cached = &extendedCard{public: link.card, served: reply.Card}
+		cached = &extendedCard{public: selected.card, served: reply.Card}
 	}
-	card, err := a.line.scope.client.resolver.Extended(ctx, link.lookup, link.card, cached.served)
+	card, err := a.conn.scope.client.resolver.Extended(ctx, selected.lookup, selected.card, cached.served)
 	if err == nil {
 		a.extended.Store(cached)
 	}

@@ -17,8 +17,8 @@ import (
 type CallOption func(*settings)
 
 type settings struct {
-	lineSettings
-	relink bool // lineSettings differ from the agent's
+	connSettings
+	reconnect bool // connSettings differ from the agent's
 
 	require       trust.Assurance
 	noStream      bool
@@ -34,9 +34,9 @@ type settings struct {
 	pushConfig    *a2a.PushConfig
 }
 
-// lineSettings decide how an agent is reached. Options replace their maps and
+// connSettings decide how an agent is reached. Options replace their maps and
 // slices, which are shared, and never change them.
-type lineSettings struct {
+type connSettings struct {
 	credentials    Credentials
 	header         http.Header
 	sessionHeaders map[string]string
@@ -47,10 +47,10 @@ type lineSettings struct {
 	base64Twice    bool
 }
 
-func onLine(change func(*lineSettings)) CallOption {
+func onConn(change func(*connSettings)) CallOption {
 	return func(s *settings) {
-		s.relink = true
-		change(&s.lineSettings)
+		s.reconnect = true
+		change(&s.connSettings)
 	}
 }
 
@@ -58,13 +58,13 @@ func onLine(change func(*lineSettings)) CallOption {
 // the origins that the agent's policy entry names, and never to a relay. Package
 // client/auth makes them.
 func WithCredentials(c Credentials) CallOption {
-	return onLine(func(s *lineSettings) { s.credentials = c })
+	return onConn(func(s *connSettings) { s.credentials = c })
 }
 
 // WithHeader adds a header, or gRPC metadata. It may be a secret: it goes where
 // credentials go, and is left out of checkpoints.
 func WithHeader(name, value string) CallOption {
-	return onLine(func(s *lineSettings) {
+	return onConn(func(s *connSettings) {
 		header := http.Header{}
 		maps.Copy(header, s.header.Clone())
 		header.Add(name, value)
@@ -75,7 +75,7 @@ func WithHeader(name, value string) CallOption {
 // WithSessionHeader adds a header that routes a conversation, as Bedrock
 // AgentCore's does. It is kept in checkpoints, so it must not be a secret.
 func WithSessionHeader(name, value string) CallOption {
-	return onLine(func(s *lineSettings) {
+	return onConn(func(s *connSettings) {
 		headers := map[string]string{}
 		maps.Copy(headers, s.sessionHeaders)
 		headers[http.CanonicalHeaderKey(name)] = value
@@ -86,7 +86,7 @@ func WithSessionHeader(name, value string) CallOption {
 // WithExtensions enables protocol extensions, by URI. A send to an agent that
 // requires one that isn't enabled fails with a2a.ErrExtensionSupportRequired.
 func WithExtensions(uris ...string) CallOption {
-	return onLine(func(s *lineSettings) {
+	return onConn(func(s *connSettings) {
 		s.extensions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.extensions, uris))))
 	})
 }
@@ -94,24 +94,24 @@ func WithExtensions(uris ...string) CallOption {
 // WithBindings allows only these bindings, and prefers them in this order to the
 // card's.
 func WithBindings(bindings ...a2a.TransportProtocol) CallOption {
-	return onLine(func(s *lineSettings) { s.bindings = slices.Clone(bindings) })
+	return onConn(func(s *connSettings) { s.bindings = slices.Clone(bindings) })
 }
 
 // WithVersion pins the protocol version, "1.0" or "0.3", whatever the card says.
 func WithVersion(version a2a.ProtocolVersion) CallOption {
-	return onLine(func(s *lineSettings) { s.version = version })
+	return onConn(func(s *connSettings) { s.version = version })
 }
 
 // WithCard takes a card's JSON in place of fetching it, for an agent at the
 // transport level. The card is admitted like any other.
 func WithCard(card []byte) CallOption {
-	return onLine(func(s *lineSettings) { s.card = slices.Clone(card) })
+	return onConn(func(s *connSettings) { s.card = slices.Clone(card) })
 }
 
 // WithBase64FileBytes is for a 0.3 agent on gRPC or HTTP+JSON that keeps base64
 // text in a file's bytes field, as the Python and Go SDKs do.
 func WithBase64FileBytes() CallOption {
-	return onLine(func(s *lineSettings) { s.base64Twice = true })
+	return onConn(func(s *connSettings) { s.base64Twice = true })
 }
 
 // Require refuses an agent whose assurance is below least, with

@@ -7,6 +7,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/push"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -16,7 +19,7 @@ type Checkpoint = streaming.Checkpoint
 
 // Checkpoint returns the task's checkpoint as it stands. To survive a crash at
 // any point, use [OnCheckpoint].
-func (t *Task) Checkpoint() Checkpoint { return t.follower.Checkpoint() }
+func (t *Task) Checkpoint() Checkpoint { return t.driver.Checkpoint() }
 
 // Resume returns a handle to the task in a checkpoint, and makes no request. Its
 // result is verified against the same requests, at no lower assurance. A task
@@ -45,14 +48,14 @@ func (a *Agent) Resume(from Checkpoint, options ...CallOption) (*Task, error) {
 		return nil, err
 	}
 	from.Agent, from.Assurance = own.Agent, a.assurance()
-	return a.follower(from, false), nil
+	return a.handle(from, false), nil
 }
 
 func (a *Agent) checkpoint(info a2a.TaskInfo) Checkpoint {
-	link := a.line.link.Load()
+	selected := a.conn.selection.Load()
 	return Checkpoint{
-		Version: streaming.CheckpointVersion, Agent: withoutQuery(link.peer.agent), AgentDigest: link.peer.digest, Scope: link.peer.scope,
-		TaskID: info.TaskID, ContextID: info.ContextID, Tenant: link.chosen.Tenant, Joined: info.TaskID != "",
+		Version: 1, Agent: withoutQuery(selected.remote.agent), AgentDigest: selected.remote.digest, Scope: selected.remote.scope,
+		TaskID: info.TaskID, ContextID: info.ContextID, Tenant: selected.chosen.Tenant, Joined: info.TaskID != "",
 	}
 }
 
@@ -61,7 +64,7 @@ func (a *Agent) newTask(message *a2a.Message) *Task {
 	if message != nil {
 		info = message.TaskInfo()
 	}
-	return a.follower(a.checkpoint(info), true)
+	return a.handle(a.checkpoint(info), true)
 }
 
 // The longest waits between reads of a task.
@@ -70,30 +73,38 @@ const (
 	pushPollInterval = 30 * time.Second
 )
 
-// follower returns a handle that is about to send, or one that only follows.
-func (a *Agent) follower(from Checkpoint, sends bool) *Task {
-	s, c, link := &a.settings, a.line.scope.client, a.line.link.Load()
-	from.Assurance, from.SessionHeaders, from.Extensions = cmp.Or(from.Assurance, a.assurance()), s.sessionHeaders, s.extensions
-	config := streaming.Config{
-		Source: a.line, Ledger: c.ledger, Retry: link.peer.retry, Timeouts: c.timeouts, MaxBytes: c.limits.TaskBytes, Now: c.now,
-		Stream: !s.noStream, Block: s.block, MaxPoll: cmp.Or(s.maxPoll, pollInterval),
-		HistoryLength: s.historyLength, Chunks: s.chunks, Save: s.save,
+// handle returns a handle that is about to send, or one that only follows.
+func (a *Agent) handle(from Checkpoint, sends bool) *Task {
+	from.Assurance, from.SessionHeaders, from.Extensions = cmp.Or(from.Assurance, a.assurance()), a.settings.sessionHeaders, a.settings.extensions
+	return &Task{agent: a, driver: follow.New(a.following(sends || from.PushID != ""), from)}
+}
+
+// following returns how the agent's tasks are followed. A task can have
+// notifications only if they were asked for when it was sent.
+func (a *Agent) following(mayPush bool) *follow.Config {
+	s, c, selected := &a.settings, a.conn.scope.client, a.conn.selection.Load()
+	config := &follow.Config{
+		Agent: a.conn, Ledger: c.ledger, Retry: selected.remote.retry, Save: s.save,
+		Config: machine.Config{
+			Stream: !s.noStream, Block: s.block, Chunks: s.chunks, Saves: s.save != nil, HistoryLength: s.historyLength,
+			MaxBytes: c.limits.TaskBytes, MaxPoll: cmp.Or(s.maxPoll, pollInterval), Outage: c.timeouts.Outage, SendTimeout: c.timeouts.Send,
+		},
 	}
-	if s.receiver != nil && link.card.Capabilities().PushNotifications && (sends || from.PushID != "") {
-		config.Receiver, config.MaxPoll = s.receiver, cmp.Or(s.maxPoll, pushPollInterval)
+	if s.receiver != nil && mayPush && selected.card.Capabilities().PushNotifications {
+		config.Receiver, config.Push, config.MaxPoll = (*push.Hub)(s.receiver), true, cmp.Or(s.maxPoll, pushPollInterval)
 	}
-	return &Task{agent: a, follower: streaming.New(config, from)}
+	return config
 }
 
 // level returns the agent's level in the current policy, which may be newer than its card.
 func (a *Agent) level() trust.Assurance {
-	link, policy := a.line.link.Load(), a.line.scope.policy.Load()
-	if link.policy != policy {
-		if route, err := policy.Route(a.line.url); err == nil {
+	selected, policy := a.conn.selection.Load(), a.conn.scope.policy.Load()
+	if selected.policy != policy {
+		if route, err := policy.Route(a.conn.url); err == nil {
 			return route.Assurance()
 		}
 	}
-	return link.card.Assurance()
+	return selected.card.Assurance()
 }
 
 // belowTask reports a policy that checks less than a task began with. That is no

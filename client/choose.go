@@ -49,7 +49,7 @@ func Choose(ctx context.Context, need Need, agents ...*Agent) ([]*Agent, error) 
 			a = a.with([]CallOption{Require(need.Assurance)})
 		}
 		group.Go(func() {
-			until, slow := patient, &a.line.link.Load().peer.slow
+			until, slow := patient, &a.conn.selection.Load().remote.slow
 			if slow.Load() {
 				until = unmatched
 			}
@@ -78,22 +78,22 @@ func Choose(ctx context.Context, need Need, agents ...*Agent) ([]*Agent, error) 
 }
 
 func (a *Agent) meets(ctx context.Context, need Need) error {
-	if err := a.line.link.Load().peer.throttle.admit(false); err != nil {
+	if err := a.throttle().admit(false); err != nil {
 		return err
 	}
-	link, err := a.ready(ctx)
+	selected, err := a.ready(ctx)
 	if err == nil {
-		err = link.card.CheckKeys()
+		err = selected.card.CheckKeys()
 	}
 	if err != nil {
 		return err
 	}
-	card := link.card.AgentCard()
+	card := selected.card.AgentCard()
 	// The empty skill stands for the agent's defaults.
 	for _, skill := range append(card.Skills, a2a.AgentSkill{}) {
 		named := need.Skill == "" || skill.ID == need.Skill || slices.ContainsFunc(skill.Tags, func(tag string) bool { return strings.EqualFold(tag, need.Skill) })
 		if named && takes(skill.InputModes, card.DefaultInputModes, need.Input) && takes(skill.OutputModes, card.DefaultOutputModes, need.Output) {
-			return link.unmet
+			return selected.unmet
 		}
 	}
 	return fmt.Errorf("its card has no skill %q from %q to %q", need.Skill, need.Input, need.Output)

@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -12,9 +10,8 @@ import (
 
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
-	"github.com/a2agate/a2agate/internal/observe"
-	"github.com/a2agate/a2agate/retry"
-	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -22,51 +19,39 @@ import (
 // Client holds what calls share: connections, admitted cards, and the memory of
 // what each task was sent and of refusals. Make one for a program. It is safe for concurrent use.
 type Client struct {
-	config
+	config     setup.Config
+	limits     trust.Limits
+	timeouts   binding.Timeouts
 	root       Scope
 	resolver   *trust.Resolver
 	networks   *dial.Pool
 	jsonrpc    binding.JSONRPC
-	peers      *lru.Cache[peerKey, *peer]
-	ledger     *streaming.Ledger
+	remotes    *lru.Cache[remoteKey, *remote]
+	ledger     *follow.Ledger
 	unfinished unfinished
 	secrets    taskSecrets
 	life       context.Context
 	close      context.CancelCauseFunc
 }
 
-type config struct {
-	limits    trust.Limits
-	timeouts  Timeouts
-	retry     retry.Config
-	throttle  Throttle
-	guard     AddressGuard
-	skew      time.Duration
-	now       func() time.Time
-	logger    *slog.Logger
-	transport http.RoundTripper
-	providers []binding.Provider
-	observer  observe.Observer
-}
-
-// maxPeers is how many agents' budgets a client remembers.
-const maxPeers = 1 << 14
+// maxRemotes is how many agents' budgets a client remembers.
+const maxRemotes = 1 << 14
 
 // New returns a client that calls the agents in policy, and no others. A nil
 // policy suits a client that calls agents only through scopes.
 func New(policy *trust.Policy, options ...Option) (*Client, error) {
-	c := &Client{config: config{now: time.Now}}
+	config := setup.Config{Now: time.Now}
 	for _, option := range options {
-		option(&c.config)
+		option(&config)
 	}
-	if err := c.check(); err != nil {
+	if err := check(&config); err != nil {
 		return nil, err
 	}
-	c.limits, c.timeouts = c.limits.WithDefaults(), c.timeouts.WithDefaults()
-	c.resolver = trust.NewResolver(trust.Config{Limits: c.limits, Skew: c.skew, Now: c.now, Logger: c.logger})
-	c.networks = dial.NewPool(c.transport, c.guard, c.timeouts.Connect)
-	c.peers, _ = lru.New[peerKey, *peer](maxPeers) // fails only for a size below 1
-	c.ledger = streaming.NewLedger()
+	c := &Client{config: config, limits: config.Limits.WithDefaults(), timeouts: config.Timeouts.WithDefaults()}
+	c.resolver = trust.NewResolver(trust.Config{Limits: c.limits, Skew: config.Skew, Now: config.Now, Logger: config.Logger})
+	c.networks = dial.NewPool(config.Transport, config.Guard, c.timeouts.Connect)
+	c.remotes, _ = lru.New[remoteKey, *remote](maxRemotes) // fails only for a size below 1
+	c.ledger = follow.NewLedger(config.Now)
 	c.life, c.close = context.WithCancelCause(context.Background())
 	c.root.client = c
 	c.root.SetPolicy(policy)
@@ -86,7 +71,7 @@ func (c *Client) SetPolicy(policy *trust.Policy) { c.root.SetPolicy(policy) }
 // Diagnose runs each admission step and chain check for the agent at url, and
 // sends it no work.
 func (c *Client) Diagnose(ctx context.Context, url string, options ...CallOption) (*trust.Diagnosis, error) {
-	l, err := c.root.newAgent(url, options).line.newLink(c.root.policy.Load())
+	l, err := c.root.newAgent(url, options).conn.newSelection(c.root.policy.Load())
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +87,7 @@ func (c *Client) Close() error {
 	c.resolver.Close()
 	c.networks.Close()
 	var err error
-	for _, p := range c.providers {
+	for _, p := range c.config.Providers {
 		err = errors.Join(err, p.Close())
 	}
 	return err

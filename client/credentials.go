@@ -50,11 +50,11 @@ type Audience struct {
 // minSecret spares error messages from the redaction of values like "1".
 const minSecret = 4
 
-// preparer returns what adds a line's credentials and headers to each request,
+// preparer returns what adds a conn's credentials and headers to each request,
 // or nil where there are none. A gRPC server never shares a card's origin, so
 // for one, the host that admission has checked stands in for it.
-func (l *line) preparer(route *trust.Route, card *trust.Card, grpc bool) func(*http.Request) (*http.Request, error) {
-	observer := l.scope.client.observer
+func (l *conn) preparer(route *trust.Route, card *trust.Card, grpc bool) func(*http.Request) (*http.Request, error) {
+	observer := l.scope.client.config.Observer
 	if l.credentials == nil && l.header == nil && l.sessionHeaders == nil && observer == nil {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (l *line) preparer(route *trust.Route, card *trust.Card, grpc bool) func(*h
 	}
 }
 
-func (l *line) authorize(req *http.Request, audience Audience) (secrets []string, err error) {
+func (l *conn) authorize(req *http.Request, audience Audience) (secrets []string, err error) {
 	for name, values := range l.header {
 		req.Header[name] = slices.Clone(values)
 		for _, value := range values { // of which the last word may be a token
@@ -106,7 +106,7 @@ func (l *line) authorize(req *http.Request, audience Audience) (secrets []string
 }
 
 // network returns how to connect to the origins that a route vouches for.
-func (l *line) network(route *trust.Route) (*binding.Network, error) {
+func (l *conn) network(route *trust.Route) (*binding.Network, error) {
 	way := dial.Way{Roots: route.TLSRoots(), Guarded: l.scope.guarded()}
 	if l.credentials != nil {
 		way.Certificate = l.credentials.Certificate()
@@ -117,15 +117,15 @@ func (l *line) network(route *trust.Route) (*binding.Network, error) {
 // elsewhere reaches any server on an agent's behalf. Only one that the policy
 // names gets the agent's TLS roots and client certificate.
 type elsewhere struct {
-	line  *line
+	conn  *conn
 	route *trust.Route
 }
 
 func (e elsewhere) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := e.line.scope.client
-	network, err := c.networks.Network(dial.Way{Guarded: e.line.scope.guarded()})
+	c := e.conn.scope.client
+	network, err := c.networks.Network(dial.Way{Guarded: e.conn.scope.guarded()})
 	if e.route.Vouches(req.URL.String()) {
-		network, err = e.line.network(e.route)
+		network, err = e.conn.network(e.route)
 	}
 	if err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ type shownKey struct{}
 
 // refreshing runs try, and once more with new credentials after a 401 that
 // repeatable accepts.
-func (l *line) refreshing(ctx context.Context, try func(context.Context) error, repeatable func(error) bool) error {
+func (l *conn) refreshing(ctx context.Context, try func(context.Context) error, repeatable func(error) bool) error {
 	if l.credentials == nil {
 		return try(ctx)
 	}

@@ -67,7 +67,7 @@ func (a *Agent) download(ctx context.Context, part *a2a.Part, w io.Writer, optio
 	if options.MaxBytes < 0 {
 		return file, errors.New(maxBytesOption + " is negative: leave it zero for its default")
 	}
-	most := cmp.Or(options.MaxBytes, a.line.scope.client.limits.TaskBytes)
+	most := cmp.Or(options.MaxBytes, a.conn.scope.client.limits.TaskBytes)
 	want, err := a.declaredSum(part)
 	if err != nil {
 		return file, err
@@ -132,20 +132,20 @@ func (a *Agent) refuseFile(e trust.Error) error {
 
 // fetch writes what target serves at the start of spool.
 func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, most int64, progress func(received, total int64)) (file Downloaded, err error) {
-	link, err := a.line.current(ctx)
+	selected, err := a.conn.current(ctx)
 	if err != nil {
 		return file, err
 	}
-	ctx, release := a.line.scope.client.untilClosed(ctx)
+	ctx, release := a.conn.scope.client.untilClosed(ctx)
 	defer release()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return file, errors.New("the part's URL is malformed") // err would repeat its query
 	}
-	hops := &fileHops{line: a.line, link: link}
+	hops := &fileHops{conn: a.conn, selection: selected}
 	defer hops.close()
 	get := func(ctx context.Context) error {
-		return link.peer.retry.HTTP(&http.Client{Transport: hops, CheckRedirect: followToStorage}, req.WithContext(ctx), retry.Read, func(resp *http.Response) (err error) {
+		return selected.remote.retry.HTTP(&http.Client{Transport: hops, CheckRedirect: followToStorage}, req.WithContext(ctx), retry.Read, func(resp *http.Response) (err error) {
 			defer resp.Body.Close()
 			if resp.StatusCode != http.StatusOK {
 				// The body is left unread, since storage services quote the signed URL in it.
@@ -164,7 +164,7 @@ func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, mos
 			return err
 		})
 	}
-	err = a.line.refreshing(ctx, get, func(error) bool { return hops.vouched })
+	err = a.conn.refreshing(ctx, get, func(error) bool { return hops.vouched })
 	if err != nil && hops.origin != "" {
 		err = fmt.Errorf("from %.200q: %w", hops.origin, err)
 	}

@@ -20,8 +20,8 @@ import (
 // fileHops carries one download's requests. It decides afresh for each, so that
 // a redirect gains nothing from the origin that it came from.
 type fileHops struct {
-	line *line
-	link *link
+	conn      *conn
+	selection *selection
 	// strangers connects to origins that the policy doesn't name.
 	strangers *dial.Pool
 
@@ -30,17 +30,17 @@ type fileHops struct {
 }
 
 func (h *fileHops) RoundTrip(req *http.Request) (*http.Response, error) {
-	route, target := h.link.lookup.Route, req.URL
+	route, target := h.selection.lookup.Route, req.URL
 	if target.Scheme != "https" && target.Scheme != "http" || target.Hostname() == "" {
 		return nil, binding.Unsent(fmt.Errorf("expected an absolute http or https URL, found the scheme %.40q and the host %.200q", target.Scheme, target.Hostname()))
 	}
 	h.origin = origin.Of(target)
 	h.vouched = route.Vouches(h.origin)
-	endpoint := &binding.Endpoint{Timeouts: h.line.scope.client.timeouts, Network: h.link.network}
+	endpoint := &binding.Endpoint{Timeouts: h.conn.scope.client.timeouts, Network: h.selection.network}
 	var err error
 	switch {
 	case h.vouched:
-		endpoint.Prepare = h.line.preparer(route, h.link.card, false)
+		endpoint.Prepare = h.conn.preparer(route, h.selection.card, false)
 	case target.Scheme == "http" && !origin.Loopback(target.Hostname()) && !strings.HasPrefix(route.Agent(), "http:"):
 		err = errors.New(`expected https, as the agent uses, found http: to allow it, list the origin under "endpoints" and set "allowPlaintext"`)
 	default:
@@ -64,7 +64,7 @@ func (h *fileHops) RoundTrip(req *http.Request) (*http.Response, error) {
 const maxFileRedirects = 10
 
 // followToStorage differs from the rule for A2A requests in leaving the origin,
-// as the link to a file commonly does.
+// as a file's URL commonly does.
 func followToStorage(next *http.Request, via []*http.Request) error {
 	next.Header.Del("Referer") // it holds the last URL's query
 	switch {
@@ -79,20 +79,20 @@ func followToStorage(next *http.Request, via []*http.Request) error {
 // guarded returns the network for an origin that the policy doesn't name: one
 // with neither the agent's TLS roots nor its client certificate.
 func (h *fileHops) guarded(ctx context.Context) (*binding.Network, error) {
-	c := h.line.scope.client
+	c := h.conn.scope.client
 	if h.strangers == nil {
 		h.strangers = c.networks
 		if addr, ok := h.privateAddress(ctx); ok {
-			guard := c.guard
+			guard := c.config.Guard
 			guard.Allow = slices.Concat(guard.Allow, neighbourhood(addr))
-			h.strangers = dial.NewPool(c.transport, guard, c.timeouts.Connect)
+			h.strangers = dial.NewPool(c.config.Transport, guard, c.timeouts.Connect)
 		}
 	}
 	return h.strangers.Network(dial.Way{Guarded: true})
 }
 
 func (h *fileHops) close() {
-	if h.strangers != nil && h.strangers != h.line.scope.client.networks {
+	if h.strangers != nil && h.strangers != h.conn.scope.client.networks {
 		h.strangers.Close()
 	}
 }
@@ -100,15 +100,15 @@ func (h *fileHops) close() {
 // privateAddress returns a private address that the agent is on. The agent's
 // own DNS can claim one at will, so an https agent must also answer there.
 func (h *fileHops) privateAddress(ctx context.Context) (netip.Addr, bool) {
-	c := h.line.scope.client
-	site, _ := origin.Parse(h.link.lookup.Route.Agent())
+	c := h.conn.scope.client
+	site, _ := origin.Parse(h.selection.lookup.Route.Agent())
 	agent, err := url.Parse(site)
-	if err != nil || h.line.scope.guarded() {
+	if err != nil || h.conn.scope.guarded() {
 		return netip.Addr{}, false
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeouts.Connect)
 	defer cancel()
-	addrs, err := c.guard.Resolve(ctx, agent.Hostname())
+	addrs, err := c.config.Guard.Resolve(ctx, agent.Hostname())
 	if err != nil || slices.ContainsFunc(addrs, dial.Public) {
 		return netip.Addr{}, false
 	}
@@ -121,13 +121,13 @@ func (h *fileHops) privateAddress(ctx context.Context) (netip.Addr, bool) {
 }
 
 func (h *fileHops) answersAt(ctx context.Context, agent *url.URL, addr netip.Addr) bool {
-	conn, err := h.link.network.Dial(ctx, "tcp", net.JoinHostPort(addr.String(), agent.Port()))
+	dialed, err := h.selection.network.Dial(ctx, "tcp", net.JoinHostPort(addr.String(), agent.Port()))
 	if err != nil {
 		return false
 	}
-	config := h.link.network.TLS.Clone()
+	config := h.selection.network.TLS.Clone()
 	config.ServerName = agent.Hostname()
-	secure := tls.Client(conn, config)
+	secure := tls.Client(dialed, config)
 	defer secure.Close()
 	return secure.HandshakeContext(ctx) == nil
 }

@@ -48,7 +48,7 @@ const unnamed = "the task"
 
 // nameOf allows for an error that a caller's test has made, with no task.
 func nameOf(t *Task) string {
-	if t == nil || t.follower == nil || t.ID() == "" {
+	if t == nil || t.driver == nil || t.ID() == "" {
 		return unnamed
 	}
 	return fmt.Sprintf("task %.200q", t.ID())

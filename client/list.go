@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -54,13 +56,15 @@ func (a *Agent) ListPage(ctx context.Context, filter a2a.ListTasksRequest, optio
 		workers = min(runtime.GOMAXPROCS(0), len(reply.Tasks))
 	}
 	tasks := make([]task.Snapshot, len(reply.Tasks))
+	config, from := a.with([]CallOption{OnCheckpoint(nil)}).following(false), a.checkpoint(a2a.TaskInfo{})
+	from.Joined, from.Assurance = true, a.assurance()
 	judge := func(first int) (err error) {
-		follower := a.glance("").follower
-		for i := first; i < len(tasks); i += workers {
+		for i, from := first, from; i < len(tasks); i += workers {
 			listed := reply.Tasks[i]
 			// An agent that ignores IncludeArtifacts must not have its tasks refused for it.
 			whole := len(listed.Artifacts) > 0 || filter.IncludeArtifacts && !signs
-			if tasks[i], err = follower.Listed(ctx, listed, whole); err != nil {
+			from.TaskID = listed.ID
+			if tasks[i], err = follow.Listed(ctx, config, from, machine.Listed(listed, whole)); err != nil {
 				return a.Join(listed.ID).wrap(err)
 			}
 		}

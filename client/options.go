@@ -1,84 +1,95 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
-	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
 
 // Option configures a Client.
-type Option func(*config)
+type Option func(*setup.Config)
 
 // Timeouts bound waiting; the caller's context bounds a whole call. A zero field
-// means its default:
-//
-//	Connect  10 s    dialling, and then the TLS handshake
-//	Headers  30 s    the answer to a read
-//	Send     10 min  the answer to a send, or its first event
-//	Silence  1 min   a gap in a stream, which is then resumed
-//	Outage   2 min   following a task whose agent can't be reached
-//	Grace    10 s    a send that is under way when its context ends, or the client closes
-type Timeouts = binding.Timeouts
+// means its default.
+type Timeouts struct {
+	// Connect bounds dialling, and then the TLS handshake: 10 s.
+	Connect time.Duration
+	// Headers bounds the wait for a read to be answered: 30 s.
+	Headers time.Duration
+	// Send bounds the wait for a send's answer or first event: 10 minutes. Some
+	// agents answer only when the work is done, and giving up leaves the delivery unknown.
+	Send time.Duration
+	// Silence bounds a gap in a stream, which is then resumed: 1 minute.
+	Silence time.Duration
+	// Outage bounds following a task whose agent, or its card, can't be reached: 2 minutes.
+	Outage time.Duration
+	// Grace bounds a send that is under way when its context ends, or the client closes: 10 s.
+	Grace time.Duration
+}
+
+// WithDefaults fills the zero fields.
+func (t Timeouts) WithDefaults() Timeouts { return Timeouts(binding.Timeouts(t).WithDefaults()) }
 
 // AddressGuard keeps a [Scope]'s connections, and downloads, off loopback,
-// private, link-local and metadata addresses. It acts after DNS. Its Allow field
-// ([]netip.Prefix) lists ranges that may be reached all the same, and its Lookup
-// field replaces net.DefaultResolver.LookupNetIP.
-type AddressGuard = dial.Guard
+// private, link-local and metadata addresses. It acts after DNS.
+type AddressGuard struct {
+	// Allow lists ranges that may be reached all the same.
+	Allow []netip.Prefix
+	// Lookup resolves a host. The default is net.DefaultResolver's.
+	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
 
 // WithLimits bounds what agents may send.
-func WithLimits(limits trust.Limits) Option { return func(c *config) { c.limits = limits } }
+func WithLimits(limits trust.Limits) Option { return func(c *setup.Config) { c.Limits = limits } }
 
 // WithTimeouts sets how long agents may keep the client waiting.
-func WithTimeouts(timeouts Timeouts) Option { return func(c *config) { c.timeouts = timeouts } }
+func WithTimeouts(timeouts Timeouts) Option {
+	return func(c *setup.Config) { c.Timeouts = binding.Timeouts(timeouts) }
+}
 
 // WithRetry sets how hard the client tries. It can't make a failed task or a
 // refusal worth another try.
-func WithRetry(r retry.Config) Option { return func(c *config) { c.retry = r } }
+func WithRetry(r retry.Config) Option { return func(c *setup.Config) { c.Retry = r } }
 
 // WithThrottle limits the load on each agent.
-func WithThrottle(t Throttle) Option { return func(c *config) { c.throttle = t } }
+func WithThrottle(t Throttle) Option { return func(c *setup.Config) { c.Throttle = setup.Throttle(t) } }
 
 // WithAddressGuard adjusts the guard. Scopes are guarded with or without it.
-func WithAddressGuard(g AddressGuard) Option { return func(c *config) { c.guard = g } }
+func WithAddressGuard(g AddressGuard) Option {
+	return func(c *setup.Config) { c.Guard = dial.Guard(g) }
+}
 
 // WithLogger receives the audit log: one record for each trust decision.
-func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
+func WithLogger(logger *slog.Logger) Option { return func(c *setup.Config) { c.Logger = logger } }
 
 // WithClock replaces time.Now in trust decisions.
-func WithClock(now func() time.Time) Option { return func(c *config) { c.now = now } }
+func WithClock(now func() time.Time) Option { return func(c *setup.Config) { c.Now = now } }
 
 // WithSkew sets how far an agent's clock may differ from this one. The default
 // is a minute.
-func WithSkew(skew time.Duration) Option { return func(c *config) { c.skew = skew } }
+func WithSkew(skew time.Duration) Option { return func(c *setup.Config) { c.Skew = skew } }
 
 // WithTransport makes connections with t, such as an http.Client's Transport.
 // An *http.Transport is cloned, so that tlsRoots, client certificates and the
 // address guard apply to it; any other serves only agents that need none of them.
-func WithTransport(t http.RoundTripper) Option { return func(c *config) { c.transport = t } }
+func WithTransport(t http.RoundTripper) Option { return func(c *setup.Config) { c.Transport = t } }
 
-// WithProvider adds a binding. Use the option of package client/grpc.
-func WithProvider(p binding.Provider) Option {
-	return func(c *config) { c.providers = append(c.providers, p) }
-}
-
-// WithObserver adds telemetry. Use the option of package client/otel.
-func WithObserver(o observe.Observer) Option { return func(c *config) { c.observer = o } }
-
-func (c *config) check() error {
-	l, t, r := c.limits, c.timeouts, c.retry
-	if min(l.CardBytes, l.ReplyBytes, l.TaskBytes) < 0 || min(l.JSONDepth, l.ChainLinks, l.CardSignatures, r.Attempts, r.Budget, c.throttle.Tasks) < 0 ||
-		min(t.Connect, t.Headers, t.Send, t.Silence, t.Outage, t.Grace, r.MinWait, r.MaxWait, r.MaxRetryAfter, c.skew, c.throttle.BreakFor) < 0 || c.throttle.SendsPerSecond < 0 {
+func check(c *setup.Config) error {
+	l, t, r := c.Limits, c.Timeouts, c.Retry
+	if min(l.CardBytes, l.ReplyBytes, l.TaskBytes) < 0 || min(l.JSONDepth, l.ChainLinks, l.CardSignatures, r.Attempts, r.Budget, c.Throttle.Tasks) < 0 ||
+		min(t.Connect, t.Headers, t.Send, t.Silence, t.Outage, t.Grace, r.MinWait, r.MaxWait, r.MaxRetryAfter, c.Skew, c.Throttle.BreakFor) < 0 || c.Throttle.SendsPerSecond < 0 {
 		return errors.New("a limit, timeout or retry setting is negative: leave it zero for its default")
 	}
-	if c.now == nil {
+	if c.Now == nil {
 		return errors.New("WithClock was given no clock")
 	}
 	return nil

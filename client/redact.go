@@ -21,8 +21,8 @@ import (
 // request's own, nor one that an earlier request gave the same task.
 type redacting struct {
 	binding.Binding
-	peer peerKey
-	held *taskSecrets
+	remote remoteKey
+	held   *taskSecrets
 }
 
 func (b redacting) Call(ctx context.Context, e *binding.Endpoint, r *wire.Request) (wire.Reply, error) {
@@ -57,7 +57,7 @@ func (b redacting) begin(ctx context.Context, e *binding.Endpoint, r *wire.Reque
 	if e.Prepare == nil && r.Push == nil && query == "" && b.held.empty() {
 		return ctx, nil
 	}
-	x := &disclosure{peer: b.peer, held: b.held, task: r.TaskID, secrets: wire.QuerySecrets(query)}
+	x := &disclosure{remote: b.remote, held: b.held, task: r.TaskID, secrets: wire.QuerySecrets(query)}
 	if r.Message != nil {
 		x.task = r.Message.TaskID
 	}
@@ -72,7 +72,7 @@ func (b redacting) begin(ctx context.Context, e *binding.Endpoint, r *wire.Reque
 
 // disclosure is the secrets that one operation has shown to an agent, over all its attempts.
 type disclosure struct {
-	peer    peerKey
+	remote  remoteKey
 	held    *taskSecrets
 	task    a2a.TaskID // empty until the agent has named it
 	secrets []string
@@ -157,12 +157,12 @@ const (
 
 // secretsKey names a task by a hash, since the agent chooses how long an id is.
 type secretsKey struct {
-	peerKey
+	remoteKey
 	id [sha256.Size]byte
 }
 
 func (x *disclosure) key(id a2a.TaskID) secretsKey {
-	return secretsKey{x.peer, sha256.Sum256([]byte(id))}
+	return secretsKey{x.remote, sha256.Sum256([]byte(id))}
 }
 
 // taskSecrets holds what tasks that haven't completed were given, since a token

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -30,7 +32,7 @@ func (s *Scope) SetPolicy(policy *trust.Policy) { s.policy.Store(policy) }
 // Agent is [Client.Agent] under the scope's policy.
 func (s *Scope) Agent(ctx context.Context, url string, options ...CallOption) (*Agent, error) {
 	a := s.newAgent(url, options)
-	if _, err := a.line.admit(ctx, nil); err != nil {
+	if _, err := a.conn.admit(ctx, nil); err != nil {
 		return nil, notStarted{typed(err, "")}
 	}
 	return a, nil
@@ -41,7 +43,8 @@ func (s *Scope) newAgent(url string, options []CallOption) *Agent {
 	for _, option := range options {
 		option(&a.settings)
 	}
-	a.line = &line{scope: s, url: url, lineSettings: a.settings.lineSettings, activated: new(atomic.Pointer[[]string])}
+	a.conn = &conn{scope: s, url: url, connSettings: a.settings.connSettings, activated: new(atomic.Pointer[[]string])}
+	a.forConformance = opaque.Wrap[follow.Agent](a.conn)
 	return a
 }
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -21,7 +22,7 @@ func (t *Task) acquire(ctx context.Context) (*throttle, error) {
 		kept.stop()
 		return kept.throttle, nil
 	}
-	throttle := t.agent.line.link.Load().peer.throttle
+	throttle := t.agent.throttle()
 	return throttle, throttle.acquire(ctx)
 }
 
@@ -29,7 +30,7 @@ func (t *Task) acquire(ctx context.Context) (*throttle, error) {
 // show that it has stopped. Without those reads, a caller who starts more tasks
 // than there are places, and only then waits, would wait for ever.
 func (t *Task) keep(ctx context.Context, throttle *throttle) {
-	ctx, stop := t.agent.line.scope.client.untilClosed(context.WithoutCancel(ctx))
+	ctx, stop := t.agent.conn.scope.client.untilClosed(context.WithoutCancel(ctx))
 	kept := &keptSlot{throttle, stop}
 	if !t.slot.CompareAndSwap(nil, kept) {
 		stop()
@@ -54,16 +55,16 @@ func (t *Task) giveUpSlot() {
 
 // watch returns once the task isn't known to be running. It shows nothing of what it reads.
 func (t *Task) watch(ctx context.Context) {
-	for wait := 50 * time.Millisecond; ; wait = min(2*wait, t.follower.MaxPoll) {
+	for wait := 50 * time.Millisecond; ; wait = min(2*wait, cmp.Or(t.agent.settings.maxPoll, pollInterval)) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
 			return
 		}
-		if t.follower.State().Terminal() || t.follower.Refused() {
+		if t.state().Terminal() || t.refused() {
 			return
 		}
-		reply, _ := t.agent.line.Call(ctx, &wire.Request{Op: wire.GetTask, TaskID: t.ID(), HistoryLength: new(0)})
+		reply, _, _ := t.agent.conn.Request(ctx, &wire.Request{Op: wire.GetTask, TaskID: t.ID(), HistoryLength: new(0)})
 		copied, _ := reply.Event.(*a2a.Task)
 		running := copied != nil && (copied.Status.State == a2a.TaskStateSubmitted || copied.Status.State == a2a.TaskStateWorking)
 		if !running {

@@ -128,3 +128,5 @@ func (t *throttle) recordVerdict(refused bool) {
 		t.refusals = 0
 	}
 }
+
+func (a *Agent) throttle() *throttle { return a.conn.selection.Load().remote.throttle }

@@ -1,9 +1,8 @@
-// Package streaming follows a task to its end: by stream, by subscribing again,
-// by poll or by push.
+// Package streaming is what a caller sees of a task on its way: its events, the
+// [Checkpoint] from which another process goes on with it, and the [Receiver]
+// that agents push to.
 //
-// It decides which copy of a task goes to the gate, and that a message is never
-// sent twice. A stream that ends early is neither a success nor a failure. Most
-// programs reach it through package client, and name only its events, its
-// [Checkpoint] and its push [Receiver]. It imports task, trust, retry and the
-// internal packages.
+// Nothing here is believed of an agent: content before a [Result] says that it is
+// unverified, a checkpoint can't say that a task completed, and a notification
+// only prompts a read. The package imports task, trust and the wire format.
 package streaming

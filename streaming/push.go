@@ -3,38 +3,28 @@ package streaming
 import (
 	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/push"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
 )
 
 // Receiver is the http.Handler that agents push to. A notification is only a
-// cue to read its task from the agent: nothing in it is believed.
-type Receiver struct {
-	url *url.URL
-	key []byte
-
-	mu        sync.Mutex
-	listeners map[string][]chan<- struct{}
-}
+// prompt to read its task from the agent: nothing in it is believed.
+type Receiver push.Hub
 
 const (
-	pushParameter = "a2agate"
-	minKeyBytes   = 16
-	maxReadBytes  = 1 << 20 // a larger notification is a cue without being parsed
+	minKeyBytes  = 16
+	maxReadBytes = 1 << 20 // a larger notification counts without being parsed
 )
 
 // NewReceiver returns a handler for the caller to serve at publicURL. Each
@@ -51,39 +41,14 @@ func NewReceiver(publicURL string, key []byte) (*Receiver, error) {
 		return nil, fmt.Errorf("expected a push key of at least %d bytes, found %d", minKeyBytes, len(key))
 	}
 	u, err := url.Parse(publicURL)
-	return &Receiver{url: u, key: slices.Clone(key), listeners: map[string][]chan<- struct{}{}}, err
-}
-
-func (r *Receiver) secret(id string) string {
-	mac := hmac.New(sha256.New, r.key)
-	mac.Write([]byte(id))
-	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// config gives the secret both ways, since servers send only one or the other.
-func (r *Receiver) config(id string) *a2a.PushConfig {
-	u := *r.url
-	u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+pushParameter+"="+url.QueryEscape(id), "&")
-	secret := r.secret(id)
-	return &a2a.PushConfig{ID: id, URL: u.String(), Token: secret, Auth: &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: secret}}
-}
-
-func (r *Receiver) listen(id string, wake chan<- struct{}) (stop func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.listeners[id] = append(r.listeners[id], wake)
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.listeners[id] = slices.DeleteFunc(r.listeners[id], func(c chan<- struct{}) bool { return c == wake })
-		if len(r.listeners[id]) == 0 {
-			delete(r.listeners, id)
-		}
+	if err != nil {
+		return nil, err
 	}
+	return (*Receiver)(push.NewHub(*u, key)), nil
 }
 
 func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	id := req.URL.Query().Get(pushParameter)
+	id := req.URL.Query().Get(push.Parameter)
 	if req.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		http.Error(w, "a notification is a POST", http.StatusMethodNotAllowed)
@@ -109,16 +74,12 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 			return
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, wake := range r.listeners[id] {
-		cue(wake)
-	}
+	(*push.Hub)(r).Notify(id)
 }
 
 func (r *Receiver) authentic(h http.Header, id string) bool {
 	_, bearer, _ := strings.Cut(h.Get("Authorization"), " ")
-	secret, ok := []byte(r.secret(id)), false
+	secret, ok := []byte((*push.Hub)(r).Secret(id)), false
 	for _, offered := range []string{bearer, h.Get("A2A-Notification-Token"), h.Get("X-A2A-Notification-Token")} {
 		ok = hmac.Equal([]byte(offered), secret) || ok
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,23 +9,26 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/trust"
 )
 
 // Completed is a result that has passed the gate, at the assurance that its
 // Evidence gives. Only the gate makes one, and the zero value holds nothing.
-// What its methods return is the content that was judged, not a copy.
-type Completed struct {
-	result *trust.Result
-	pieces bool // the agent appended each chunk under a new artifact id
+// Its methods return the caller's own copies, which share only a file's bytes.
+type Completed opaque.Value[view.Result]
+
+func (c *Completed) view() view.Result {
+	if c == nil {
+		return view.Result{}
+	}
+	return opaque.Open(opaque.Value[view.Result](*c))
 }
 
-func (c *Completed) judged() *trust.Result {
-	if c == nil || c.result == nil {
-		return new(trust.Result)
-	}
-	return c.result
-}
+func (c *Completed) judged() *trust.Result { return cmp.Or(c.view().Judged, &noResult) }
+
+var noResult trust.Result
 
 // ID returns the task's id. A direct reply may have none.
 func (c *Completed) ID() a2a.TaskID { return c.judged().TaskID() }
@@ -33,16 +37,18 @@ func (c *Completed) ID() a2a.TaskID { return c.judged().TaskID() }
 func (c *Completed) ContextID() string { return c.judged().ContextID() }
 
 // Artifacts returns the result's artifacts.
-func (c *Completed) Artifacts() []*a2a.Artifact { return c.judged().Artifacts() }
+func (c *Completed) Artifacts() []*a2a.Artifact {
+	return view.Each(c.judged().Artifacts(), view.Artifact)
+}
 
 // Message returns the final status message or the direct reply, if any.
-func (c *Completed) Message() *a2a.Message { return c.judged().Message() }
+func (c *Completed) Message() *a2a.Message { return view.Message(c.judged().Message()) }
 
 // Direct reports whether the agent replied with a message, and ran no task.
 func (c *Completed) Direct() bool { return c.judged().Direct() }
 
 // Parts returns the parts of the artifacts or, without any, of the message.
-func (c *Completed) Parts() []*a2a.Part { return c.judged().Parts() }
+func (c *Completed) Parts() []*a2a.Part { return view.Each(c.judged().Parts(), view.Part) }
 
 // Evidence says who vouches for the result, and how far.
 func (c *Completed) Evidence() trust.Evidence { return c.judged().Evidence() }
@@ -50,14 +56,14 @@ func (c *Completed) Evidence() trust.Evidence { return c.judged().Evidence() }
 // Text returns the text of Parts, with a line break between artifacts. Progress
 // messages are never a part of it.
 func (c *Completed) Text() string {
-	artifacts := c.Artifacts()
+	artifacts := c.judged().Artifacts()
 	if len(artifacts) == 0 {
-		return Text(c.Message())
+		return Text(c.judged().Message())
 	}
 	var pieces []string
 	for _, a := range artifacts {
 		start := len(pieces)
-		if pieces = appendText(pieces, a.Parts); !c.pieces && start > 0 && len(pieces) > start && needsBreak(pieces[start-1], pieces[start]) {
+		if pieces = appendText(pieces, a.Parts); !c.view().Pieces && start > 0 && len(pieces) > start && needsBreak(pieces[start-1], pieces[start]) {
 			pieces[start-1] += "\n"
 		}
 	}
@@ -89,7 +95,7 @@ func Text(m *a2a.Message) string {
 // Decode stores the result's first data part in v, as encoding/json would, and
 // takes 4.0 for an integer. A result with no data part is read as JSON text.
 func (c *Completed) Decode(v any) error {
-	for _, p := range c.Parts() {
+	for _, p := range c.judged().Parts() {
 		if data, ok := p.Content.(a2a.Data); ok {
 			return jsonval.Into(data.Value, v)
 		}
@@ -126,12 +132,12 @@ func (c *Completed) Verified() (*Verified, error) {
 
 // Forward returns the result's parts for the next agent's request. Each names
 // the seal that it came under, so that receipts prove what was made from what.
-func (v *Verified) Forward() []*a2a.Part { return v.judged().Forward() }
+func (v *Verified) Forward() []*a2a.Part { return view.Each(v.judged().Forward(), view.Part) }
 
 // Receipt returns a file from which the verdict can be checked again, offline.
 func (v *Verified) Receipt(options trust.ReceiptOptions) ([]byte, error) {
-	if v.result == nil {
+	if v.view().Judged == nil {
 		return nil, errors.New("only the gate makes a result that has a receipt")
 	}
-	return v.result.Receipt(options)
+	return v.judged().Receipt(options)
 }

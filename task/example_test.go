@@ -1,22 +1,26 @@
 package task_test
 
 import (
+	"context"
 	"fmt"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
-
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/task"
 )
 
-// An agent's word takes a task no further than unjudged.
-func ExampleMachine() {
-	m := task.NewMachine(a2a.TaskInfo{}, 1<<20)
-	err := m.Apply(&a2a.Task{
-		ID:        "t1",
-		Status:    a2a.TaskStatus{State: a2a.TaskStateCompleted},
-		Artifacts: []*a2a.Artifact{{ID: "report", Parts: a2a.ContentParts{a2a.NewTextPart("Trust me.")}}},
-	})
-	s := m.Snapshot()
-	fmt.Println(s.State(), s.Result() == nil, len(s.Unverified().Artifacts), err)
-	// Output: unjudged true 0 <nil>
+// An agent's word doesn't complete a task: one whose content was changed is failed, and shows none of it.
+func ExampleSnapshot() {
+	vendor := agenttest.Start(agenttest.Misbehave(agenttest.TamperedArtifact))
+	defer vendor.Close()
+	ctx := context.Background()
+	c, _ := client.New(vendor.Policy())
+	defer c.Close()
+	agent, _ := c.Agent(ctx, vendor.URL)
+
+	handle, _ := agent.Start(ctx, client.Text("Trust me."))
+	_, _ = handle.Wait(ctx)
+	s := handle.Snapshot()
+	fmt.Println(s.State() == task.StateFailed, s.Result() == nil, len(s.Unverified().Artifacts))
+	// Output: true true 0
 }

@@ -7,7 +7,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -15,38 +17,28 @@ import (
 const VerdictKey = profile.VerdictKey
 
 // Snapshot is a task at one moment. The zero value is an unknown task.
-type Snapshot struct {
-	info   a2a.TaskInfo
-	state  State
-	result *Completed
-	err    error
+type Snapshot opaque.Value[view.Task]
 
-	status       a2a.TaskStatus
-	direct       bool
-	artifacts    []*a2a.Artifact
-	history      []*a2a.Message
-	metadata     map[string]any
-	lastMetadata map[string]any // of the event that set the status
-}
+func (s Snapshot) view() view.Task { return opaque.Open(opaque.Value[view.Task](s)) }
 
 // ID returns the task's id. A direct reply may have none.
-func (s Snapshot) ID() a2a.TaskID { return s.info.TaskID }
+func (s Snapshot) ID() a2a.TaskID { return s.view().Info.TaskID }
 
 // ContextID returns the id of the conversation that the task belongs to.
-func (s Snapshot) ContextID() string { return s.info.ContextID }
+func (s Snapshot) ContextID() string { return s.view().Info.ContextID }
 
 // State returns the task's state.
-func (s Snapshot) State() State { return s.state }
+func (s Snapshot) State() State { return State(s.view().State) }
 
 // Direct reports whether the agent replied with a message, and ran no task.
-func (s Snapshot) Direct() bool { return s.direct }
+func (s Snapshot) Direct() bool { return s.view().Direct }
 
 // Result returns the result of a completed task, and otherwise nil.
-func (s Snapshot) Result() *Completed { return s.result }
+func (s Snapshot) Result() *Completed { return (*Completed)(s.view().Result) }
 
 // Err returns why a task is failed, canceled or rejected: a *trust.Error where
 // the gate refused it, and a *FailedError where the agent ended it.
-func (s Snapshot) Err() error { return s.err }
+func (s Snapshot) Err() error { return s.view().Err }
 
 // Unverified is what an agent said of a task that no seal covers.
 type Unverified struct {
@@ -58,15 +50,19 @@ type Unverified struct {
 	Metadata  map[string]any
 }
 
-// Unverified returns the agent's unsigned word. It is empty for a task that is
-// unjudged or was refused.
-func (s Snapshot) Unverified() Unverified {
-	if s.state == StateUnjudged {
-		return Unverified{}
+// Unverified returns a copy of the agent's unsigned word. It is empty for a task
+// that is unjudged or was refused.
+func (s Snapshot) Unverified() (u Unverified) {
+	v := s.view()
+	if s.State() == StateUnjudged {
+		return u
 	}
-	u := Unverified{Artifacts: s.artifacts, Timestamp: s.status.Timestamp, History: s.history, Metadata: s.metadata}
-	if s.state != StateCompleted {
-		u.Message = s.status.Message
+	u.Artifacts, u.History, u.Metadata = view.Each(v.Artifacts, view.Artifact), view.Each(v.History, view.Message), view.Object(v.Metadata)
+	if at := v.Status.Timestamp; at != nil {
+		u.Timestamp = new(*at)
+	}
+	if s.State() != StateCompleted {
+		u.Message = view.Message(v.Status.Message)
 	}
 	return u
 }
@@ -78,14 +74,13 @@ func (s Snapshot) A2A() a2a.SendMessageResult {
 	u := s.Unverified()
 	t := &a2a.Task{
 		ID: s.ID(), ContextID: s.ContextID(), Artifacts: u.Artifacts, History: u.History,
-		Status: a2a.TaskStatus{State: s.state.A2A(), Message: u.Message, Timestamp: u.Timestamp},
+		Status: a2a.TaskStatus{State: s.State().A2A(), Message: u.Message, Timestamp: u.Timestamp},
 	}
-	if done := s.result; done != nil {
+	if done := s.Result(); done != nil {
 		t.Artifacts, t.Status.Message = done.Artifacts(), done.Message()
 		if done.Direct() {
-			m := *done.Message()
-			m.Metadata = s.withVerdict(m.Metadata)
-			return &m
+			t.Status.Message.Metadata = s.withVerdict(t.Status.Message.Metadata)
+			return t.Status.Message
 		}
 		if done.Evidence().Assurance == trust.VerifyArtifacts {
 			t.History, u.Metadata = nil, nil
@@ -99,12 +94,12 @@ func (s Snapshot) withVerdict(metadata map[string]any) map[string]any {
 	out := make(map[string]any, len(metadata)+1)
 	maps.Copy(out, metadata)
 	delete(out, VerdictKey)
-	if refusal, ok := errors.AsType[*trust.Error](s.err); ok {
+	if refusal, ok := errors.AsType[*trust.Error](s.Err()); ok {
 		out[VerdictKey] = map[string]any{"code": string(refusal.Code), "message": refusal.Error()}
-	} else if s.state == StateUnjudged {
+	} else if s.State() == StateUnjudged {
 		out[VerdictKey] = map[string]any{"code": "UNJUDGED", "message": "the agent calls the task completed, and its result has not been judged: get the task"}
-	} else if s.result != nil {
-		e := s.result.Evidence()
+	} else if s.Result() != nil {
+		e := s.Result().Evidence()
 		verdict := map[string]any{"assurance": string(e.Assurance), "provider": e.Provider, "peer": e.Peer, "relayed": e.Relayed}
 		if e.KeyID != "" {
 			verdict["issuer"], verdict["keyId"] = e.Issuer, e.KeyID

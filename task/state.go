@@ -48,16 +48,3 @@ func (s State) Terminal() bool { return s >= StateCompleted }
 
 // Interrupted reports whether the agent waits for the caller.
 func (s State) Interrupted() bool { return s == StateInputRequired || s == StateAuthRequired }
-
-// claimed returns the state that an agent's word can give a task.
-func claimed(wire a2a.TaskState) State {
-	if wire == a2a.TaskStateCompleted {
-		return StateUnjudged
-	}
-	for s := range states {
-		if states[s].wire == wire {
-			return State(s)
-		}
-	}
-	return StateUnknown
-}

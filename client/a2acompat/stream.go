@@ -3,6 +3,7 @@ package a2acompat
 import (
 	"context"
 	"iter"
+	"reflect"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -81,7 +82,7 @@ func (t *transport) follow(ctx context.Context, turn *turn, first task.Snapshot,
 		var update a2a.Event
 		switch e := event.(type) {
 		case streaming.Progress:
-			if e != told {
+			if !reflect.DeepEqual(e, told) {
 				status := a2a.TaskStatus{Message: e.Message, Timestamp: e.Timestamp}
 				update = &a2a.TaskStatusUpdateEvent{TaskID: e.TaskID, ContextID: e.ContextID, Status: t.underWay(e.State, status)}
 			}

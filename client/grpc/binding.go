@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )
@@ -16,12 +17,7 @@ import (
 // Option lets a client use the GRPC interfaces of cards. Each client that is
 // given it has connections of its own, which its Close closes.
 func Option() client.Option {
-	return afresh(func() client.Option { return client.WithProvider(&provider{pool: newPool()}) })
-}
-
-// afresh makes an option anew each time that it is applied.
-func afresh[O ~func(C), C any](option func() O) O {
-	return func(config C) { option()(config) }
+	return func(c *setup.Config) { c.Providers = append(c.Providers, &provider{pool: newPool()}) }
 }
 
 type provider struct{ pool *pool }

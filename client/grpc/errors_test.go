@@ -24,6 +24,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/auth"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -228,6 +229,6 @@ func TestEachAttemptIsObservedAndCarriesItsOwnTraceContext(t *testing.T) {
 		return x.SendMsg(&emptypb.Empty{})
 	})
 	observer := new(tracing)
-	check(t, server.agent(t, client.WithObserver(observer)).DeletePushConfig(t.Context(), "t1", "a"))
+	check(t, server.agent(t, func(c *setup.Config) { c.Observer = observer }).DeletePushConfig(t.Context(), "t1", "a"))
 	equal(t, observer.statuses, []int{503, 200})
 }

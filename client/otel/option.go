@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/setup"
 )
 
 // scope is the instrumentation scope's name.
@@ -54,5 +55,6 @@ func Option(settings ...Setting) client.Option {
 	if err != nil {
 		global.Handle(err)
 	}
-	return client.WithObserver(&observer{tracer: c.tracers.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)), propagator: c.propagator, metrics: metrics})
+	o := &observer{tracer: c.tracers.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)), propagator: c.propagator, metrics: metrics}
+	return func(c *setup.Config) { c.Observer = o }
 }

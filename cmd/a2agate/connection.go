@@ -16,6 +16,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/auth"
 	"github.com/a2agate/a2agate/client/grpc"
+	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -98,7 +99,7 @@ func (c *connection) newClient(cmd *cobra.Command, policy *trust.Policy) (*clien
 	options := []client.Option{client.WithLimits(c.limits), client.WithTimeouts(c.timeouts), grpc.Option()}
 	if c.debug {
 		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
-		options = append(options, client.WithLogger(logger), client.WithObserver(debugLog{logger}))
+		options = append(options, client.WithLogger(logger), func(s *setup.Config) { s.Observer = debugLog{logger} })
 	}
 	if c.insecure {
 		warnf(cmd, "--insecure: TLS certificates are not checked, so anyone on the way can pose as the agent")

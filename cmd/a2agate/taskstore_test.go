@@ -22,7 +22,7 @@ import (
 
 func checkpointOf(id string, messages ...string) client.Checkpoint {
 	c := client.Checkpoint{
-		Version: streaming.CheckpointVersion, AgentDigest: "agent", Assurance: trust.VerifyArtifacts,
+		Version: 1, AgentDigest: "agent", Assurance: trust.VerifyArtifacts,
 		TaskID: a2a.TaskID(id),
 	}
 	for _, m := range messages {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -71,7 +72,7 @@ func (o *orchestrator) run(ctx context.Context, jobJSON string) (*task.Completed
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.New(policy, client.WithObserver(o))
+	c, err := client.New(policy, func(c *setup.Config) { c.Observer = o })
 	if err != nil {
 		return nil, err
 	}

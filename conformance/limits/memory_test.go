@@ -9,9 +9,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/task"
 )
 
 func liveHeap() int64 {
@@ -63,7 +63,7 @@ func TestAStreamedTaskNeverHoldsMuchMoreThanFourTimesItsLimit(t *testing.T) {
 		"a message's own text": {status(`"extensions":["` + strings.Repeat("x", 7*mib) + `"]`), small},
 	} {
 		t.Run(name, func(t *testing.T) {
-			machine := task.NewMachine(a2a.TaskInfo{}, taskBytes)
+			held := machine.NewTask(a2a.TaskInfo{}, taskBytes)
 			runtime.GC() // which, with the next, empties the pools
 			before := liveHeap()
 			for i := 0; ; i++ {
@@ -72,14 +72,14 @@ func TestAStreamedTaskNeverHoldsMuchMoreThanFourTimesItsLimit(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if err := machine.Apply(reply.Event); err != nil {
+				if err := held.Apply(reply.Event); err != nil {
 					if past, ok := errors.AsType[*limit.Error](err); !ok || past.Option != "Limits.TaskBytes" {
 						t.Fatal(err)
 					}
 					return
 				}
-				if held := liveHeap() - before; held > 5*taskBytes {
-					t.Fatalf("after %d events, the task holds %d KiB under a limit of %d", i+1, held/kib, taskBytes/kib)
+				if used := liveHeap() - before; used > 5*taskBytes {
+					t.Fatalf("after %d events, the task holds %d KiB under a limit of %d", i+1, used/kib, taskBytes/kib)
 				}
 			}
 		})
@@ -87,7 +87,7 @@ func TestAStreamedTaskNeverHoldsMuchMoreThanFourTimesItsLimit(t *testing.T) {
 }
 
 func TestWhatAStreamReplacesIsNotCountedTwice(t *testing.T) {
-	machine := task.NewMachine(a2a.TaskInfo{}, 64*kib)
+	held := machine.NewTask(a2a.TaskInfo{}, 64*kib)
 	for i := range 5000 {
 		metadata := func() map[string]any { return map[string]any{"progress": fmt.Sprintf("%100d", i)} }
 		note := a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart(strings.Repeat("x", kib)))
@@ -97,7 +97,7 @@ func TestWhatAStreamReplacesIsNotCountedTwice(t *testing.T) {
 			&a2a.TaskStatusUpdateEvent{Status: status, Metadata: metadata()},
 			&a2a.TaskArtifactUpdateEvent{Append: true, Artifact: &a2a.Artifact{ID: "a", Metadata: metadata()}},
 		} {
-			if err := machine.Apply(event); err != nil {
+			if err := held.Apply(event); err != nil {
 				t.Fatalf("round %d: %v", i, err)
 			}
 		}

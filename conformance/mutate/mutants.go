@@ -175,20 +175,3 @@ func gateMutants() []mutant {
 		of("gate 14", "the final message's digest", never(content, "message != g.seal.Message")),
 	}
 }
-
-func invariantMutants() []mutant {
-	const step = "invariant"
-	altered, honest := "^gate 14: text altered", "^admission 1: the entry is the agent"
-	return []mutant{
-		of(step, "`completed` needs the gate", swap("task:claimed", "StateUnjudged", "StateCompleted")).in(play(altered, "blocking")),
-		of(step, "unjudged content is withheld", never("task:Snapshot.Unverified", "s.state == StateUnjudged")).in(play("^admission 4: no signature$", "blocking")),
-		of(step, "a refusal sticks in the client", skip("streaming:Follower.recall", "return")).in(play(altered, "blocking")),
-		of(step, "a refusal sticks in a checkpoint", never("streaming:New", "from.Ended != nil")).in(slice{"conformance/crash", "TestARefusedTaskStaysRefused"}),
-		of(step, "a send that may have arrived isn't repeated", always("retry:Policy.again", "TurnedAway(err)")).in(slice{"conformance/faults", "TestAStreamCut/JSONRPC"}),
-		of(step, "the read after a gap", swap("streaming:Follower.conclude", "f.whole", "true")).in(play(honest, "resume")),
-		of(step, "a broken stream is a gap", replace("streaming:Follower.lose", "f.whole…", "")).in(play(honest, "resume")).
-			redundantSince("what follows is a subscription, which marks the gap too, or a read of the whole task"),
-		of(step, "a listing without artifacts stays unjudged", always("client:Agent.ListPage", "len(listed.Artifacts) > 0")).in(slice{"conformance", "TestAListingWithoutArtifacts"}),
-		of(step, "a call's cross-origin redirect isn't followed", swap("internal/binding:exchange.do", "origin.CheckRedirect", "nil")).in(slice{"conformance", "TestACallIsNotRedirected"}),
-	}
-}

@@ -110,7 +110,7 @@ func (p *probe) checkList(ctx context.Context) error {
 		return err
 	}
 	for _, whole := range []bool{true, false} {
-		reply, err := p.source.Call(ctx, &wire.Request{Op: wire.ListTasks, List: &a2a.ListTasksRequest{ContextID: p.first.sent.ContextID, IncludeArtifacts: whole}})
+		reply, _, err := p.source.Request(ctx, &wire.Request{Op: wire.ListTasks, List: &a2a.ListTasksRequest{ContextID: p.first.sent.ContextID, IncludeArtifacts: whole}})
 		if err != nil {
 			return unlessAnonymous(err)
 		}
@@ -157,13 +157,13 @@ func (p *probe) checkStream(ctx context.Context) error {
 	}
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	first, stream, err := p.source.Open(ctx, &wire.Request{Op: wire.SendStreaming, Message: m})
+	first, stream, err := p.source.Request(ctx, &wire.Request{Op: wire.SendStreaming, Message: m})
 	if err != nil {
 		return err
 	}
 	defer p.abandon(ctx, w)
 	defer stream.Close(false)
-	if err := w.begin(first); err != nil {
+	if err := w.begin(first.Event); err != nil {
 		return err
 	}
 	p.streamed = w
@@ -200,12 +200,12 @@ func (p *probe) checkSubscribe(ctx context.Context) error {
 	defer p.abandon(ctx, w)
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	first, stream, err := p.source.Open(ctx, &wire.Request{Op: wire.Subscribe, TaskID: w.sent.TaskID})
+	first, stream, err := p.source.Request(ctx, &wire.Request{Op: wire.Subscribe, TaskID: w.sent.TaskID})
 	if err != nil {
 		return p.unlessEnded(ctx, w, err)
 	}
 	defer stream.Close(false)
-	watched, err := p.copyOf(w, first)
+	watched, err := p.copyOf(w, first.Event)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package vendorcheck
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -13,9 +12,10 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -25,7 +25,7 @@ type probe struct {
 	*runner
 	options []client.CallOption
 	agent   *client.Agent
-	source  streaming.Source
+	source  follow.Agent
 	called  trust.Interface
 	legacy  bool // it speaks 0.3
 
@@ -37,7 +37,7 @@ type probe struct {
 
 // work is one message, and what some path has shown of its task.
 type work struct {
-	*task.Machine
+	machine.Task
 	sent trust.Sent
 }
 
@@ -45,7 +45,7 @@ func (p *probe) connect(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	if p.agent, err = p.client.Agent(ctx, p.url, p.options...); err == nil {
-		p.source = opaque.Open(p.agent.Source())
+		p.source = opaque.Open(p.agent)
 	}
 	return err
 }
@@ -64,7 +64,7 @@ func (p *probe) newWork(m *a2a.Message) (*work, error) {
 
 func (p *probe) another(sent trust.Sent) *work {
 	info := a2a.TaskInfo{TaskID: sent.TaskID, ContextID: sent.ContextID}
-	return &work{task.NewMachine(info, trust.Limits{}.WithDefaults().TaskBytes), sent}
+	return &work{machine.NewTask(info, trust.Limits{}.WithDefaults().TaskBytes), sent}
 }
 
 // begin takes the first answer to a message.
@@ -99,10 +99,10 @@ func kindOf(event a2a.Event) string {
 	return "nothing known"
 }
 
-// claimed is the agent's word on the task, whatever the gate has made of it.
+// claimed is the agent's word on the task.
 func (w *work) claimed() task.State {
-	if s := w.Status(); s.State() != task.StateUnjudged && !errors.As(s.Err(), new(*trust.Error)) {
-		return s.State()
+	if w.State() != task.StateUnjudged {
+		return w.State()
 	}
 	return task.StateCompleted
 }
@@ -111,15 +111,11 @@ func (w *work) running() bool { return w.claimed() < task.StateInputRequired }
 
 // request makes one request, and returns its answer or first event.
 func (p *probe) request(ctx context.Context, r *wire.Request) (a2a.Event, error) {
-	if r.Op != wire.SendStreaming && r.Op != wire.Subscribe {
-		reply, err := p.source.Call(ctx, r)
-		return reply.Event, err
-	}
-	first, stream, err := p.source.Open(ctx, r)
-	if err == nil {
+	reply, stream, err := p.source.Request(ctx, r)
+	if stream != nil {
 		stream.Close(false)
 	}
-	return first, err
+	return reply.Event, err
 }
 
 func (p *probe) send(ctx context.Context, m *a2a.Message, wait bool) (*work, error) {
@@ -228,8 +224,6 @@ func (p *probe) judge(ctx context.Context, w *work) error {
 	if w == nil || w.claimed() != task.StateCompleted {
 		return skipped("this path gave no completed result")
 	}
-	if err := w.Judge(ctx, p.source.Card, w.sent); err != nil {
-		return err
-	}
-	return w.Status().Err()
+	_, err := p.source.Judge(ctx, w.Claim(), w.sent)
+	return err
 }

@@ -85,26 +85,8 @@ type Network struct {
 	Proxy func(*http.Request) (*url.URL, error)
 }
 
-// Timeouts bound waiting. A zero field means its default.
-type Timeouts struct {
-	// Connect bounds dialling, and then the TLS handshake: 10 s.
-	Connect time.Duration
-	// Headers bounds the wait for a read to be answered: 30 s.
-	Headers time.Duration
-	// Send bounds the wait for a send's answer or first event. It is long
-	// because some agents answer only when the work is done, and giving up
-	// leaves the delivery unknown: 10 minutes.
-	Send time.Duration
-	// Silence bounds the gap between a stream's bytes, after its first event. A
-	// stream that passes it is resumed: 1 minute.
-	Silence time.Duration
-	// Outage bounds how long a task is followed while its agent can't be
-	// reached: 2 minutes.
-	Outage time.Duration
-	// Grace bounds how long a send that is under way goes on after its context
-	// ends, and how long closing the client waits for it: 10 s.
-	Grace time.Duration
-}
+// Timeouts are client.Timeouts, which says what each one bounds.
+type Timeouts struct{ Connect, Headers, Send, Silence, Outage, Grace time.Duration }
 
 // WithDefaults fills the zero fields.
 func (t Timeouts) WithDefaults() Timeouts {

@@ -8,5 +8,7 @@ type Value[T any] struct{ v T }
 // Wrap hides v.
 func Wrap[T any](v T) Value[T] { return Value[T]{v} }
 
-// Open returns what was hidden.
-func Open[T any](v Value[T]) T { return v.v }
+func (v Value[T]) open() T { return v.v }
+
+// Open returns what a Value, or a struct that embeds one, has hidden.
+func Open[T any](v interface{ open() T }) T { return v.open() }

@@ -21,11 +21,12 @@ import (
 	"github.com/a2agate/a2agate/trust"
 )
 
-// link is what one policy and one admitted card make of a line. It never changes.
-type link struct {
+// selection is the interface and credentials chosen from the current card, under
+// the current policy. It never changes.
+type selection struct {
 	policy  *trust.Policy
 	lookup  trust.Lookup
-	peer    *peer
+	remote  *remote
 	network *binding.Network
 
 	card     *trust.Card
@@ -38,21 +39,21 @@ type link struct {
 	unmet    error             // why no message can be sent
 }
 
-func (l *line) withCard(k link, card *trust.Card) *link {
+func (l *conn) withCard(k selection, card *trust.Card) *selection {
 	c := l.scope.client
 	k.card, k.other, k.unmet = card, nil, nil
-	if c.observer != nil {
+	if c.config.Observer != nil {
 		k.name = card.AgentCard().Name
 	}
-	if k.chosen, k.binding, k.unusable = l.choose(card, k.peer); k.unusable != nil {
+	if k.chosen, k.binding, k.unusable = l.choose(card, k.remote); k.unusable != nil {
 		return &k
 	}
-	k.binding = redacting{k.binding, k.peer.peerKey, &c.secrets}
+	k.binding = redacting{k.binding, k.remote.remoteKey, &c.secrets}
 	signs := card.Assurance() == trust.VerifyArtifacts
 	k.endpoint = &binding.Endpoint{
 		URL: k.chosen.URL, Version: k.chosen.Version,
 		Decoder:    wire.Decoder{Strict: signs, MaxDepth: c.limits.JSONDepth, TaskBytes: c.limits.TaskBytes, Base64Twice: l.base64Twice},
-		ReplyBytes: c.limits.ReplyBytes, Timeouts: c.timeouts, Retry: k.peer.retry,
+		ReplyBytes: c.limits.ReplyBytes, Timeouts: c.timeouts, Retry: k.remote.retry,
 		Activated: func(uris []string) { l.activated.Store(&uris) },
 		Network:   k.network, Prepare: l.preparer(k.lookup.Route, card, k.chosen.Binding == a2a.TransportProtocolGRPC), Attempt: l.observeAttempts(k.chosen.Binding),
 	}
@@ -69,7 +70,7 @@ func (l *line) withCard(k link, card *trust.Card) *link {
 
 // choose picks the first interface that the caller's preferences, and then the
 // card's, allow. A verified task never uses 0.3, which drops signed fields.
-func (l *line) choose(card *trust.Card, p *peer) (trust.Interface, binding.Binding, error) {
+func (l *conn) choose(card *trust.Card, p *remote) (trust.Interface, binding.Binding, error) {
 	if err := card.Uncallable(); err != nil {
 		return trust.Interface{}, nil, err
 	}
@@ -103,14 +104,14 @@ func (l *line) choose(card *trust.Card, p *peer) (trust.Interface, binding.Bindi
 	return trust.Interface{}, nil, fmt.Errorf("%w: no interface of %s can be used: %.2000s", kind, withoutQuery(l.url), strings.Join(reasons, "; "))
 }
 
-func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *peer) binding.Binding {
+func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *remote) binding.Binding {
 	switch protocol {
 	case a2a.TransportProtocolJSONRPC:
 		return &c.jsonrpc
 	case a2a.TransportProtocolHTTPJSON:
 		return &p.rest
 	}
-	for _, provider := range c.providers {
+	for _, provider := range c.config.Providers {
 		if provider.Protocol() == protocol {
 			return provider
 		}
@@ -120,7 +121,7 @@ func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *peer) binding.Bin
 
 // negotiateExtensions returns the extensions to ask for, and an error if the
 // agent requires others.
-func (l *line) negotiateExtensions(card *trust.Card) (uris []string, unmet error) {
+func (l *conn) negotiateExtensions(card *trust.Card) (uris []string, unmet error) {
 	uris = slices.Clip(l.extensions)
 	var missing []string
 	for _, e := range card.Capabilities().Extensions {
@@ -140,12 +141,12 @@ func (l *line) negotiateExtensions(card *trust.Card) (uris []string, unmet error
 
 // negotiate makes a request in the version that the agent is known to speak, and
 // once in the other if it says that it doesn't.
-func (l *line) negotiate(ctx context.Context, k *link, op wire.Op, try attempt) error {
+func (l *conn) negotiate(ctx context.Context, k *selection, op wire.Op, try attempt) error {
 	first, second := k.endpoints()
 	err := try(ctx, k.binding, first)
 	if err == nil || second == nil || !wrongVersion(err, k, op) {
-		if err == nil && k.peer.spoken.Load() == nil {
-			k.peer.spoken.Store(&spoken{k.chosen, first.Version})
+		if err == nil && k.remote.spoken.Load() == nil {
+			k.remote.spoken.Store(&spoken{k.chosen, first.Version})
 		}
 		return err
 	}
@@ -154,8 +155,8 @@ func (l *line) negotiate(ctx context.Context, k *link, op wire.Op, try attempt) 
 		return err
 	}
 	if again == nil {
-		k.peer.spoken.Store(&spoken{k.chosen, second.Version})
-		if logger := l.scope.client.logger; logger != nil {
+		k.remote.spoken.Store(&spoken{k.chosen, second.Version})
+		if logger := l.scope.client.config.Logger; logger != nil {
 			logger.WarnContext(ctx, "the agent speaks another A2A version than was tried first",
 				slog.String("agent", withoutQuery(l.url)), slog.String("tried", string(first.Version)), slog.String("speaks", string(second.Version)))
 		}
@@ -169,25 +170,25 @@ type spoken struct {
 	version  a2a.ProtocolVersion
 }
 
-func (k *link) endpoints() (first, second *binding.Endpoint) {
-	if s := k.peer.spoken.Load(); k.other != nil && s != nil && *s == (spoken{k.chosen, k.other.Version}) {
+func (k *selection) endpoints() (first, second *binding.Endpoint) {
+	if s := k.remote.spoken.Load(); k.other != nil && s != nil && *s == (spoken{k.chosen, k.other.Version}) {
 		return k.other, k.endpoint
 	}
 	return k.endpoint, k.other
 }
 
-func wrongVersion(err error, k *link, op wire.Op) bool {
+func wrongVersion(err error, k *selection, op wire.Op) bool {
 	answer, ok := errors.AsType[*wire.Error](err)
 	if !ok || binding.KindOf(op) == retry.Send && !retry.TurnedAway(err) {
 		return false
 	}
 	// The versions' REST paths differ, so a bare 404 may mean no such path.
-	unrouted := k.chosen.Binding == a2a.TransportProtocolHTTPJSON && answer.HTTPStatus == http.StatusNotFound && answer.Code == 0 && k.peer.spoken.Load() == nil
+	unrouted := k.chosen.Binding == a2a.TransportProtocolHTTPJSON && answer.HTTPStatus == http.StatusNotFound && answer.Code == 0 && k.remote.spoken.Load() == nil
 	return unrouted || errors.Is(err, a2a.ErrMethodNotFound) || errors.Is(err, a2a.ErrVersionNotSupported)
 }
 
 // mayHaveMoved reports whether err is what an address gives once the agent has left it.
-func (k *link) mayHaveMoved(err error) bool {
+func (k *selection) mayHaveMoved(err error) bool {
 	if answer, ok := errors.AsType[*wire.Error](err); ok {
 		gone := []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone, http.StatusNotImplemented}
 		return answer.Code == 0 && slices.Contains(gone, answer.HTTPStatus)
@@ -201,8 +202,8 @@ func (k *link) mayHaveMoved(err error) bool {
 	return retry.Transient(err) && at != served
 }
 
-func (l *line) observeAttempts(protocol a2a.TransportProtocol) func(context.Context, wire.Op) (context.Context, func(int, error)) {
-	observer := l.scope.client.observer
+func (l *conn) observeAttempts(protocol a2a.TransportProtocol) func(context.Context, wire.Op) (context.Context, func(int, error)) {
+	observer := l.scope.client.config.Observer
 	if observer == nil {
 		return nil
 	}

@@ -1,8 +1,7 @@
-package task_test
+package machine_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -86,15 +86,20 @@ func TestNoSequenceOfEventsCompletesATaskWithoutTheGate(t *testing.T) {
 	honest, cards := sealed(t)
 	ends := map[task.State]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		m := task.NewMachine(honest.TaskInfo(), 1<<20)
+		m := machine.NewTask(honest.TaskInfo(), 1<<20)
 		for range rapid.IntRange(1, 12).Draw(t, "steps") {
 			before, judged := m.Snapshot(), false
 			var err error
-			switch event := events(honest).Draw(t, "event"); rapid.SampledFrom([]string{"apply", "judge", "replace", "hash"}).Draw(t, "action") {
+			switch event := events(honest).Draw(t, "event"); rapid.SampledFrom([]string{"apply", "judge", "replace"}).Draw(t, "action") {
 			case "judge":
-				judged, err = true, m.Judge(t.Context(), cards, trust.Sent{Joined: true})
-			case "hash":
-				m.Hash()
+				if judged = m.State() == task.StateUnjudged; !judged {
+					break
+				}
+				if result, refusal := trust.Judge(t.Context(), cards, m.Claim(), trust.Sent{Joined: true}); refusal != nil {
+					m.End(refusal)
+				} else {
+					m.Complete(result)
+				}
 			case "replace":
 				if whole, ok := event.(*a2a.Task); ok {
 					err = m.Replace(whole, false)
@@ -102,7 +107,7 @@ func TestNoSequenceOfEventsCompletesATaskWithoutTheGate(t *testing.T) {
 			default:
 				err = m.Apply(event)
 			}
-			if err != nil && !errors.Is(err, task.ErrForeignEvent) {
+			if err != nil && !errors.Is(err, machine.ErrForeignEvent) {
 				t.Fatal(err)
 			}
 			now := m.Snapshot()
@@ -125,35 +130,5 @@ func TestNoSequenceOfEventsCompletesATaskWithoutTheGate(t *testing.T) {
 	})
 	if ends[task.StateCompleted] == 0 || ends[task.StateFailed] == 0 || ends[task.StateUnjudged] == 0 {
 		t.Errorf("the sequences reached only %v", ends)
-	}
-}
-
-func TestNoVerdictLeavesTheTaskToBeJudgedLater(t *testing.T) {
-	honest, cards := sealed(t)
-	m := task.NewMachine(a2a.TaskInfo{}, 1<<20)
-	if err := m.Apply(honest); err != nil {
-		t.Fatal(err)
-	}
-	down := func(context.Context, *trust.Card) (*trust.Card, error) { return nil, errors.New("no card today") }
-	if err := m.Judge(t.Context(), down, trust.Sent{Joined: true}); !errors.Is(err, trust.ErrNoVerdict) || m.Status().State() != task.StateUnjudged {
-		t.Fatalf("got %v, and the task is %v", err, m.Status().State())
-	}
-	if err := m.Judge(t.Context(), cards, trust.Sent{Joined: true}); err != nil || m.Status().Result().Text() != "0 1 " {
-		t.Errorf("got %v, and the task is %v", err, m.Status().State())
-	}
-}
-
-func TestAResultThatTheGateDidNotMakeHoldsNothing(t *testing.T) {
-	var done task.Completed
-	var verified task.Verified
-	const forged = `{"result":{"Artifacts":[{"parts":[{"text":"x"}]}]},"Evidence":{"Assurance":"artifacts"}}`
-	if err := errors.Join(json.Unmarshal([]byte(forged), &done), json.Unmarshal([]byte(forged), &verified)); err != nil { //nolint:staticcheck // that they have no fields to fill is the point
-		t.Fatal(err)
-	}
-	if _, err := done.Verified(); !errors.Is(err, trust.AssuranceTooLow) || done.Text() != "" {
-		t.Errorf("a zero Completed passes for verified: %v", err)
-	}
-	if _, err := verified.Receipt(trust.ReceiptOptions{}); err == nil || verified.Evidence().Assurance != "" || len(verified.Forward()) > 0 {
-		t.Error("a zero Verified vouches for something")
 	}
 }

@@ -1,0 +1,219 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/dial"
+	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// conn reaches one agent with one set of credentials and preferences. It is the
+// follow.Agent of the agent's tasks.
+type conn struct {
+	connSettings
+	scope     *Scope
+	url       string
+	selection atomic.Pointer[selection]
+	activated *atomic.Pointer[[]string] // shared with the conns derived from this one
+}
+
+// admit returns the selection for the current policy and a card inside its window.
+func (l *conn) admit(ctx context.Context, outdated *trust.Card) (_ *selection, err error) {
+	c := l.scope.client
+	if c.life.Err() != nil {
+		return nil, ErrClosed
+	}
+	ctx, end := l.begin(ctx, observe.Card)
+	defer func() { end(observe.Outcome{Err: err}) }()
+	policy, current := l.scope.policy.Load(), l.selection.Load()
+	if current == nil || current.policy != policy {
+		if current, err = l.newSelection(policy); err != nil {
+			if refusal, ok := errors.AsType[*trust.Error](err); ok {
+				c.resolver.Refuse(ctx, l.scope.name, refusal)
+			}
+			return nil, err
+		}
+	}
+	var card *trust.Card
+	fetch := func(ctx context.Context) (err error) {
+		card, err = c.resolver.Card(ctx, current.lookup, outdated)
+		return err
+	}
+	err = l.refreshing(ctx, fetch, func(error) bool { return !current.lookup.Route.Relayed() })
+	if err != nil {
+		return nil, err
+	}
+	if card != current.card {
+		current = l.withCard(*current, card)
+		l.selection.Store(current)
+	}
+	return current, nil
+}
+
+// newSelection returns a selection that can fetch the card, and nothing else yet.
+func (l *conn) newSelection(policy *trust.Policy) (*selection, error) {
+	c := l.scope.client
+	route, err := policy.Route(l.url)
+	if err != nil {
+		return nil, err
+	}
+	network, err := l.network(route)
+	if err != nil {
+		return nil, err
+	}
+	fetcher := &binding.Endpoint{Timeouts: c.timeouts, Network: network, Prepare: l.preparer(route, nil, false)}
+	if route.Relayed() {
+		fetcher.Prepare = nil
+		if fetcher.Network, err = c.networks.Network(dial.Way{Roots: route.TLSRoots(), Guarded: l.scope.guarded()}); err != nil {
+			return nil, err
+		}
+	}
+	remote := c.remote(remoteKey{l.scope.name, route.Agent()})
+	return &selection{policy: policy, remote: remote, network: network, lookup: trust.Lookup{
+		Route: route, Scope: l.scope.name, Transport: fetcher.Reads(), Retry: remote.retry, Given: l.card,
+	}}, nil
+}
+
+// current returns the selection for a request that needs no fresh card, such as a
+// poll. Only a change of policy makes it fetch one.
+func (l *conn) current(ctx context.Context) (*selection, error) {
+	selected := l.selection.Load()
+	if selected.policy != l.scope.policy.Load() || l.scope.client.life.Err() != nil {
+		var err error
+		if selected, err = l.admit(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
+	return selected, selected.unusable
+}
+
+// Card implements follow.Agent.
+func (l *conn) Card() *trust.Card { return l.selection.Load().card }
+
+// Judge implements follow.Agent.
+func (l *conn) Judge(ctx context.Context, claim trust.Claim, sent trust.Sent) (*trust.Result, error) {
+	ctx, end := l.begin(ctx, observe.Gate)
+	result, err := trust.Judge(ctx, func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
+		selected, err := l.admit(ctx, outdated)
+		if err != nil {
+			return nil, err
+		}
+		return selected.card, nil
+	}, claim, sent)
+	outcome := observe.Outcome{TaskID: claim.TaskID, ContextID: claim.ContextID, State: task.StateFailed.String(), Err: err}
+	if err == nil {
+		outcome.State, outcome.Assurance = task.StateCompleted.String(), string(result.Evidence().Assurance)
+	} else if errors.Is(err, trust.ErrNoVerdict) {
+		outcome.State = task.StateUnjudged.String()
+	}
+	end(outcome)
+	return result, err
+}
+
+// Request implements follow.Agent. A request also ends when the client is closed.
+func (l *conn) Request(ctx context.Context, r *wire.Request) (reply wire.Reply, _ machine.Stream, err error) {
+	c := l.scope.client
+	ctx, abort := context.WithCancelCause(ctx)
+	s, end := new(stream), abort
+	if binding.KindOf(r.Op) == retry.Send {
+		var answered func()
+		var endAttempt context.CancelCauseFunc
+		ctx, answered, endAttempt = binding.Outlast(ctx, c.timeouts.Grace)
+		defer answered()
+		end = func(cause error) { endAttempt(cause); abort(cause) }
+	}
+	s.abort, s.stop = end, context.AfterFunc(c.life, func() { end(ErrClosed) })
+	err = l.do(ctx, r, func(ctx context.Context, b binding.Binding, e *binding.Endpoint) (err error) {
+		if r.Op == wire.SendStreaming || r.Op == wire.Subscribe {
+			reply.Event, s.Stream, err = b.Open(ctx, e, r)
+		} else {
+			reply, err = b.Call(ctx, e, r)
+		}
+		return err
+	})
+	if err != nil || s.Stream == nil {
+		s.Abort()
+		return reply, nil, err
+	}
+	return reply, s, nil
+}
+
+// stream is a binding's stream with the means to end its request.
+type stream struct {
+	binding.Stream
+	abort context.CancelCauseFunc
+	stop  func() bool
+}
+
+func (s *stream) Abort() {
+	s.stop()
+	s.abort(nil)
+}
+
+func (s *stream) Close(finished bool) {
+	s.Stream.Close(finished)
+	s.Abort()
+}
+
+type attempt func(context.Context, binding.Binding, *binding.Endpoint) error
+
+func (l *conn) do(ctx context.Context, r *wire.Request, try attempt) error {
+	selected, err := l.current(ctx)
+	if err != nil {
+		return binding.Unsent(err)
+	}
+	r.Tenant = selected.chosen.Tenant
+	repeatable := func(err error) bool { return binding.KindOf(r.Op) != retry.Send || retry.TurnedAway(err) }
+	request := func(ctx context.Context) error {
+		if err := ctx.Err(); err != nil {
+			return binding.Unsent(context.Cause(ctx))
+		}
+		return l.negotiate(ctx, selected, r.Op, try)
+	}
+	err = l.refreshing(ctx, request, repeatable)
+	if err == nil || !repeatable(err) || !selected.mayHaveMoved(err) {
+		return err
+	}
+	newer, failed := l.admit(ctx, selected.card)
+	if failed != nil || newer.unusable != nil || newer.chosen == selected.chosen || newer.chosen.Tenant != r.Tenant || newer.policy != selected.policy {
+		return err
+	}
+	selected = newer
+	return l.refreshing(ctx, request, repeatable)
+}
+
+func (l *conn) step(kind observe.Kind) observe.Step {
+	step := observe.Step{Kind: kind, Agent: withoutQuery(l.url)}
+	if selected := l.selection.Load(); selected != nil {
+		step.Name = selected.name
+	}
+	return step
+}
+
+func (l *conn) begin(ctx context.Context, kind observe.Kind) (context.Context, func(observe.Outcome)) {
+	if observer := l.scope.client.config.Observer; observer != nil {
+		return observer.Begin(ctx, l.step(kind))
+	}
+	return ctx, func(observe.Outcome) {}
+}
+
+func (l *conn) Count(ctx context.Context, kind observe.Kind) {
+	if observer := l.scope.client.config.Observer; observer != nil {
+		observer.Count(ctx, l.step(kind))
+	}
+}
+
+// withoutQuery drops the part of a URL that may hold a secret.
+func withoutQuery(url string) string {
+	url, _, _ = strings.Cut(url, "?")
+	return url
+}

@@ -1,0 +1,278 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/push"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// Agent is what a task's actions are performed on.
+type Agent interface {
+	// Request makes one request. With an operation that streams, it returns at the first event.
+	Request(context.Context, *wire.Request) (wire.Reply, machine.Stream, error)
+	// Judge takes a claim through the gate.
+	Judge(context.Context, trust.Claim, trust.Sent) (*trust.Result, error)
+	// Card returns the card that was last admitted.
+	Card() *trust.Card
+	// Count tells telemetry of a step.
+	Count(context.Context, observe.Kind)
+}
+
+// Config is what a driver works with.
+type Config struct {
+	machine.Config
+	Agent  Agent
+	Ledger *Ledger
+	Retry  *retry.Policy
+	// Receiver is set where Push is, and Save where Saves is.
+	Receiver *push.Hub
+	Save     func(context.Context, streaming.Checkpoint) error
+}
+
+// Driver is one task's handle. It is safe for concurrent use.
+type Driver struct {
+	config *Config
+	turn   chan struct{} // held by whoever sends or follows
+	wake   chan struct{} // cuts a sleep short
+
+	mu      sync.Mutex // held for a step, and never through an action
+	machine *machine.Machine
+
+	saving  sync.Mutex
+	stored  int // the revision that was last saved
+	judging sync.Mutex
+	verdict *machine.Observation // kept, so that calls that meet at the gate pass it once
+}
+
+// New returns the driver of the task that from describes. It makes no request.
+func New(config *Config, from streaming.Checkpoint) *Driver {
+	from.Requests = slices.Clone(from.Requests)
+	if len(from.Requests) == 0 {
+		from = config.Ledger.complete(from)
+	}
+	m := machine.New(&config.Config, from)
+	if from.TaskID != "" {
+		outcome := config.Ledger.sync(machine.Sync{Checkpoint: m.Checkpoint(), Changed: true, Outcome: m.Err()})
+		if errors.As(outcome, new(*trust.Error)) {
+			m.End(outcome)
+		}
+	}
+	return &Driver{config: config, machine: m, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+}
+
+var errBusy = errors.New("the task is being followed: reply once Wait or Events has returned")
+
+// Send is [machine.Send].
+func (d *Driver) Send(ctx context.Context, r *wire.Request, s machine.Sending) error {
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	default:
+		return errBusy
+	}
+	if hub := d.config.Receiver; hub != nil {
+		r.Push = hub.Config(d.Checkpoint().PushID)
+		s.PushID = r.Push.ID
+	}
+	return d.run(ctx, machine.Send(r, s), nil).Err
+}
+
+// Follow is [machine.Follow]. It gives emit, unless nil, what happens on the way.
+func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) (task.Snapshot, error) {
+	select {
+	case d.turn <- struct{}{}: // even under a context that has ended, a claim in hand is judged
+	default:
+		select {
+		case d.turn <- struct{}{}:
+		case <-ctx.Done():
+			return task.Snapshot{}, ctx.Err()
+		}
+	}
+	defer func() { <-d.turn }()
+	if hub := d.config.Receiver; hub != nil {
+		defer hub.Listen(d.Checkpoint().PushID, d.Wake)()
+		d.Wake() // a read follows at once, so no push from before now is lost
+	}
+	defer context.AfterFunc(ctx, d.Close)()
+	end := d.run(ctx, machine.Follow(emit != nil), emit)
+	return end.Status, end.Err
+}
+
+// Once runs a call of one request, such as [machine.Read], beside any other.
+func (d *Driver) Once(ctx context.Context, call *machine.Call) error {
+	return d.run(ctx, call, nil).Err
+}
+
+// Listed returns what a listing's copy of a task amounts to.
+func Listed(ctx context.Context, config *Config, from streaming.Checkpoint, call *machine.Call) (task.Snapshot, error) {
+	d := Driver{config: config, machine: machine.New(&config.Config, from)}
+	err := d.run(ctx, call, nil).Err
+	return d.machine.Snapshot(), err
+}
+
+func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streaming.Event) bool) machine.Return {
+	var seen machine.Observation
+	for {
+		card := d.config.Agent.Card()
+		at := machine.Moment{
+			Now: time.Now(), Stopped: ctx.Err(),
+			Signs: card.Assurance() == trust.VerifyArtifacts, Streams: card.Capabilities().Streaming,
+		}
+		d.mu.Lock()
+		action := d.machine.Step(call, at, seen)
+		d.mu.Unlock()
+		if end, over := action.(machine.Return); over {
+			return end
+		}
+		if seen = d.perform(ctx, action, emit); seen.Err != nil {
+			seen.Backoff = d.config.Retry.Backoff(0, seen.Err)
+		}
+	}
+}
+
+func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(streaming.Event) bool) (seen machine.Observation) {
+	switch a := action.(type) {
+	case machine.ReadEvent:
+		seen.Event, seen.Err = a.Stream.Next()
+	case machine.Request:
+		var reply wire.Reply
+		reply, seen.Stream, seen.Err = d.config.Agent.Request(ctx, a.Request)
+		seen.Event = reply.Event
+	case machine.CloseStream:
+		if a.Stream.Close(a.Finished); a.Broken {
+			d.config.Agent.Count(ctx, observe.Resume)
+		}
+	case machine.Interrupt:
+		d.Close()
+		d.Wake()
+	case machine.Sleep:
+		sleep(ctx, a.Least, nil)
+		sleep(ctx, a.Most-rand.N(a.Most/4+1)-a.Least, d.wake)
+	case machine.Sync:
+		seen.Err = d.config.Ledger.sync(a)
+	case machine.Save:
+		seen.Err = d.save(ctx, a)
+	case machine.Judge:
+		return d.judge(ctx, a)
+	case machine.Audit:
+		d.config.Agent.Card().Refuse(ctx, a.Refusal)
+	case machine.Emit:
+		if !emit(a.Event) {
+			seen.Err = machine.ErrStopped
+		}
+	}
+	return seen
+}
+
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+const saveTimeout = 30 * time.Second
+
+func (d *Driver) save(ctx context.Context, a machine.Save) error {
+	d.saving.Lock()
+	defer d.saving.Unlock()
+	if a.Revision <= d.stored {
+		return nil
+	}
+	// A context that ends as the task's id arrives must not cost the record of it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+	defer cancel()
+	err := d.config.Save(ctx, own(a.Checkpoint))
+	if err == nil {
+		d.stored = a.Revision
+	}
+	return err
+}
+
+func own(shared *streaming.Checkpoint) streaming.Checkpoint {
+	c := *shared
+	if c.Requests = slices.Clone(c.Requests); c.Ended != nil {
+		c.Ended = new(*c.Ended)
+	}
+	return c
+}
+
+func (d *Driver) judge(ctx context.Context, a machine.Judge) (seen machine.Observation) {
+	d.judging.Lock()
+	defer d.judging.Unlock()
+	if d.verdict != nil {
+		return *d.verdict
+	}
+	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, sent(d.config.Ledger.complete(*a.Checkpoint), a))
+	if !errors.Is(seen.Err, trust.ErrNoVerdict) {
+		d.verdict = new(seen)
+	}
+	return seen
+}
+
+// sent is what the gate must find in the seal.
+func sent(c streaming.Checkpoint, a machine.Judge) trust.Sent {
+	s := trust.Sent{TaskID: a.Named.TaskID, ContextID: a.Named.ContextID, Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: c.Assurance}
+	held := make(map[string]*a2a.Message, len(a.Messages))
+	for _, m := range a.Messages {
+		held[m.ID] = m
+	}
+	for _, r := range c.Requests {
+		if r.Digest == "" { // sent before the policy asked for seals
+			s.Requests, s.Joined = nil, true
+		} else {
+			s.Requests = append(s.Requests, trust.Request{Digest: r.Digest, Uncertain: r.Uncertain, Message: held[r.MessageID]})
+		}
+	}
+	return s
+}
+
+// Wake cuts short any wait before the next request.
+func (d *Driver) Wake() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Close ends any open stream. The task goes on, and may be followed again.
+func (d *Driver) Close() {
+	if stream := ask(d, (*machine.Machine).OpenStream); stream != nil {
+		stream.Abort()
+	}
+}
+
+func ask[T any](d *Driver, question func(*machine.Machine) T) T {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return question(d.machine)
+}
+
+// Status returns the task less its artifacts.
+func (d *Driver) Status() task.Snapshot { return ask(d, (*machine.Machine).Status) }
+
+// Snapshot returns the task as it stands.
+func (d *Driver) Snapshot() task.Snapshot { return ask(d, (*machine.Machine).Snapshot) }
+
+// Unsent reports whether there is no task yet, and no message that may have begun one.
+func (d *Driver) Unsent() bool { return ask(d, (*machine.Machine).Unsent) }
+
+// Checkpoint returns the task's checkpoint as it stands.
+func (d *Driver) Checkpoint() streaming.Checkpoint { return own(ask(d, (*machine.Machine).Checkpoint)) }

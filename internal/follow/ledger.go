@@ -1,0 +1,193 @@
+package follow
+
+import (
+	"crypto/sha256"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// Ledger is what a client remembers of its tasks, for all handles to them: what
+// each was sent, and how it failed. An agent may give two tasks one id, so a
+// task is known by its first message as well.
+type Ledger struct {
+	now     func() time.Time
+	mu      sync.Mutex
+	sent    *simplelru.LRU[taskKey, *streaming.Checkpoint]
+	endings *simplelru.LRU[taskKey, ending]
+}
+
+const (
+	maxRemembered = 1 << 16
+	// maxRememberedID keeps an entry small, since the agent chooses how long an id is.
+	maxRememberedID = 512
+)
+
+type taskKey struct {
+	scope, agent string
+	id           [sha256.Size]byte
+}
+
+type ending struct {
+	outcome error
+	first   streaming.Request // zero where the task began elsewhere
+	at      time.Time
+}
+
+// NewLedger returns an empty ledger, which dates failures by the clock of trust decisions.
+func NewLedger(now func() time.Time) *Ledger {
+	l := &Ledger{now: now}
+	l.sent, _ = simplelru.NewLRU[taskKey, *streaming.Checkpoint](maxRemembered, nil) // fails only for a size below 1
+	l.endings, _ = simplelru.NewLRU[taskKey, ending](maxRemembered, nil)
+	return l
+}
+
+func keyOf(c *streaming.Checkpoint) taskKey {
+	return taskKey{c.Scope, c.AgentDigest, sha256.Sum256([]byte(c.TaskID))}
+}
+
+// first returns the message that began the task, or zero if that isn't known.
+func first(c *streaming.Checkpoint) (r streaming.Request) {
+	if !c.Joined && len(c.Requests) > 0 {
+		r.MessageID, r.Digest = c.Requests[0].MessageID, c.Requests[0].Digest
+	}
+	return r
+}
+
+func sameTask(a, b *streaming.Checkpoint) bool {
+	return first(a) == first(b) || first(a).MessageID == "" || first(b).MessageID == ""
+}
+
+// Refusal returns the refusal that c's task is known to have met, or nil.
+func (l *Ledger) Refusal(c streaming.Checkpoint) error {
+	if outcome := l.sync(machine.Sync{Checkpoint: &c}); errors.As(outcome, new(*trust.Error)) {
+		return outcome
+	}
+	return nil
+}
+
+// sync performs a [machine.Sync]. A task's first end stays.
+func (l *Ledger) sync(s machine.Sync) error {
+	// Only a seal can be held to what was sent, so tasks below that level take no room.
+	records := s.Changed && s.Checkpoint.Assurance == trust.VerifyArtifacts
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s.Checkpoint.TaskID == "" || !records && !s.Began && s.Outcome == nil && l.endings.Len() == 0 {
+		return nil
+	}
+	key := keyOf(s.Checkpoint)
+	if s.Began {
+		l.forgetNamesake(key, first(s.Checkpoint))
+	}
+	known, _ := l.sent.Get(key)
+	c := merge(known, *s.Checkpoint, s.Withdrawn)
+	superseded := known != nil && !sameTask(known, &c) && !known.FirstSent.Before(c.FirstSent)
+	if records && !superseded && (known != nil || len(c.Requests) > 0) {
+		l.sent.Add(key, &streaming.Checkpoint{
+			Assurance: c.Assurance, Tenant: c.Tenant, Joined: c.Joined, Requests: c.Requests, FirstSent: c.FirstSent,
+			Unanswered: c.Unanswered, Question: c.Question, Lost: c.Lost,
+		})
+	}
+	if e, ok := l.endings.Get(key); ok && e.binds(&c) {
+		return e.outcome
+	}
+	if s.Outcome != nil && !superseded {
+		l.endings.Add(key, ending{shrink(s.Outcome, c.TaskID), first(&c), l.now()})
+	}
+	return nil
+}
+
+// forgetNamesake clears the way for a new task. Only a refusal of the very same
+// message stays, since sending it again must not revive that.
+func (l *Ledger) forgetNamesake(key taskKey, message streaming.Request) {
+	if e, ok := l.endings.Peek(key); ok && (e.first != message || !errors.As(e.outcome, new(*trust.Error))) {
+		l.endings.Remove(key)
+	}
+	if known, ok := l.sent.Peek(key); ok && first(known) != message {
+		l.sent.Remove(key)
+	}
+}
+
+func (e ending) binds(c *streaming.Checkpoint) bool {
+	switch {
+	case first(c).MessageID == "":
+		return true
+	case e.first.MessageID != "":
+		return e.first == first(c)
+	}
+	// A reader who doesn't know when the task began must refuse a certificate
+	// that has since expired. That says nothing to one who does.
+	return !c.FirstSent.After(e.at) && !errors.Is(e.outcome, trust.ChainExpired)
+}
+
+// shrink returns an outcome that is small whatever the agent said.
+func shrink(outcome error, id a2a.TaskID) error {
+	short := a2a.TaskID([]byte(id[:min(len(id), maxRememberedID)]))
+	if failed, ok := errors.AsType[*task.FailedError](outcome); ok {
+		return &task.FailedError{TaskID: short, State: failed.State}
+	}
+	if refusal, ok := errors.AsType[*trust.Error](outcome); ok && short != id {
+		clipped := *refusal
+		clipped.TaskID = short
+		return &clipped
+	}
+	return outcome
+}
+
+// complete adds to c the messages that other handles have sent its task.
+func (l *Ledger) complete(c streaming.Checkpoint) streaming.Checkpoint {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.TaskID == "" || l.sent.Len() == 0 {
+		return c
+	}
+	known, _ := l.sent.Get(keyOf(&c))
+	return merge(known, c, "")
+}
+
+// merge returns c with all that is known of its task, less a message that was turned away.
+func merge(known *streaming.Checkpoint, c streaming.Checkpoint, withdrawn string) streaming.Checkpoint {
+	if known == nil || len(known.Requests) == 0 || !sameTask(known, &c) {
+		return c
+	}
+	if !c.Assurance.AtLeast(known.Assurance) {
+		c.Assurance = known.Assurance
+	}
+	if c.FirstSent.IsZero() || known.FirstSent.Before(c.FirstSent) {
+		c.FirstSent = known.FirstSent
+	}
+	if len(c.Requests) == 0 && withdrawn == "" {
+		c.Tenant, c.Unanswered, c.Question, c.Lost = known.Tenant, known.Unanswered, known.Question, known.Lost
+	}
+	c.Joined, c.Requests = c.Joined && known.Joined, mergeRequests(known.Requests, c.Requests)
+	c.Requests = slices.DeleteFunc(c.Requests, func(r streaming.Request) bool { return r.MessageID == withdrawn && r.Uncertain })
+	return c
+}
+
+// mergeRequests lists each message once, in the order of whichever list has them all.
+func mergeRequests(known, own []streaming.Request) []streaming.Request {
+	if len(own) >= len(known) && own[0].MessageID == known[0].MessageID {
+		known, own = own, known
+	}
+	merged := slices.Clone(known)
+	for i, r := range own {
+		if i >= len(known) || known[i].MessageID != r.MessageID {
+			i = slices.IndexFunc(known, func(listed streaming.Request) bool { return listed.MessageID == r.MessageID })
+		}
+		if i >= 0 {
+			merged[i].Uncertain = merged[i].Uncertain && r.Uncertain
+		} else {
+			merged = append(merged, r)
+		}
+	}
+	return merged
+}

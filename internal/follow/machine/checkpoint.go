@@ -1,0 +1,135 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// record is what the client knows of the task without the agent's word.
+type record struct {
+	// Checkpoint has only those ids that the client gave. Its Requests are shared
+	// with earlier checkpoints, so they are replaced and never changed.
+	streaming.Checkpoint
+	messages  []*a2a.Message
+	unnamed   bool   // the first message has left, and the ledger is yet to hear the task's id
+	withdrawn string // the ledger is yet to hear that this message was turned away
+
+	projected                *streaming.Checkpoint
+	summary                  summary // of projected
+	revision, synced, stored int
+}
+
+// summary differs between any two checkpoints of one task that differ.
+type summary struct {
+	info                           a2a.TaskInfo
+	tenant, question               string
+	requests                       int
+	last                           streaming.Request
+	unanswered, lost, heard, ended bool
+}
+
+func (m *Machine) restore(from streaming.Checkpoint) {
+	ended := from.Ended
+	from.Ended = nil
+	m.record = record{Checkpoint: from, synced: -1}
+	switch {
+	case ended == nil:
+	case ended.Code != "":
+		m.End(&trust.Error{
+			Code: ended.Code, Agent: from.Agent, TaskID: from.TaskID,
+			Message: "the task was refused before its checkpoint was written",
+		})
+	default:
+		m.End(&task.FailedError{TaskID: from.TaskID, State: max(claimed(ended.State), task.StateFailed)})
+	}
+	m.record.summary = m.summarize()
+}
+
+func (m *Machine) summarize() summary {
+	r := &m.record
+	s := summary{
+		info: m.view.Info, tenant: r.Tenant, question: r.Question, requests: len(r.Requests),
+		unanswered: r.Unanswered, lost: r.Lost, heard: m.State() != task.StateUnknown, ended: m.Err() != nil,
+	}
+	if s.requests > 0 {
+		s.last = r.Requests[s.requests-1]
+	}
+	return s
+}
+
+// revise notices a change to the checkpoint.
+func (m *Machine) revise() {
+	if r, now := &m.record, m.summarize(); now != r.summary {
+		r.summary, r.projected = now, nil
+		r.revision++
+	}
+}
+
+// Checkpoint returns the projection of the state that another process needs to
+// go on with the task. It must not be changed.
+func (m *Machine) Checkpoint() *streaming.Checkpoint {
+	if m.revise(); m.record.projected != nil {
+		return m.record.projected
+	}
+	c := m.record.Checkpoint
+	c.TaskID, c.ContextID = m.view.Info.TaskID, m.view.Info.ContextID
+	if m.Err() != nil {
+		c.Ended = &streaming.Ending{State: m.State().A2A()}
+		if refusal, ok := errors.AsType[*trust.Error](m.Err()); ok {
+			c.Ended.Code = refusal.Code
+		}
+	}
+	m.record.projected = &c
+	return &c
+}
+
+// Unsent reports whether there is no task yet, and no message that may have begun one.
+func (m *Machine) Unsent() bool { return len(m.record.Requests) == 0 && m.record.TaskID == "" }
+
+func (m *Machine) unsaved() bool {
+	if !m.config.Saves {
+		return false
+	}
+	m.revise()
+	return m.record.stored < m.record.revision
+}
+
+func (m *Machine) observeSave(c *Call, saved Save, err error) {
+	if err == nil {
+		m.record.stored = max(m.record.stored, saved.Revision)
+		return
+	}
+	c.saveFailed, err = true, fmt.Errorf("saving the checkpoint: %w", err)
+	if c.goal == toSend && c.send.stage == recorded {
+		m.rollBack(c)
+		c.finish(unsent(err))
+	} else {
+		m.fail(c, err)
+	}
+}
+
+func (m *Machine) sync(c *Call) Action {
+	if c.synced = true; m.ID() == "" {
+		return nil
+	}
+	r := &m.record
+	action := Sync{Checkpoint: m.Checkpoint(), Outcome: m.Err(), Began: r.unnamed, Withdrawn: r.withdrawn}
+	action.Changed = r.synced < r.revision
+	r.synced, r.unnamed, r.withdrawn = r.revision, false, ""
+	return action
+}
+
+// observeSync gives the task the end that another handle has seen it meet. A read
+// is still made of a task that its agent ended, to show the agent's reasons.
+func (m *Machine) observeSync(c *Call, outcome error) {
+	_, refused := errors.AsType[*trust.Error](outcome)
+	if outcome != nil && (refused || !c.awaitsRead()) {
+		m.end(outcome)
+	}
+}

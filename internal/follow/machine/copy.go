@@ -1,0 +1,134 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/task"
+)
+
+var (
+	noTime  time.Time
+	errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task has none of its artifacts", a2a.ErrInvalidAgentResponse)
+)
+
+// poll asks for a whole copy of the task, on behalf of the call that leads.
+func (m *Machine) poll() Action {
+	r := &wire.Request{Op: wire.GetTask, TaskID: m.ID(), HistoryLength: m.config.HistoryLength}
+	if m.record.Unanswered || m.record.Lost {
+		r.HistoryLength = nil // history is what shows that a message arrived
+	}
+	return Request{r}
+}
+
+func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
+	copied, ok := seen.Event.(*a2a.Task)
+	if seen.Err == nil && !ok {
+		seen.Err = unexpected(r.Op, "a task")
+	}
+	if seen.Err == nil && len(m.record.Requests) == 0 {
+		m.record.Tenant = r.Tenant // the one that was in fact called
+	}
+	switch {
+	case c.goal == toRead:
+		m.observeRead(c, copied, seen.Err)
+	case seen.Err == nil:
+		m.takePoll(c, copied)
+	case c.goal == toSend:
+		c.finish(unsent(seen.Err))
+	case !m.settleByStream(seen.Err):
+		m.endure(c, seen)
+	}
+}
+
+// settleByStream reports whether a read's error is that of an agent that neither
+// signs nor keeps tasks, and whose stream has said all that is needed.
+func (m *Machine) settleByStream(err error) bool {
+	keepsNoTasks := errors.Is(err, a2a.ErrTaskNotFound) || errors.Is(err, a2a.ErrUnsupportedOperation) || errors.Is(err, a2a.ErrMethodNotFound)
+	switch {
+	case m.signs() || !keepsNoTasks:
+		return false
+	case m.State() == task.StateUnjudged && !m.missedEvents:
+		m.incomplete = false
+	case m.State().Interrupted() && (m.record.Unanswered || m.turn.doubted): // so the stream's question stands
+		m.turn.doubted = false
+		m.markAnswered()
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *Machine) takePoll(c *Call, copied *a2a.Task) {
+	t := &m.turn
+	t.failure, t.polled, c.failingSince = nil, true, noTime
+	if t.question != "" && m.State() == task.StateUnjudged {
+		// A store that lags behind the stream may still show what was answered.
+		m.record.Unanswered, m.record.Question = true, t.question
+	}
+	m.takeCopy(c, copied, false)
+	switch {
+	case m.State() != task.StateUnknown:
+		c.unknownSince = noTime
+	case c.unknownSince.IsZero():
+		c.unknownSince = m.at.Now
+	case m.at.Now.Sub(c.unknownSince) > m.config.Outage:
+		m.fail(c, fmt.Errorf("%w: the task's state has been none of A2A's for %v: %.200q",
+			a2a.ErrInvalidAgentResponse, m.config.Outage, task.Text(m.view.Status.Message)))
+	}
+}
+
+// takeCopy puts a whole copy in place of what is held. With fresh, the agent made
+// it in answer to the last message.
+func (m *Machine) takeCopy(c *Call, copied *a2a.Task, fresh bool) {
+	before, size := m.status(), m.Size()
+	if !m.replace(c, copied) {
+		return
+	}
+	m.turn.doubted = false
+	m.display.outdated = m.display.outdated || m.Size() != size || copied.Status.State.Terminal()
+	m.missedEvents = m.missedEvents || m.State() < task.StateInputRequired
+	m.noteStatus(before, fresh)
+}
+
+// replace reports whether the copy was taken. An agent that doesn't sign may keep
+// no artifacts, and then what it streamed stands, if all of that was heard.
+func (m *Machine) replace(c *Call, copied *a2a.Task) bool {
+	completed, keep := copied.Status.State == a2a.TaskStateCompleted, !m.signs()
+	switch {
+	case m.verdicts > 0 || m.State().Terminal():
+		return false
+	case keep && completed && len(copied.Artifacts) == 0 && m.Size() > 0 && (m.missedEvents || m.stream != nil):
+		return m.accept(c, errTorn)
+	}
+	m.findAnswer(copied)
+	err := m.Replace(copied, keep)
+	m.incomplete = err != nil || !completed
+	return m.accept(c, err)
+}
+
+// findAnswer gives a completion that has no content the agent's last message,
+// which is where many agents put their answer. A seal covers no such message, so
+// this is only for an agent that doesn't sign.
+func (m *Machine) findAnswer(event a2a.Event) {
+	var status *a2a.TaskStatus
+	last := m.turn.lastSaid
+	switch e := event.(type) {
+	case *a2a.TaskStatusUpdateEvent:
+		status = &e.Status
+	case *a2a.Task:
+		if status = &e.Status; len(e.Artifacts) > 0 {
+			return
+		}
+		if n := len(e.History); n > 0 && e.History[n-1].Role == a2a.MessageRoleAgent {
+			last = e.History[n-1]
+		}
+	}
+	if status.Message == nil && status.State == a2a.TaskStateCompleted && !m.signs() && m.Size() == 0 {
+		status.Message = last
+	}
+}

@@ -1,0 +1,134 @@
+package machine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// Follow returns a call that lasts until the task has ended, the verdict included,
+// or waits for its caller. With listening, it emits what happens on the way.
+func Follow(listening bool) *Call { return &Call{goal: toFollow, listening: listening} }
+
+func (m *Machine) follow(c *Call) Action {
+	switch state := m.State(); {
+	case state.Terminal() || m.asks():
+		m.turn.authReported = state == task.StateAuthRequired
+		return c.finish(nil)
+	case state == task.StateUnjudged && !m.incomplete:
+		return m.judge(c)
+	case m.stream != nil:
+		return ReadEvent{m.stream}
+	case m.Unsent():
+		return c.finish(streaming.ErrNothingSent)
+	case m.ID() == "":
+		return c.finish(m.deliveryUnknown(m.turn.failure))
+	case m.at.Stopped != nil:
+		return c.finish(errors.Join(m.at.Stopped, m.turn.failure))
+	case !c.rested && (state != task.StateUnjudged || m.turn.failure != nil):
+		return m.pause(c)
+	case m.shouldSubscribe():
+		m.turn.subscribed = true
+		m.markGap()
+		return Request{&wire.Request{Op: wire.Subscribe, TaskID: m.ID()}}
+	}
+	if m.State() != task.StateUnjudged {
+		m.turn.subscribed = false
+	}
+	return m.poll()
+}
+
+// asks reports whether the task waits for its caller, with a question that the
+// caller hasn't answered.
+func (m *Machine) asks() bool {
+	return m.State().Interrupted() && !m.record.Unanswered && !m.turn.doubted && !m.turn.authReported
+}
+
+// shouldSubscribe has subscribing and polling take turns, so that neither one's
+// faults can hide the task's end. A subscription to a task that may be waiting
+// for its caller could stay silent for ever.
+func (m *Machine) shouldSubscribe() bool {
+	t, state := &m.turn, m.State()
+	mayBeWaiting := m.record.Unanswered || t.doubted || state == task.StateUnknown && !t.polled
+	return m.streams() && !m.pollsOnly && !t.subscribed && !mayBeWaiting && state != task.StateUnjudged
+}
+
+const firstWait = 20 * time.Millisecond
+
+// pause waits before a request, the longer the longer nothing has happened.
+func (m *Machine) pause(c *Call) Action {
+	t := &m.turn
+	if size := m.Size(); size > t.largest && !t.polled {
+		t.largest, t.idleRounds = size, 0
+	}
+	var wait Sleep
+	if t.idleRounds > 0 || t.polled {
+		wait.Most = min(firstWait<<min(t.idleRounds, 20), m.config.MaxPoll)
+	}
+	if !c.failingSince.IsZero() {
+		wait.Least = t.backoff
+	} else if m.config.Push && !m.record.Unanswered {
+		wait = Sleep{Least: min(wait.Most, firstWait), Most: m.config.MaxPoll}
+	}
+	t.idleRounds++
+	return wait
+}
+
+// endure keeps following through transient errors, for as long as an outage may last.
+func (m *Machine) endure(c *Call, seen Observation) {
+	switch {
+	case m.at.Stopped != nil:
+		m.fail(c, errors.Join(m.at.Stopped, m.turn.failure))
+	case !retry.Transient(seen.Err):
+		m.fail(c, seen.Err)
+	case m.outageIsOver(c, seen):
+		m.fail(c, &limit.Timeout{Option: "Timeouts.Outage", After: m.config.Outage, Err: seen.Err})
+	}
+}
+
+// outageIsOver notes a failure, and reports whether the call has waited long enough.
+func (m *Machine) outageIsOver(c *Call, seen Observation) bool {
+	if c.failingSince.IsZero() {
+		c.failingSince = m.at.Now
+	}
+	m.turn.failure, m.turn.backoff = seen.Err, seen.Backoff
+	return m.at.Now.Sub(c.failingSince)+seen.Backoff > m.config.Outage
+}
+
+// judge is the only way towards task.StateCompleted.
+func (m *Machine) judge(c *Call) Action {
+	if errors.Is(m.turn.failure, trust.ErrNoVerdict) && !c.failingSince.IsZero() && !c.rested {
+		return m.pause(c)
+	}
+	m.verdicts++
+	named := a2a.TaskInfo{TaskID: m.record.TaskID, ContextID: m.record.ContextID}
+	return Judge{Claim: m.Claim(), Checkpoint: m.Checkpoint(), Named: named, Messages: m.record.messages}
+}
+
+func (m *Machine) observeVerdict(c *Call, seen Observation) {
+	m.verdicts--
+	c.synced, c.rested = false, false
+	switch err := seen.Err; {
+	case err == nil:
+		m.Complete(seen.Result)
+	case !errors.Is(err, trust.ErrNoVerdict):
+		m.end(err)
+	case m.at.Stopped != nil && !errors.Is(err, m.at.Stopped):
+		c.finish(errors.Join(m.at.Stopped, err))
+	case c.goal != toFollow || m.at.Stopped != nil || !cardMayReturn(err) || m.outageIsOver(c, seen):
+		c.finish(err)
+	}
+}
+
+// cardMayReturn reports whether a verdict lacks only a card that couldn't be fetched.
+func cardMayReturn(err error) bool {
+	return !retry.Terminal(err) && !errors.Is(err, a2a.ErrUnauthenticated) && !errors.Is(err, a2a.ErrUnauthorized)
+}

@@ -1,0 +1,99 @@
+package machine
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/task"
+)
+
+// status tells one of a task's statuses from another.
+type status struct {
+	state task.State
+	// stamp is the message's id and the time, as far as the status has them.
+	stamp string
+}
+
+func (m *Machine) status() status {
+	s := status{state: m.State()}
+	if s.state == task.StateUnjudged || s.state == task.StateCompleted {
+		return s
+	}
+	if said := m.view.Status.Message; said != nil {
+		s.stamp = said.ID
+	}
+	if at := m.view.Status.Timestamp; at != nil {
+		s.stamp += "@" + strconv.FormatInt(at.UnixMilli(), 10)
+	}
+	return s
+}
+
+// fingerprint is the status as a checkpoint names it, and is empty for one with
+// nothing to know it by.
+func (m *Machine) fingerprint() string {
+	if s := m.status(); s.stamp != "" {
+		return digest.Bytes([]byte(s.state.String() + " " + s.stamp))
+	}
+	return ""
+}
+
+// markArrived notes that the agent has the last message.
+func (m *Machine) markArrived() {
+	if r, last := &m.record, len(m.record.Requests)-1; r.Requests[last].Uncertain {
+		r.Requests = slices.Clone(r.Requests)
+		r.Requests[last].Uncertain = false
+	}
+}
+
+// markAnswered notes that the agent has reacted to the last message.
+func (m *Machine) markAnswered() {
+	m.record.Unanswered, m.record.Question, m.record.Lost = false, "", false
+}
+
+// inFlight is how long a message whose answer was lost gets to show up in its task.
+const inFlight = 2 * time.Second
+
+// noteStatus decides whether the status that has just been applied is news. After
+// a reply, a copy of the task may still show the question that was answered: only
+// an update, or a fresh copy, is sure to be about the reply.
+func (m *Machine) noteStatus(before status, fresh bool) {
+	t, r, now, said := &m.turn, &m.record, m.status(), m.view.Status.Message
+	t.authReported = t.authReported && now == before
+	m.display.status = m.display.status || fresh || now != before
+	if said != nil && said.Role != a2a.MessageRoleUser && now.state < task.StateInputRequired {
+		t.lastSaid = said
+	}
+	switch {
+	case !r.Unanswered && !r.Lost:
+	case fresh || !now.state.Interrupted():
+		m.markAnswered()
+	// The Python SDK moves the question into history as it takes the reply, and leaves the state.
+	case r.Question != "" && m.fingerprint() != r.Question && said != nil:
+		m.markAnswered()
+	default:
+		m.waitForSign()
+	}
+}
+
+// waitForSign handles a task that still shows the question that was answered. The
+// reply is lost if it stays out of the task's history for too long.
+func (m *Machine) waitForSign() {
+	t, r, history := &m.turn, &m.record, m.view.History
+	if t.waitingSince.IsZero() {
+		t.waitingSince = m.at.Now
+	}
+	last := r.Requests[len(r.Requests)-1]
+	arrived := !last.Uncertain || slices.ContainsFunc(history, func(said *a2a.Message) bool { return said.ID == last.MessageID })
+	patience := inFlight
+	if (arrived || len(history) == 0) && r.Question != "" { // the agent may be at work on it
+		patience = m.config.SendTimeout
+	}
+	waiting := m.at.Now.Sub(t.waitingSince) < patience && (arrived || !r.Lost)
+	if r.Unanswered, r.Lost = waiting, !waiting && !arrived; arrived {
+		m.markArrived()
+	}
+}

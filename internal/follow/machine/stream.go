@@ -1,0 +1,111 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/task"
+)
+
+// OpenStream returns the stream that is open, or nil.
+func (m *Machine) OpenStream() Stream { return m.stream }
+
+func (m *Machine) closeStream(c *Call, action CloseStream) {
+	if m.stream != nil && c.pending == nil {
+		action.Stream, m.stream = m.stream, nil
+		c.pending = action
+	}
+}
+
+// abandonStream gives up a stream that had more to say.
+func (m *Machine) abandonStream(c *Call, action CloseStream) {
+	if m.stream != nil && m.State() < task.StateUnjudged {
+		m.markGap()
+	}
+	m.closeStream(c, action)
+}
+
+// markGap notes that some of the task's events may not have been heard.
+func (m *Machine) markGap() { m.incomplete, m.missedEvents = true, true }
+
+func (m *Machine) observeSubscription(c *Call, seen Observation) {
+	switch {
+	case seen.Err == nil:
+		m.stream, c.failingSince = seen.Stream, noTime
+		m.takeEvent(c, seen.Event)
+	case !m.refusesSubscription(seen.Err):
+		m.endure(c, seen)
+	}
+}
+
+// refusesSubscription leaves it to polls to settle what err means. Servers refuse
+// a subscription to a finished task in many ways, "not found" among them.
+func (m *Machine) refusesSubscription(err error) bool {
+	_, answered := errors.AsType[*wire.Error](err)
+	if !m.turn.subscribed || retry.Transient(err) || !answered && !errors.Is(err, a2a.ErrInvalidAgentResponse) {
+		return false
+	}
+	m.pollsOnly, m.turn.idleRounds = true, 0
+	return true
+}
+
+func (m *Machine) observeStream(c *Call, seen Observation) {
+	err, ended := seen.Err, seen.Err == io.EOF //nolint:errorlint // a wrapped EOF is a broken stream
+	switch last := m.turn.lastEvent; {
+	case err == nil:
+		m.takeEvent(c, seen.Event)
+	case m.State() >= task.StateUnjudged: // another call has ended it
+	case ended && last != nil && !m.missedEvents && m.Size() == 0 && (!m.signs() || last.Metadata[profile.SealKey] != nil):
+		// Some agents answer with a message, and never end the task that they began.
+		m.incomplete, c.synced = false, false
+		m.accept(c, m.Apply(last))
+	case m.at.Stopped != nil && m.ID() == "":
+		m.fail(c, m.deliveryUnknown(m.at.Stopped))
+	case m.at.Stopped != nil:
+		m.fail(c, m.at.Stopped)
+	case ended || retry.Transient(err) || errors.Is(err, context.Canceled) || m.refusesSubscription(err):
+		if m.abandonStream(c, CloseStream{Broken: true}); !ended {
+			m.turn.failure = err
+		}
+	default:
+		m.fail(c, err)
+	}
+}
+
+// takeEvent applies an event that came on a stream.
+func (m *Machine) takeEvent(c *Call, event a2a.Event) {
+	t := &m.turn
+	t.lastEvent, t.failure, t.polled = nil, nil, false
+	switch e := event.(type) {
+	case nil:
+	case *a2a.Message:
+		if e.Role != a2a.MessageRoleUser && m.accept(c, m.Identify(e.TaskInfo())) { // a user's is an echo
+			t.lastEvent, t.lastSaid = e, e
+			m.showMessage(c, e)
+		}
+	case *a2a.TaskArtifactUpdateEvent:
+		if m.accept(c, m.Apply(e)) {
+			m.showChunk(e, c.listening)
+		}
+	default:
+		before := m.status()
+		snapshot, isSnapshot := event.(*a2a.Task)
+		m.findAnswer(event)
+		if c.synced = false; !m.accept(c, m.Apply(event)) {
+			return
+		}
+		if m.noteStatus(before, !isSnapshot); !isSnapshot {
+			return
+		}
+		for _, a := range snapshot.Artifacts {
+			// A subscription's snapshot follows a gap, and a last one goes to the gate first.
+			m.showChunk(&a2a.TaskArtifactUpdateEvent{Artifact: a}, c.listening && !t.subscribed && !snapshot.Status.State.Terminal())
+		}
+	}
+}
