@@ -83,6 +83,7 @@ type Error struct {
 	Message         string // what failed
 	Expected, Found string // where the check compares two things
 	Hint            string // what to do
+	Option          string // the limit or option that it names, such as "Limits.CardBytes"
 	Err             error  // the cause, if another error
 }
 
@@ -127,7 +128,10 @@ func quote[T ~string](text T) string { return fmt.Sprintf("%.200q", string(text)
 // cause is a limit.
 func unreadable(code Code, what string, cause error, hint string) *Error {
 	if past, ok := errors.AsType[*limit.Error](cause); ok {
-		return &Error{Code: LimitExceeded, Message: what + " is too large", Err: cause, Hint: "raise " + past.Option + " if that is expected"}
+		return &Error{
+			Code: LimitExceeded, Message: what + " is too large", Err: cause,
+			Option: past.Option, Hint: "raise " + past.Option + " if that is expected",
+		}
 	}
 	return &Error{Code: code, Message: what + " can't be read", Err: cause, Hint: hint}
 }
