@@ -20,10 +20,11 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 const jsonrpc = a2a.TransportProtocolJSONRPC
@@ -41,50 +42,50 @@ type vendor struct {
 
 func newVendor(t testing.TB) *vendor {
 	keys, root, err := sign.GenerateKeys("signing.example")
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	server := httptest.NewUnstartedServer(nil)
 	t.Cleanup(server.Close)
 	url := "http://" + server.Listener.Addr().String()
-	return &vendor{t: t, server: server, url: url, card: signtest.Card(), config: sign.Config{Keys: keys, URL: url}, root: root}
+	return &vendor{t: t, server: server, url: url, card: wiretest.Card(), config: sign.Config{Keys: keys, URL: url}, root: root}
 }
 
 func (v *vendor) start(executor a2asrv.AgentExecutor, options ...a2asrv.RequestHandlerOption) *vendor {
 	v.t.Helper()
 	var err error
-	v.Agent, err = sign.New(v.card, executor, v.config, append(signtest.Options(), options...)...)
-	signtest.Check(v.t, err)
+	v.Agent, err = sign.New(v.card, executor, v.config, append(wiretest.Options(), options...)...)
+	wiretest.Check(v.t, err)
 	v.server.Config.Handler = v.Agent
 	v.server.Start()
 	return v
 }
 
-func (v *vendor) dial(protocol a2a.TransportProtocol) *signtest.Caller {
+func (v *vendor) dial(protocol a2a.TransportProtocol) *wiretest.Caller {
 	v.t.Helper()
-	return signtest.Dial(v.t, v.config.URL, v.root, protocol)
+	return wiretest.Dial(v.t, v.config.URL, v.root, protocol)
 }
 
 func eachProtocol(t *testing.T, test func(*testing.T, a2a.TransportProtocol)) {
-	for _, protocol := range signtest.Protocols() {
+	for _, protocol := range wiretest.Protocols() {
 		t.Run(string(protocol), func(t *testing.T) { test(t, protocol) })
 	}
 }
 
-func wantEcho(t *testing.T, result *trust.Result) {
+func wantEcho(t *testing.T, result *task.Completed) {
 	t.Helper()
 	parts := result.Parts()
-	if diff := cmp.Diff(signtest.Awkward(), parts[len(parts)-len(signtest.Awkward()):]); diff != "" {
+	if diff := cmp.Diff(wiretest.Awkward(), parts[len(parts)-len(wiretest.Awkward()):]); diff != "" {
 		t.Errorf("the verified parts differ from those sent:\n%s", diff)
 	}
 }
 
 func TestEveryWayOfReadingAResultVerifies(t *testing.T) {
-	v := newVendor(t).start(signtest.Echo(nil))
+	v := newVendor(t).start(wiretest.Echo(nil))
 	eachProtocol(t, func(t *testing.T, protocol a2a.TransportProtocol) {
 		for _, op := range []wire.Op{wire.Send, wire.SendStreaming} {
 			for _, word := range []string{"echo", "whole", "reply"} {
 				t.Run(op.String()+"/"+word, func(t *testing.T) {
-					c := signtest.Dial(t, v.url, v.root, protocol)
-					result := c.Verified(c.Do(op, word, signtest.Awkward()...))
+					c := wiretest.Dial(t, v.url, v.root, protocol)
+					result := c.Verified(c.Do(op, word, wiretest.Awkward()...))
 					if wantEcho(t, result); result.Direct() {
 						return
 					}
@@ -93,7 +94,7 @@ func TestEveryWayOfReadingAResultVerifies(t *testing.T) {
 					list := c.Request(wire.ListTasks, "")
 					list.List = &a2a.ListTasksRequest{ContextID: result.ContextID(), IncludeArtifacts: true}
 					listed, err := c.Try(list)
-					signtest.Check(t, err)
+					wiretest.Check(t, err)
 					wantEcho(t, c.Verified(listed))
 				})
 			}
@@ -104,18 +105,18 @@ func TestEveryWayOfReadingAResultVerifies(t *testing.T) {
 func TestAResumedStreamVerifies(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol a2a.TransportProtocol) {
 		release := make(chan struct{})
-		c := newVendor(t).start(signtest.Echo(release)).dial(protocol)
-		c.Do(wire.Send, "ask", signtest.Awkward()...)
+		c := newVendor(t).start(wiretest.Echo(release)).dial(protocol)
+		c.Do(wire.Send, "ask", wiretest.Awkward()...)
 		ctx, leave := context.WithCancel(t.Context())
-		_, _, err := c.Open(ctx, c.Request(wire.SendStreaming, "hold", signtest.Awkward()...), 1)
-		signtest.Check(t, err)
+		_, _, err := c.Open(ctx, c.Request(wire.SendStreaming, "hold", wiretest.Awkward()...), 1)
+		wiretest.Check(t, err)
 		leave()
 
 		_, rest, err := c.Open(t.Context(), c.Request(wire.Subscribe, ""), 1)
-		signtest.Check(t, err)
+		wiretest.Check(t, err)
 		close(release)
 		events, err := rest()
-		signtest.Check(t, err)
+		wiretest.Check(t, err)
 		wantEcho(t, c.Verified(events))
 	})
 }
@@ -140,26 +141,26 @@ func (s jsonStore) Update(ctx context.Context, update *taskstore.UpdateRequest) 
 func TestSeveralTurnsVerifyAcrossRestarts(t *testing.T) {
 	for name, store := range map[string]taskstore.Store{"gob": taskstore.NewInMemory(nil), "JSON": jsonStore{taskstore.NewInMemory(nil)}} {
 		t.Run(name, func(t *testing.T) {
-			v := newVendor(t).start(signtest.Echo(nil), a2asrv.WithTaskStore(store))
+			v := newVendor(t).start(wiretest.Echo(nil), a2asrv.WithTaskStore(store))
 			whole := v.dial(jsonrpc)
-			whole.Do(wire.Send, "whole", signtest.Awkward()...)
+			whole.Do(wire.Send, "whole", wiretest.Awkward()...)
 			wantEcho(t, whole.Verified(whole.Do(wire.GetTask, "")))
 
 			c := v.dial(jsonrpc)
-			c.Do(wire.Send, "ask", signtest.Awkward()...)
-			c.Do(wire.SendStreaming, "ask again", signtest.Awkward()...)
+			c.Do(wire.Send, "ask", wiretest.Awkward()...)
+			c.Do(wire.SendStreaming, "ask again", wiretest.Awkward()...)
 
-			restarted, err := sign.New(v.card, signtest.Echo(nil), v.config, append(signtest.Options(), a2asrv.WithTaskStore(store))...)
-			signtest.Check(t, err)
-			c.Endpoint.URL = signtest.Serve(t, restarted) + "/jsonrpc"
+			restarted, err := sign.New(v.card, wiretest.Echo(nil), v.config, append(wiretest.Options(), a2asrv.WithTaskStore(store))...)
+			wiretest.Check(t, err)
+			c.Endpoint.URL = wiretest.Serve(t, restarted) + "/jsonrpc"
 
-			result := c.Verified(c.Do(wire.Send, "enough", signtest.Awkward()...))
+			result := c.Verified(c.Do(wire.Send, "enough", wiretest.Awkward()...))
 			if wantEcho(t, result); len(result.Artifacts()) != 3 {
 				t.Errorf("got %d artifacts, want one a turn", len(result.Artifacts()))
 			}
 			wantEcho(t, c.Verified(c.Do(wire.GetTask, "")))
 
-			c.Sent.Requests = slices.Delete(c.Sent.Requests, 1, 2)
+			c.Sent.Messages = slices.Delete(c.Sent.Messages, 1, 2)
 			if _, err := c.Judge(c.Do(wire.GetTask, "")); !errors.Is(err, trust.BindingMismatch) {
 				t.Errorf("a client that didn't send the second turn got %v", err)
 			}
@@ -169,18 +170,18 @@ func TestSeveralTurnsVerifyAcrossRestarts(t *testing.T) {
 
 func TestPushedEventsVerify(t *testing.T) {
 	pushed := make(chan a2a.Event, 32)
-	hook := signtest.Serve(t, http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+	hook := wiretest.Serve(t, http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
 		reply, _ := wire.Decoder{Strict: true, MaxDepth: 128}.Decode(body)
 		pushed <- reply.Event
 	}))
 	sender := push.NewHTTPPushSender(&push.HTTPSenderConfig{AllowPrivateNetworks: true})
-	c := newVendor(t).start(signtest.Echo(nil), a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender)).dial(jsonrpc)
+	c := newVendor(t).start(wiretest.Echo(nil), a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender)).dial(jsonrpc)
 
-	send := c.Request(wire.Send, "echo", signtest.Awkward()...)
+	send := c.Request(wire.Send, "echo", wiretest.Awkward()...)
 	send.Push = &a2a.PushConfig{URL: hook}
 	_, err := c.Try(send)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	var events []a2a.Event
 	for len(pushed) > 0 {
 		events = append(events, <-pushed)
@@ -191,22 +192,22 @@ func TestPushedEventsVerify(t *testing.T) {
 type finishesOnCancel struct{ a2asrv.AgentExecutorFunc }
 
 func (finishesOnCancel) Cancel(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
-	return signtest.Script(func(call *a2asrv.ExecutorContext) []a2a.Event {
-		return []a2a.Event{a2a.NewArtifactEvent(call, signtest.Awkward()...), a2a.NewStatusUpdateEvent(call, a2a.TaskStateCompleted, nil)}
+	return wiretest.Script(func(call *a2asrv.ExecutorContext) []a2a.Event {
+		return []a2a.Event{a2a.NewArtifactEvent(call, wiretest.Awkward()...), a2a.NewStatusUpdateEvent(call, a2a.TaskStateCompleted, nil)}
 	})(ctx, call)
 }
 
 func TestACancelThatCompletesIsSealed(t *testing.T) {
-	v := newVendor(t).start(finishesOnCancel{signtest.Echo(nil)})
+	v := newVendor(t).start(finishesOnCancel{wiretest.Echo(nil)})
 	for _, word := range []string{"ask", "hold"} {
 		t.Run(word, func(t *testing.T) {
-			c := signtest.Dial(t, v.url, v.root, jsonrpc)
+			c := wiretest.Dial(t, v.url, v.root, jsonrpc)
 			c.Do(wire.Send, "ask")
 			_, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, word), 1)
-			signtest.Check(t, err)
+			wiretest.Check(t, err)
 			if word == "ask" {
 				_, err = rest()
-				signtest.Check(t, err)
+				wiretest.Check(t, err)
 			}
 			// a2a-go says that it couldn't cancel, and keeps the completed task. It
 			// drops a cancel that meets a turn as it ends.
@@ -236,7 +237,7 @@ func (redactor) Before(ctx context.Context, _ *a2asrv.CallContext, req *a2asrv.R
 
 func TestTheRequestIsHashedAsItArrived(t *testing.T) {
 	var seen map[string]any
-	echo := signtest.Echo(nil)
+	echo := wiretest.Echo(nil)
 	c := newVendor(t).start(a2asrv.AgentExecutorFunc(func(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 		seen = call.Metadata
 		return echo(ctx, call)
@@ -245,7 +246,7 @@ func TestTheRequestIsHashedAsItArrived(t *testing.T) {
 	send := c.Request(wire.Send, "secret")
 	send.Metadata = map[string]any{"urn:a2agate:signing:v1:request": "the caller's own", "trace": "t"}
 	events, err := c.Try(send)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	if got := c.Verified(events).Parts()[0].Text(); got != "redacted" {
 		t.Errorf("the agent saw %q", got)
 	}
@@ -262,9 +263,9 @@ func TestTheSealNamesTheTenantThatWasCalled(t *testing.T) {
 		{URL: v.url + "/", ProtocolBinding: jsonrpc, Tenant: "acme"},
 		{URL: v.url, ProtocolBinding: a2a.TransportProtocolHTTPJSON, Tenant: "zeta"},
 	}
-	v.start(signtest.Echo(nil))
+	v.start(wiretest.Echo(nil))
 	eachProtocol(t, func(t *testing.T, protocol a2a.TransportProtocol) {
-		c := signtest.Dial(t, v.config.URL, v.root, protocol)
+		c := wiretest.Dial(t, v.config.URL, v.root, protocol)
 		c.Do(wire.Send, "ask")
 		c.Verified(c.Do(wire.Send, "echo"))
 		events := c.Do(wire.GetTask, "")
@@ -284,13 +285,8 @@ func TestTheSealNamesTheTenantThatWasCalled(t *testing.T) {
 func TestAnOversizedRequestIsRefusedByItsSize(t *testing.T) {
 	v := newVendor(t)
 	v.config.MaxRequestBytes = 1000
-	c := v.start(signtest.Echo(nil)).dial(jsonrpc)
+	c := v.start(wiretest.Echo(nil)).dial(jsonrpc)
 	if _, err := c.Try(c.Request(wire.Send, strings.Repeat("x", 1000))); err == nil || !strings.Contains(err.Error(), "accepts 1000") {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestTheClientVerifiesASigningAgent(t *testing.T) {
-	v := newVendor(t).start(signtest.Echo(nil))
-	signtest.Converse(t, v.url, v.root, signtest.Awkward())
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 // BenchmarkSealer is one task's whole cost: its chunks and its signature.
@@ -41,10 +41,10 @@ func BenchmarkAgent(b *testing.B) {
 	for _, size := range []int{16, 1 << 20} {
 		for _, kind := range []string{"stock", "signing"} {
 			b.Run(fmt.Sprintf("%dB/%s", size, kind), func(b *testing.B) {
-				v := newVendor(b).start(signtest.Echo(nil))
+				v := newVendor(b).start(wiretest.Echo(nil))
 				c, text := v.dial(jsonrpc), strings.Repeat("x", size)
 				if kind == "stock" {
-					c.Endpoint.URL = signtest.Serve(b, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(signtest.Echo(nil), signtest.Options()...)))
+					c.Endpoint.URL = wiretest.Serve(b, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(wiretest.Echo(nil), wiretest.Options()...)))
 				}
 				for b.Loop() {
 					c.Sent.TaskID = ""

@@ -15,12 +15,12 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	forms "github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 // keyService has one public key, and signs as it likes.
@@ -131,7 +131,7 @@ func TestTheWaysOutOfARefusedIntermediateWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := newVendor(t)
 			v.root, v.config.Keys.Seal = c.root, c.keys
-			caller := v.start(signtest.Echo(nil)).dial(jsonrpc)
+			caller := v.start(wiretest.Echo(nil)).dial(jsonrpc)
 			caller.Verified(caller.Do(wire.Send, "echo"))
 		})
 	}
@@ -168,7 +168,7 @@ func TestAnRSAKeySignsWithThePaddingThatItCan(t *testing.T) {
 			v.root = root.Cert
 			v.config.Keys.Card = []crypto.Signer{service}
 			v.config.Keys.Seal = []sign.SealKey{{Signer: service, Chain: seal.Chain}}
-			caller := v.start(signtest.Echo(nil)).dial(jsonrpc)
+			caller := v.start(wiretest.Echo(nil)).dial(jsonrpc)
 			caller.Verified(caller.Do(wire.Send, "echo"))
 			if alg := pki.Must(trust.ParseCardKeys(pki.Must(v.config.Keys.JWKS())))[0].Algorithm; alg != c.alg {
 				t.Errorf("the key is published for %s", alg)
@@ -178,7 +178,7 @@ func TestAnRSAKeySignsWithThePaddingThatItCan(t *testing.T) {
 			var card a2a.AgentCard
 			var value map[string]any
 			served := pki.Must(v.Card())
-			signtest.Check(t, errors.Join(json.Unmarshal(served, &card), json.Unmarshal(served, &value)))
+			wiretest.Check(t, errors.Join(json.Unmarshal(served, &card), json.Unmarshal(served, &value)))
 			sum, signed := crypto.SHA256.New(), card.Signatures[0]
 			raw := pki.Must(forms.Payloads(value))[0].Bytes
 			sum.Write([]byte(signed.Protected + "." + base64.RawURLEncoding.EncodeToString(raw)))

@@ -10,10 +10,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/trust"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
+	"github.com/a2agate/a2agate/task"
 )
 
 type call = *a2asrv.ExecutorContext
@@ -36,10 +36,10 @@ func completed(c call) *a2a.TaskStatusUpdateEvent {
 
 // working makes an agent that begins a task, and then emits the script's events.
 func working(script func(call) []a2a.Event) a2asrv.AgentExecutorFunc {
-	return signtest.Script(func(c call) []a2a.Event { return append([]a2a.Event{snapshot(c, a2a.TaskStateWorking)}, script(c)...) })
+	return wiretest.Script(func(c call) []a2a.Event { return append([]a2a.Event{snapshot(c, a2a.TaskStateWorking)}, script(c)...) })
 }
 
-func describe(result *trust.Result) string {
+func describe(result *task.Completed) string {
 	var described []string
 	for _, a := range result.Artifacts() {
 		text := fmt.Sprintf("%s(%s):", a.ID, a.Name)
@@ -127,7 +127,7 @@ func TestContentThatWouldChangeFailsTheTaskAndIsNamed(t *testing.T) {
 				t.Errorf("got %s, %v, %+v", task.Status.State, task.Metadata, task.Status.Message.Parts[0])
 			}
 
-			c = newVendor(t).start(signtest.Script(result)).dial(jsonrpc)
+			c = newVendor(t).start(wiretest.Script(result)).dial(jsonrpc)
 			_, err := c.Try(c.Request(wire.Send, "go"))
 			if answer, _ := errors.AsType[*wire.Error](err); !errors.Is(err, a2a.ErrInvalidAgentResponse) || !strings.Contains(answer.Message, want) {
 				t.Errorf("as a first event it gave %v", err)
@@ -138,7 +138,7 @@ func TestContentThatWouldChangeFailsTheTaskAndIsNamed(t *testing.T) {
 
 func TestAnExecutorCannotPlantReservedMetadata(t *testing.T) {
 	planted := map[string]any{profile.SealKey: "planted", profile.ExtensionURI + ":requests": []any{"planted"}, profile.VerdictKey: "planted", "own": "kept"}
-	c := newVendor(t).start(signtest.Script(func(c call) []a2a.Event {
+	c := newVendor(t).start(wiretest.Script(func(c call) []a2a.Event {
 		begin, end := snapshot(c, a2a.TaskStateWorking), completed(c)
 		if c.StoredTask == nil {
 			end.Status.State = a2a.TaskStateInputRequired
@@ -152,7 +152,7 @@ func TestAnExecutorCannotPlantReservedMetadata(t *testing.T) {
 	served := append(c.Do(wire.SendStreaming, "one"), c.Do(wire.SendStreaming, "two")...)
 	for _, event := range append(served, c.Do(wire.GetTask, "")...) {
 		encoded, err := a2a.StreamResponse{Event: event}.MarshalJSON()
-		if signtest.Check(t, err); strings.Contains(string(encoded), "planted") || !strings.Contains(string(encoded), "kept") {
+		if wiretest.Check(t, err); strings.Contains(string(encoded), "planted") || !strings.Contains(string(encoded), "kept") {
 			t.Errorf("served %s", encoded)
 		}
 	}
@@ -162,11 +162,11 @@ func TestAnExecutorCannotPlantReservedMetadata(t *testing.T) {
 }
 
 func TestADirectReplyIsBoundToTheCallersContext(t *testing.T) {
-	c := newVendor(t).start(signtest.Echo(nil)).dial(jsonrpc)
+	c := newVendor(t).start(wiretest.Echo(nil)).dial(jsonrpc)
 	send := c.Request(wire.Send, "reply")
-	send.Message.ContextID, c.Sent.ContextID = "c-1", "c-1"
+	send.Message.ContextID = "c-1"
 	events, err := c.Try(send)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	if got := c.Verified(events).ContextID(); got != "c-1" {
 		t.Errorf("the reply's context is %q", got)
 	}

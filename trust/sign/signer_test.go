@@ -18,13 +18,13 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acrypto"
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	forms "github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 // remoteKey shows only what a key service does.
@@ -66,7 +66,7 @@ func TestEveryKindOfRemoteKeySignsForEachSDK(t *testing.T) {
 			v := newVendor(t)
 			v.root, v.config.Keys = root.Cert, sign.Keys{Card: []crypto.Signer{key}, Seal: []sign.SealKey{seal}}
 			v.card.SecuritySchemes = a2a.NamedSecuritySchemes{"mtls": a2a.MutualTLSSecurityScheme{}}
-			c := v.start(signtest.Echo(nil)).dial(jsonrpc)
+			c := v.start(wiretest.Echo(nil)).dial(jsonrpc)
 
 			before := key.calls.Load()
 			if c.Verified(c.Do(wire.SendStreaming, "chunks 20")); key.calls.Load() != before+1 {
@@ -75,10 +75,10 @@ func TestEveryKindOfRemoteKeySignsForEachSDK(t *testing.T) {
 
 			stock := agentcard.Resolver{Client: v.server.Client(), Verifier: a2acrypto.NewVerifier(a2acrypto.VerifierConfig{KeyResolver: onlyKey{key.Public()}})}
 			card, err := stock.Resolve(t.Context(), v.url)
-			signtest.Check(t, err)
+			wiretest.Check(t, err)
 
 			var served map[string]any
-			signtest.Check(t, json.Unmarshal(pki.Must(v.Card()), &served))
+			wiretest.Check(t, json.Unmarshal(pki.Must(v.Card()), &served))
 			payloads := pki.Must(forms.Payloads(served))
 			if len(payloads) != 3 || len(card.Signatures) != 3 {
 				t.Fatalf("%d signatures for %d forms", len(card.Signatures), len(payloads))
@@ -101,7 +101,7 @@ func declared(t *testing.T, signer *sign.Signer) profile.Params {
 		}
 	}
 	served, err := signer.Card()
-	signtest.Check(t, errors.Join(err, json.Unmarshal(served, &card)))
+	wiretest.Check(t, errors.Join(err, json.Unmarshal(served, &card)))
 	return card.Capabilities.Extensions[0].Params
 }
 
@@ -146,7 +146,7 @@ func TestAKeyOutageFailsTheTaskWithoutDescribingTheService(t *testing.T) {
 	v := newVendor(t)
 	key := &remoteKey{key: v.config.Keys.Seal[0].Signer}
 	v.config.Keys.Seal[0].Signer = key
-	v.start(signtest.Echo(nil))
+	v.start(wiretest.Echo(nil))
 	key.down.Store(true)
 	status := v.dial(jsonrpc).Do(wire.Send, "echo")[0].(*a2a.Task).Status
 	if status.State != a2a.TaskStateFailed || status.Message.Parts[0].Text() != sign.ErrKeyFailed.Error() {
@@ -160,16 +160,16 @@ func TestRotationKeepsStreamsAndEarlierResults(t *testing.T) {
 	old.ID, next.ID = "old", "next"
 	v, release := newVendor(t), make(chan struct{})
 	v.root, v.config.Keys.Seal = root.Cert, []sign.SealKey{old}
-	v.start(signtest.Echo(release))
+	v.start(wiretest.Echo(release))
 
 	earlier := v.dial(jsonrpc)
 	earlier.Do(wire.Send, "echo")
 	during := v.dial(jsonrpc)
 	_, rest, err := during.Open(t.Context(), during.Request(wire.SendStreaming, "hold"), 2)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 
 	old.Signer = nil
-	signtest.Check(t, v.SetKeys(sign.Keys{Card: v.config.Keys.Card, Seal: []sign.SealKey{old, next}}))
+	wiretest.Check(t, v.SetKeys(sign.Keys{Card: v.config.Keys.Card, Seal: []sign.SealKey{old, next}}))
 	close(release)
 	if got := during.Verified(pki.Must(rest())).Evidence().KeyID; got != "next" {
 		t.Errorf("the open stream was sealed by %q", got)
@@ -181,7 +181,7 @@ func TestRotationKeepsStreamsAndEarlierResults(t *testing.T) {
 	}
 
 	old.Until = time.Now()
-	signtest.Check(t, v.SetKeys(sign.Keys{Card: v.config.Keys.Card, Seal: []sign.SealKey{old, next}}))
+	wiretest.Check(t, v.SetKeys(sign.Keys{Card: v.config.Keys.Card, Seal: []sign.SealKey{old, next}}))
 	later = v.dial(jsonrpc)
 	later.Sent = earlier.Sent
 	if _, err := later.Judge(later.Do(wire.GetTask, "")); !errors.Is(err, trust.SignerMismatch) {
@@ -193,7 +193,7 @@ func TestAKeyIsDeclaredBeforeItsCertificateBegins(t *testing.T) {
 	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
 	v := newVendor(t)
 	v.root, v.config.Keys.Seal = root.Cert, []sign.SealKey{sealKey(root, pki.Spec{}), sealKey(root, pki.Spec{NotBefore: time.Now().Add(time.Hour)})}
-	c := v.start(signtest.Echo(nil)).dial(jsonrpc)
+	c := v.start(wiretest.Echo(nil)).dial(jsonrpc)
 	keys := declared(t, v.Signer).Keys
 	if used := c.Verified(c.Do(wire.Send, "echo")).Evidence().KeyID; len(keys) != 2 || used != keys[0].KeyID {
 		t.Errorf("sealed with %q, of %v", used, keys)
@@ -225,7 +225,7 @@ func TestAConfigThatCouldNeverVerifyIsRefused(t *testing.T) {
 	} {
 		v := newVendor(t)
 		spoil(v)
-		if _, err := sign.New(v.card, signtest.Echo(nil), v.config); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := sign.New(v.card, wiretest.Echo(nil), v.config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a mention of %q", err, want)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"google.golang.org/grpc"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/trust/sign"
 	signgrpc "github.com/a2agate/a2agate/trust/sign/grpc"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 func ExampleRegister() {
@@ -21,7 +21,7 @@ func ExampleRegister() {
 		a2a.NewAgentInterface("agent.example:8443", a2a.TransportProtocolGRPC),
 	}}
 	// The agent is also the http.Handler that serves its card at URL.
-	agent, err := sign.New(card, signtest.Echo(nil), sign.Config{Keys: keys, URL: "https://agent.example"})
+	agent, err := sign.New(card, wiretest.Echo(nil), sign.Config{Keys: keys, URL: "https://agent.example"})
 	if err != nil {
 		log.Fatal(err)
 	}

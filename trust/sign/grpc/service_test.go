@@ -16,13 +16,12 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/trust"
+	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust/sign"
 	signgrpc "github.com/a2agate/a2agate/trust/sign/grpc"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 // events reads protobuf through ProtoJSON, and so without a2a-go's conversion.
@@ -46,10 +45,10 @@ func drain(stream grpc.ServerStreamingClient[a2apb.StreamResponse]) (all []a2a.E
 
 func TestAnyJSONValueVerifiesOverGRPC(t *testing.T) {
 	keys, root, err := sign.GenerateKeys("signing.example")
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	web, release := httptest.NewUnstartedServer(nil), make(chan struct{})
 	url := "http://" + web.Listener.Addr().String()
-	agent := pki.Must(sign.New(signtest.Card(), signtest.Echo(release), sign.Config{Keys: keys, URL: url}, signtest.Options()...))
+	agent := pki.Must(sign.New(wiretest.Card(), wiretest.Echo(release), sign.Config{Keys: keys, URL: url}, wiretest.Options()...))
 	web.Config.Handler = agent
 	web.Start()
 	defer web.Close()
@@ -62,20 +61,20 @@ func TestAnyJSONValueVerifiesOverGRPC(t *testing.T) {
 	defer conn.Close()
 	stub, ctx := a2apb.NewA2AServiceClient(conn), metadata.AppendToOutgoingContext(t.Context(), "a2a-version", "1.0")
 
-	parts := signtest.Awkward()
+	parts := wiretest.Awkward()
 	for _, value := range []any{nil, "text", 1.5, []any{}, []any{true}, map[string]any{"value": 1.0}} {
 		parts = append(parts, a2a.NewDataPart(value))
 	}
-	var c *signtest.Caller
+	var c *wiretest.Caller
 	request := func(word string) *a2apb.SendMessageRequest {
-		c = signtest.Dial(t, url, root, a2a.TransportProtocolJSONRPC)
+		c = wiretest.Dial(t, url, root, a2a.TransportProtocolJSONRPC)
 		r := c.Request(wire.Send, word, parts...)
-		c.Sent.Requests = []trust.Request{{Digest: pki.Must(digest.Request(r.Message))}}
+		c.Sent.Messages = []*a2a.Message{r.Message}
 		var req a2apb.SendMessageRequest
-		signtest.Check(t, protojson.Unmarshal(pki.Must(wire.Encoder{}.Body(r)), &req))
+		wiretest.Check(t, protojson.Unmarshal(pki.Must(wire.Encoder{}.Body(r)), &req))
 		return &req
 	}
-	verify := func(how string, served []a2a.Event) *trust.Result {
+	verify := func(how string, served []a2a.Event) *task.Completed {
 		result, err := c.Judge(served)
 		if err != nil {
 			t.Fatalf("%s: %v", how, err)
@@ -89,7 +88,7 @@ func TestAnyJSONValueVerifiesOverGRPC(t *testing.T) {
 	verify("a direct reply", events(stub.SendMessage(ctx, request("reply"))))
 	verify("a stream", drain(pki.Must(stub.SendStreamingMessage(ctx, request("echo")))))
 	done := verify("a blocking send", events(stub.SendMessage(ctx, request("echo"))))
-	verify("a get", events(stub.GetTask(ctx, &a2apb.GetTaskRequest{Id: string(done.TaskID())})))
+	verify("a get", events(stub.GetTask(ctx, &a2apb.GetTaskRequest{Id: string(done.ID())})))
 	verify("a listing", events(stub.ListTasks(ctx, &a2apb.ListTasksRequest{ContextId: done.ContextID(), IncludeArtifacts: new(true)})))
 
 	held := events(pki.Must(stub.SendStreamingMessage(ctx, request("hold"))).Recv())

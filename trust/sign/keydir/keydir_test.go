@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 	"github.com/a2agate/a2agate/trust/sign/keydir"
 )
 
@@ -23,7 +23,7 @@ const issuer = "signing.example"
 func initialised(t *testing.T, algorithm string) string {
 	dir := filepath.Join(t.TempDir(), "keys")
 	files, err := keydir.Init(dir, keydir.Options{Issuer: "Signing.Example", Algorithm: algorithm})
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	for _, file := range files {
 		private := bytes.Contains(pki.Must(os.ReadFile(file.Path)), []byte("PRIVATE KEY"))
 		if mode := pki.Must(os.Stat(file.Path)).Mode(); private != file.Private || private && mode != 0o600 && runtime.GOOS != "windows" {
@@ -36,13 +36,13 @@ func initialised(t *testing.T, algorithm string) string {
 func content(dir, name string) []byte { return pki.Must(os.ReadFile(filepath.Join(dir, name))) }
 
 func save(t *testing.T, dir, name string, content []byte) {
-	signtest.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	wiretest.Check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 }
 
 func TestRotationKeepsTheRootTheAlgorithmAndTheOldKey(t *testing.T) {
 	dir := initialised(t, "EdDSA")
 	pki.Must(keydir.Rotate(dir, keydir.Options{}, keydir.Rotation{After: time.Hour, Keep: 2 * time.Hour}))
-	signtest.Check(t, os.Remove(filepath.Join(dir, "seal-1.key")))
+	wiretest.Check(t, os.Remove(filepath.Join(dir, "seal-1.key")))
 	seal := pki.Must(keydir.Load(dir)).Seal
 
 	leaf, root := seal[1].Chain[0], pki.Must(trust.ParseRoots(content(dir, "root.pem")))[0]

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 	"github.com/a2agate/a2agate/trust/sign/keydir"
 )
 
@@ -29,7 +29,7 @@ func pssAlgorithm(t *testing.T, key *rsa.PrivateKey, limitedTo x509.SignatureAlg
 		Algorithm pkix.AlgorithmIdentifier
 	}
 	_, err := asn1.Unmarshal(signed.Cert.Raw, &cert)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	return cert.Algorithm
 }
 
@@ -52,8 +52,8 @@ func TestAKeyFileOfTheTypeRSAPSSSignsPS256IfItsLimitsAllow(t *testing.T) {
 			}
 			continue
 		}
-		signtest.Check(t, err)
-		signtest.Check(t, keys.Check(time.Now()))
+		wiretest.Check(t, err)
+		wiretest.Check(t, keys.Check(time.Now()))
 		if alg := pki.Must(trust.ParseCardKeys(pki.Must(keys.JWKS())))[0].Algorithm; alg != "PS256" {
 			t.Errorf("limited to %v, the key signs %s", limitedTo, alg)
 		}

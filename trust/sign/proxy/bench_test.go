@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 // eachRoute runs a benchmark straight at the upstream, and through the proxy.
-func eachRoute(b *testing.B, sizes []int, run func(b *testing.B, r *rig, c *signtest.Caller, text string)) {
+func eachRoute(b *testing.B, sizes []int, run func(b *testing.B, r *rig, c *wiretest.Caller, text string)) {
 	for _, size := range sizes {
 		for _, route := range []string{"direct", "proxied"} {
 			b.Run(fmt.Sprintf("%dB/%s", size, route), func(b *testing.B) {
@@ -46,7 +46,7 @@ func measure(b *testing.B, once func()) {
 // BenchmarkChunkDelay times a chunk from the upstream to the caller. The next is
 // written only once it has come, so a proxy that held chunks back would hang.
 func BenchmarkChunkDelay(b *testing.B) {
-	eachRoute(b, []int{16, 4 << 10, 64 << 10, 256 << 10, 1 << 20}, func(b *testing.B, r *rig, c *signtest.Caller, text string) {
+	eachRoute(b, []int{16, 4 << 10, 64 << 10, 256 << 10, 1 << 20}, func(b *testing.B, r *rig, c *wiretest.Caller, text string) {
 		next := make(chan struct{})
 		defer close(next)
 		chunk := []byte("data: " + strings.Replace(secondChunk, `"2"`, `"`+text+`"`, 1) + "\n\n")
@@ -59,7 +59,7 @@ func BenchmarkChunkDelay(b *testing.B) {
 			}
 		})
 		_, stream, err := new(binding.JSONRPC).Open(b.Context(), c.Endpoint, c.Request(wire.SendStreaming, "go"))
-		signtest.Check(b, err)
+		wiretest.Check(b, err)
 		defer stream.Close(false)
 		measure(b, func() {
 			next <- struct{}{}
@@ -71,7 +71,7 @@ func BenchmarkChunkDelay(b *testing.B) {
 // BenchmarkSend times a blocking send that is answered at once with a result of
 // the size given. Through the proxy, that takes a write to disk and a signature.
 func BenchmarkSend(b *testing.B) {
-	eachRoute(b, []int{16, 1 << 20}, func(b *testing.B, r *rig, c *signtest.Caller, text string) {
+	eachRoute(b, []int{16, 1 << 20}, func(b *testing.B, r *rig, c *wiretest.Caller, text string) {
 		result, tasks := strings.Replace(completedTask, `"2"`, `"`+text+`"`, 1), 0
 		r.answer(func(w http.ResponseWriter, _ *http.Request) {
 			tasks++

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 func TestTheCardAndKeySetAreServedOnlyIfChanged(t *testing.T) {
@@ -20,7 +20,7 @@ func TestTheCardAndKeySetAreServedOnlyIfChanged(t *testing.T) {
 		req.Header.Set("If-None-Match", etag)
 		req.Close = true
 		resp, err := http.DefaultClient.Do(req)
-		signtest.Check(t, err)
+		wiretest.Check(t, err)
 		defer resp.Body.Close()
 		body, header := pki.Must(io.ReadAll(resp.Body)), resp.Header
 		if resp.StatusCode != want || (len(body) > 0) != (want == http.StatusOK) || header.Get("ETag") == "" ||
@@ -37,7 +37,7 @@ func TestTheCardAndKeySetAreServedOnlyIfChanged(t *testing.T) {
 	get(profile.JWKSPath, keys, http.StatusNotModified)
 
 	rotated, _, err := sign.GenerateKeys("signing.example")
-	signtest.Check(t, err)
-	signtest.Check(t, r.proxy.SetKeys(rotated))
+	wiretest.Check(t, err)
+	wiretest.Check(t, r.proxy.SetKeys(rotated))
 	get(profile.JWKSPath, keys, http.StatusOK)
 }

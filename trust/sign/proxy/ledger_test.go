@@ -14,11 +14,11 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"go.etcd.io/bbolt"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 func TestARestartLosesNoTurn(t *testing.T) {
@@ -92,7 +92,7 @@ func TestTheSealListsATurnUnlessItWasTurnedAway(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, cardV1).start(0)
-			for _, protocol := range signtest.Protocols() {
+			for _, protocol := range wiretest.Protocols() {
 				for _, op := range []wire.Op{wire.Send, wire.SendStreaming} {
 					c := r.dial(protocol)
 					c.Do(wire.Send, "ask")
@@ -102,11 +102,7 @@ func TestTheSealListsATurnUnlessItWasTurnedAway(t *testing.T) {
 						t.Errorf("%s over %s: the caller got %v (turned away %v, transient %v)", op, protocol, err, retry.TurnedAway(err), retry.Transient(err))
 					}
 					r.answer(nil)
-					events := c.Do(wire.Send, "done")
-					for i := range c.Sent.Requests {
-						c.Sent.Requests[i].Uncertain = false // so that the seal must have it
-					}
-					c.Verified(events)
+					c.Verified(c.Do(wire.Send, "done")) // against every message that wasn't turned away
 				}
 			}
 		})
@@ -177,7 +173,7 @@ func TestACallersLongContextIDDoesNotFillTheStore(t *testing.T) {
 	first.Message.ContextID = strings.Repeat("c", 10_000)
 	pki.Must(c.Try(first))
 	c.Verified(c.Do(wire.Send, "done"))
-	signtest.Check(t, r.stop())
+	wiretest.Check(t, r.stop())
 	if held := len(dump(t, r.config.Store)); held > 1000 {
 		t.Errorf("the store holds %d bytes for one task", held)
 	}
@@ -222,9 +218,9 @@ func TestRecordsAgeOutAndLeaveTheStore(t *testing.T) {
 	if sealed(c.Do(wire.GetTask, "")) {
 		t.Error("the task was sealed after its retention")
 	}
-	c.Sent = trust.Sent{}
+	c.Sent = wiretest.Sent{}
 	c.Do(wire.Send, "echo")
-	signtest.Check(t, r.stop())
+	wiretest.Check(t, r.stop())
 
 	if got := dump(t, r.config.Store); strings.Count(got, "\n") != 2 {
 		t.Errorf("want one task in each bucket, got\n%s", got)
@@ -240,7 +236,7 @@ func TestTheStoresFormatIsPinned(t *testing.T) {
 	r.start(0).answerByMethod(map[string][]string{"SendMessage": {workingTask}})
 	send := httptest.NewRequest(http.MethodPost, "/rest/message:send?A2A-Version=1.0", strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`))
 	r.proxy.ServeHTTP(httptest.NewRecorder(), send)
-	signtest.Check(t, r.stop())
+	wiretest.Check(t, r.stop())
 	if got, want := dump(t, r.config.Store), string(pki.Must(os.ReadFile("testdata/store.v1.golden"))); got != want {
 		t.Errorf("the store holds\n%s\nwant\n%s", got, want)
 	}
@@ -250,7 +246,7 @@ func dump(t *testing.T, path string) string {
 	db := pki.Must(bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true}))
 	defer db.Close()
 	var out strings.Builder
-	signtest.Check(t, db.View(func(tx *bbolt.Tx) error {
+	wiretest.Check(t, db.View(func(tx *bbolt.Tx) error {
 		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
 			return bucket.ForEach(func(key, value []byte) error {
 				_, err := fmt.Fprintf(&out, "%s %x=%s\n", name, key, value)

@@ -20,10 +20,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"go.uber.org/goleak"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
 )
 
@@ -61,7 +61,7 @@ type rig struct {
 func newRig(t testing.TB, card string) *rig {
 	r := &rig{t: t, release: make(chan struct{})}
 	r.card.Store(card)
-	requests := a2asrv.NewHandler(signtest.Echo(r.release), signtest.Options()...)
+	requests := a2asrv.NewHandler(wiretest.Echo(r.release), wiretest.Options()...)
 	mux := http.NewServeMux()
 	mux.Handle("/rpc", a2asrv.NewJSONRPCHandler(requests))
 	mux.Handle("/rest/", http.StripPrefix("/rest", a2asrv.NewRESTHandler(requests)))
@@ -79,7 +79,7 @@ func newRig(t testing.TB, card string) *rig {
 	t.Cleanup(r.upstream.Close)
 
 	keys, root, err := sign.GenerateKeys("signing.example")
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	r.root, r.config = root, proxy.Config{
 		Upstream: r.upstream.URL, Keys: keys, Store: filepath.Join(t.TempDir(), "tasks.db"),
 		Now: func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) },
@@ -94,32 +94,32 @@ func (r *rig) start(drain time.Duration) *rig {
 	r.address = listener.Addr().String()
 	r.config.URL = "http://" + r.address
 	p, err := proxy.New(r.t.Context(), r.config)
-	signtest.Check(r.t, err)
+	wiretest.Check(r.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() { served <- p.Serve(ctx, listener, nil, drain) }()
 	stop := sync.OnceValue(func() error { cancel(); return <-served })
-	r.t.Cleanup(func() { signtest.Check(r.t, stop()) })
+	r.t.Cleanup(func() { wiretest.Check(r.t, stop()) })
 	r.proxy, r.stop = p, stop
 	return r
 }
 
-func (r *rig) restart(callers ...*signtest.Caller) {
+func (r *rig) restart(callers ...*wiretest.Caller) {
 	r.t.Helper()
-	signtest.Check(r.t, r.stop())
+	wiretest.Check(r.t, r.stop())
 	for _, c := range callers {
 		c.Endpoint.Network.HTTP.(*http.Transport).CloseIdleConnections()
 	}
 	r.start(0)
 }
 
-func (r *rig) dial(protocol a2a.TransportProtocol) *signtest.Caller {
+func (r *rig) dial(protocol a2a.TransportProtocol) *wiretest.Caller {
 	r.t.Helper()
-	return signtest.Dial(r.t, r.config.URL, r.root, protocol)
+	return wiretest.Dial(r.t, r.config.URL, r.root, protocol)
 }
 
 // direct returns a caller that goes round the proxy.
-func (r *rig) direct() *signtest.Caller {
+func (r *rig) direct() *wiretest.Caller {
 	c := r.dial(jsonrpc)
 	c.Endpoint.URL = r.upstream.URL + "/rpc"
 	return c

@@ -11,10 +11,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 )
 
 func TestEveryResultIsSealedWhateverEachSideSpeaks(t *testing.T) {
@@ -22,11 +22,11 @@ func TestEveryResultIsSealedWhateverEachSideSpeaks(t *testing.T) {
 		// The unsigned agent's store spoils empty values, so only streams keep them.
 		parts := []*a2a.Part{a2a.NewTextPart("日本語 🙂"), a2a.NewRawPart([]byte{0, 255}), a2a.NewDataPart(map[string]any{"é": []any{0.5}})}
 		r := newRig(t, card).start(0)
-		for _, protocol := range signtest.Protocols() {
+		for _, protocol := range wiretest.Protocols() {
 			for _, op := range []wire.Op{wire.Send, wire.SendStreaming} {
 				t.Run(name+"/"+string(protocol)+"/"+op.String(), func(t *testing.T) {
 					for _, words := range [][]string{{"echo"}, {"whole"}, {"reply"}, {"ask", "ask again", "done"}} {
-						c := signtest.Dial(t, r.config.URL, r.root, protocol)
+						c := wiretest.Dial(t, r.config.URL, r.root, protocol)
 						var events []a2a.Event
 						for _, word := range words {
 							events = c.Do(op, word, parts...)
@@ -47,7 +47,7 @@ func TestEveryResultIsSealedWhateverEachSideSpeaks(t *testing.T) {
 
 func TestEmptyValuesPassAsTheyWereSealed(t *testing.T) {
 	c := newRig(t, cardV1).start(0).dial(jsonrpc)
-	if diff := cmp.Diff(signtest.Awkward(), c.Verified(c.Do(wire.SendStreaming, "echo", signtest.Awkward()...)).Parts()[1:]); diff != "" {
+	if diff := cmp.Diff(wiretest.Awkward(), c.Verified(c.Do(wire.SendStreaming, "echo", wiretest.Awkward()...)).Parts()[1:]); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -58,12 +58,12 @@ func TestChunksArriveBeforeTheTaskEndsAndASubscriberGetsASeal(t *testing.T) {
 			r := newRig(t, card).start(0)
 			c := r.dial(jsonrpc)
 			early, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, "hold", a2a.NewTextPart("later")), 2)
-			signtest.Check(t, err)
+			wiretest.Check(t, err)
 			if got := early[1].(*a2a.TaskArtifactUpdateEvent).Artifact.Parts[0].Text(); got != "hold" {
 				t.Errorf("the first chunk is %q", got)
 			}
 			_, resumed, err := c.Open(t.Context(), c.Request(wire.Subscribe, ""), 1)
-			signtest.Check(t, err)
+			wiretest.Check(t, err)
 			close(r.release)
 			c.Verified(pki.Must(rest()))
 			c.Verified(pki.Must(resumed()))
@@ -108,7 +108,7 @@ func TestNoSealCoversPartOfAResult(t *testing.T) {
 			request := c.Request(test.op, "")
 			request.List = &test.list
 			events, err := c.Try(request)
-			signtest.Check(t, err)
+			wiretest.Check(t, err)
 			if !test.whole && (sealed(events) || len(events) == 0) {
 				t.Errorf("got %d events, sealed %v", len(events), sealed(events))
 			}
@@ -142,7 +142,7 @@ func TestARequestThatWouldChangeOnTheWayIsRefused(t *testing.T) {
 		strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"data":{"account":9007199254740993}}]}}`)))
 	send.Header.Set("A2A-Version", "1.0")
 	resp, err := r.upstream.Client().Do(send)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	defer resp.Body.Close()
 	if body := pki.Must(io.ReadAll(resp.Body)); resp.StatusCode != http.StatusBadRequest || !strings.Contains(string(body), "message.parts[0].data.account") {
 		t.Errorf("got %s: %s", resp.Status, body)
@@ -152,10 +152,10 @@ func TestARequestThatWouldChangeOnTheWayIsRefused(t *testing.T) {
 func TestAStreamThatBreaksUpstreamBreaksForTheCaller(t *testing.T) {
 	r := newRig(t, cardV1).start(0)
 	defer close(r.release)
-	for _, protocol := range signtest.Protocols() {
+	for _, protocol := range wiretest.Protocols() {
 		c := r.dial(protocol)
 		_, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, "hold"), 2)
-		signtest.Check(t, err)
+		wiretest.Check(t, err)
 		r.upstream.CloseClientConnections()
 		if _, err := rest(); !retry.Transient(err) {
 			t.Errorf("over %s the caller got %v, which it wouldn't resume", protocol, err)
@@ -181,7 +181,7 @@ func TestCredentialsGoToTheUpstreamAndItsChallengeComesBack(t *testing.T) {
 			"Connection": {"X-Hop"}, "X-Hop": {"1"}, "Proxy-Authorization": {"Basic x"},
 		}
 		resp, err := r.upstream.Client().Do(req)
-		signtest.Check(t, err)
+		wiretest.Check(t, err)
 		resp.Body.Close()
 		if resp.StatusCode != http.StatusUnauthorized || resp.Header.Get("WWW-Authenticate") != `Bearer error="invalid_token"` {
 			t.Errorf("%s: got %s, %v", path, resp.Status, resp.Header)

@@ -10,12 +10,12 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust/sign"
-	"github.com/a2agate/a2agate/trust/sign/internal/signtest"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
 )
 
@@ -90,11 +90,11 @@ func TestNewKeysDropNoStream(t *testing.T) {
 	r.root, r.config.Keys.Seal[0] = root.Cert, sealKey(root, pki.Spec{})
 	c := r.start(0).dial(jsonrpc)
 	_, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, "hold"), 2)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 
 	next := sealKey(root, pki.Spec{})
 	next.ID = "next"
-	signtest.Check(t, r.proxy.SetKeys(sign.Keys{Card: r.config.Keys.Card, Seal: []sign.SealKey{next}}))
+	wiretest.Check(t, r.proxy.SetKeys(sign.Keys{Card: r.config.Keys.Card, Seal: []sign.SealKey{next}}))
 	if r.proxy.SetKeys(sign.Keys{}) == nil {
 		t.Error("no keys at all were accepted")
 	}
@@ -108,7 +108,7 @@ func TestDrainingLetsAStreamFinish(t *testing.T) {
 	r := newRig(t, cardV1).start(time.Minute)
 	c := r.dial(jsonrpc)
 	_, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, "hold"), 2)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 
 	go func() { _ = r.stop() }() // the rig checks its error
 	for conn, err := net.Dial("tcp", r.address); err == nil; conn, err = net.Dial("tcp", r.address) {
@@ -122,13 +122,13 @@ func TestAStreamThatOutlastsTheDrainIsResumedAfterIt(t *testing.T) {
 	r := newRig(t, cardV1).start(0)
 	c := r.dial(jsonrpc)
 	_, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, "hold"), 2)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	r.restart(c)
 	if _, err := rest(); !retry.Transient(err) {
 		t.Errorf("the stream ended with %v", err)
 	}
 	_, rest, err = c.Open(t.Context(), c.Request(wire.Subscribe, ""), 1)
-	signtest.Check(t, err)
+	wiretest.Check(t, err)
 	close(r.release)
 	c.Verified(pki.Must(rest()))
 }

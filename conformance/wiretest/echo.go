@@ -1,4 +1,4 @@
-package signtest
+package wiretest
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package signtest
+package wiretest
 
 import (
 	"context"
@@ -8,12 +8,11 @@ import (
 	"net/http"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/binding"
-	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
@@ -24,14 +23,26 @@ func Protocols() []a2a.TransportProtocol {
 	return []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON}
 }
 
-// Caller is one task's client. Its methods that return no error fail the test.
+const replyBytes = 1 << 30
+
+// Caller makes single requests about one task, with no retries and no gate. Its methods that return no error fail the test.
 type Caller struct {
-	Sent     trust.Sent
+	Sent     Sent
 	Endpoint *binding.Endpoint
 
 	t       testing.TB
 	binding binding.Binding
-	cards   trust.CardFunc
+	url     string
+	policy  *trust.Policy
+	agent   *client.Agent // the next verdict's
+	network replayNetwork
+}
+
+// Sent is what a caller knows of its task.
+type Sent struct {
+	TaskID   a2a.TaskID
+	Tenant   string
+	Messages []*a2a.Message // oldest first, less those that were turned away
 }
 
 // Dial admits the agent at url, and chooses its first interface of a protocol.
@@ -39,17 +50,9 @@ func Dial(t testing.TB, url string, root *x509.Certificate, protocol a2a.Transpo
 	t.Helper()
 	policy, err := trust.NewPolicy(trust.Entry{URL: url, Roots: []*x509.Certificate{root}})
 	Check(t, err)
-	route, err := policy.Route(url)
-	Check(t, err)
 	network := new(http.Transport)
 	t.Cleanup(network.CloseIdleConnections)
-	resolver := trust.NewResolver(trust.Config{})
-	t.Cleanup(resolver.Close)
-
-	c := &Caller{t: t, binding: new(binding.JSONRPC), Sent: trust.Sent{First: time.Now()}}
-	c.cards = func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
-		return resolver.Card(ctx, trust.Lookup{Route: route, Transport: network}, outdated)
-	}
+	c := &Caller{t: t, url: url, policy: policy, binding: new(binding.JSONRPC), network: replayNetwork{agent: network}}
 	faces := c.Card().Interfaces()
 	face := faces[slices.IndexFunc(faces, func(face trust.Interface) bool { return face.Binding == protocol })]
 	if protocol == a2a.TransportProtocolHTTPJSON {
@@ -57,8 +60,9 @@ func Dial(t testing.TB, url string, root *x509.Certificate, protocol a2a.Transpo
 	}
 	c.Sent.Tenant = face.Tenant
 	c.Endpoint = &binding.Endpoint{
-		URL: face.URL, Version: face.Version, Decoder: wire.Decoder{Strict: true, MaxDepth: 128}, ReplyBytes: 1 << 30,
-		Timeouts: binding.Timeouts{}.WithDefaults(), Retry: retry.New(retry.Config{Attempts: 1}, nil), Network: &binding.Network{HTTP: network},
+		URL: face.URL, Version: face.Version, Decoder: wire.Decoder{Strict: true, MaxDepth: 128}, ReplyBytes: replyBytes,
+		Timeouts: binding.Timeouts{}.WithDefaults(), Retry: retry.New(retry.Config{Attempts: 1}, nil),
+		Network: &binding.Network{HTTP: network},
 	}
 	return c
 }
@@ -74,9 +78,14 @@ func Check(t testing.TB, err error) {
 // Card returns the admitted card.
 func (c *Caller) Card() *trust.Card {
 	c.t.Helper()
-	card, err := c.cards(c.t.Context(), nil)
-	Check(c.t, err)
-	return card
+	if c.agent == nil {
+		judge, err := client.New(c.policy, client.WithTransport(&c.network))
+		Check(c.t, err)
+		c.t.Cleanup(func() { judge.Close() })
+		c.agent, err = judge.Agent(c.t.Context(), c.url)
+		Check(c.t, err)
+	}
+	return c.agent.Card()
 }
 
 // Request returns an operation on the caller's task. A send holds text, and then parts.
@@ -100,8 +109,7 @@ func (c *Caller) Open(ctx context.Context, r *wire.Request, first int) (events [
 		reply, err = c.binding.Call(ctx, c.Endpoint, r)
 	}
 	if r.Message != nil && !retry.TurnedAway(err) {
-		sum, _ := digest.Request(r.Message) // it was encoded
-		c.Sent.Requests = append(c.Sent.Requests, trust.Request{Digest: sum, Uncertain: err != nil})
+		c.Sent.Messages = append(c.Sent.Messages, r.Message)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -142,32 +150,4 @@ func (c *Caller) Do(op wire.Op, text string, parts ...*a2a.Part) []a2a.Event {
 	events, err := c.Try(c.Request(op, text, parts...))
 	Check(c.t, err)
 	return events
-}
-
-// Judge assembles events, and puts them before the gate as a completed task.
-func (c *Caller) Judge(events []a2a.Event) (*trust.Result, error) {
-	claim := trust.Claim{Artifacts: new(digest.Assembly)}
-	for _, event := range events {
-		claim.TaskID, claim.ContextID, claim.Metadata = event.TaskInfo().TaskID, event.TaskInfo().ContextID, event.Meta()
-		switch event := event.(type) {
-		case *a2a.Message:
-			claim.Message, claim.Direct = event, true
-		case *a2a.Task:
-			claim.Message = event.Status.Message
-			claim.Artifacts.Snapshot(event.Artifacts)
-		case *a2a.TaskStatusUpdateEvent:
-			claim.Message = event.Status.Message
-		case *a2a.TaskArtifactUpdateEvent:
-			claim.Artifacts.Add(event.Artifact, event.Append)
-		}
-	}
-	return trust.Judge(c.t.Context(), c.cards, claim, c.Sent)
-}
-
-// Verified is Judge for events that must pass.
-func (c *Caller) Verified(events []a2a.Event) *trust.Result {
-	c.t.Helper()
-	result, err := c.Judge(events)
-	Check(c.t, err)
-	return result
 }
