@@ -1,7 +1,7 @@
 //go:build unix
 
 // Command bench measures the client against a2a-go's, and prints the tables of
-// docs/performance.md. It counts the client process's CPU and allocations, with
+// docs/evidence/performance.md. It counts the client process's CPU and allocations, with
 // the server in another process replaying prepared replies.
 package main
 

@@ -26,10 +26,10 @@ import (
 	"github.com/a2agate/a2agate/trust"
 )
 
-var updateMatrix = flag.Bool("update-matrix", false, "write the matrix in docs/conformance.md again")
+var updateMatrix = flag.Bool("update-matrix", false, "write the matrix in docs/evidence/conformance.md again")
 
 const (
-	matrixPage  = "../docs/conformance.md"
+	matrixPage  = "../docs/evidence/conformance.md"
 	matrixBegin = "<!-- matrix -->\n"
 	matrixEnd   = "<!-- end of matrix -->\n"
 )

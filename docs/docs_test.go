@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,8 @@ var imports = []string{
 	"net/http", "os", "strings", "testing", "time", "golang.org/x/oauth2", "golang.org/x/sync/errgroup",
 	a2aGo + "/a2a", a2aGo + "/a2aclient", a2aGo + "/a2asrv",
 	module + "/client", module + "/client/a2acompat", module + "/client/auth", module + "/client/grpc", module + "/client/otel",
-	module + "/conformance/agenttest", module + "/retry", module + "/streaming", module + "/task",
+	module + "/conformance/agenttest", module + "/conformance/faults", module + "/conformance/vendorcheck",
+	module + "/retry", module + "/streaming", module + "/task",
 	module + "/trust", module + "/trust/sign", module + "/trust/sign/keydir",
 }
 
@@ -37,10 +39,18 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func pages() []string { return append(must(filepath.Glob("*.md")), "../README.md", "../CHANGELOG.md") }
+func pages() []string {
+	return slices.Concat(must(filepath.Glob("*.md")), must(filepath.Glob("*/*.md")), []string{"../README.md", "../CHANGELOG.md"})
+}
+
+// prose returns a page without its code blocks.
+func prose(page string) string {
+	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(must(os.ReadFile(page))), "")
+}
 
 func blocks(page, language string) (found []string) {
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\r?\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+	fenced := regexp.MustCompile("(?s)```" + language + "\r?\n(.*?)```")
+	for _, match := range fenced.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 		found = append(found, match[1])
 	}
 	return found
@@ -86,13 +96,13 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 			continue
 		}
 		for i, block := range blocks(page, "go") {
-			name := fmt.Sprint(strings.TrimSuffix(filepath.Base(page), ".md"), i+1)
+			name := fmt.Sprint(strings.NewReplacer("../", "", "/", "-", ".md", "").Replace(page), i+1)
 			write(t, filepath.Join(dir, name+".go"), wholeFile(block))
 			overlay[must(filepath.Abs(filepath.Join(name, "block.go")))] = filepath.Join(dir, name+".go")
 			args = append(args, "./"+name)
 		}
 	}
-	if len(overlay) < 20 {
+	if len(overlay) < 15 {
 		t.Fatalf("found only %d blocks", len(overlay))
 	}
 	write(t, args[2], string(must(json.Marshal(map[string]any{"Replace": overlay}))))
@@ -101,8 +111,7 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	for _, page := range pages() {
-		prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(must(os.ReadFile(page))), "")
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(prose, -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(prose(page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
@@ -116,8 +125,17 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	}
 }
 
+func TestTheReadmeLinksToEveryPage(t *testing.T) {
+	readme := prose("../README.md")
+	for _, page := range pages() {
+		if !strings.HasPrefix(page, "../") && !strings.Contains(readme, "](docs/"+filepath.ToSlash(page)+")") {
+			t.Errorf("the README has no link to %s", page)
+		}
+	}
+}
+
 func hasHeading(page, anchor string) bool {
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*?)\r?$`).FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*?)\r?$`).FindAllStringSubmatch(prose(page), -1) {
 		if strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-") == anchor {
 			return true
 		}
@@ -134,7 +152,8 @@ func TestTheReadmesProgramRunsAVerifiedTaskFromAnotherModule(t *testing.T) {
 	// In place of the README's "go mod tidy", which may need the network.
 	write(t, filepath.Join(dir, "go.sum"), string(must(os.ReadFile("../go.sum"))))
 	write(t, filepath.Join(dir, "go.mod"), string(must(os.ReadFile("../go.mod"))))
-	goCommand(t, dir, "mod", "edit", "-module", "example.com/mine", "-require", module+"@v0.0.0", "-replace", module+"="+must(filepath.Abs("..")))
+	goCommand(t, dir, "mod", "edit", "-module", "example.com/mine",
+		"-require", module+"@v0.0.0", "-replace", module+"="+must(filepath.Abs("..")))
 
 	if out := goCommand(t, dir, "run", ".", vendor.URL); out != "Survey solid-state batteries - signed by vendor-b-signing.example\n" {
 		t.Errorf("the program printed %q", out)

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The audit record's message and schema version, which docs/audit.md describes.
+// The audit record's message and schema version, which docs/operations.md describes.
 const (
 	auditMessage = "a2agate trust decision"
 	auditSchema  = 1

@@ -84,10 +84,11 @@ func TestSigningScripts(t *testing.T) {
 	testscript.Run(t, signingParams("testdata/signing", "UPSTREAM="+plain.URL, "TLS_UPSTREAM="+secure.URL, "TLS_UPSTREAM_ROOTS="+roots))
 }
 
-// The page's first block of commands is run as it is written, but for its two addresses.
+// The section's first block of commands is run as it is written, but for its two addresses.
 func TestStartSigningTakesFourCommands(t *testing.T) {
-	page := string(pki.Must(os.ReadFile("../../docs/start-signing.md")))
-	_, block, _ := strings.Cut(page, "```sh\n")
+	page := string(pki.Must(os.ReadFile("../../docs/signing.md")))
+	_, section, _ := strings.Cut(page, "## Start signing")
+	_, block, _ := strings.Cut(section, "```sh\n")
 	block, _, _ = strings.Cut(block, "```")
 	commands := strings.Split(strings.TrimSpace(block), "\n")
 	if len(commands) > 4 {

@@ -6,5 +6,5 @@
 // and never changes a byte that it passes on.
 //
 // The package's tests hold the client to its promises under such faults; see
-// docs/faults.md. The package imports only the standard library.
+// docs/testing.md. The package imports only the standard library.
 package faults

@@ -32,7 +32,7 @@ func run(ctx context.Context, out io.Writer, only string) error {
 	}
 	chosen := slices.DeleteFunc(allMutants(), func(m mutant) bool { return !pattern.MatchString(m.name()) })
 	if len(chosen) == 0 {
-		return fmt.Errorf("no mutant matches %q: docs/mutation.md lists them", only)
+		return fmt.Errorf("no mutant matches %q: conformance/mutate/mutants.go lists them", only)
 	}
 	root, err := os.MkdirTemp("", "a2agate-mutate-")
 	if err != nil {

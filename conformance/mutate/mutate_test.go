@@ -22,18 +22,13 @@ func TestEveryMutantStillHasItsTarget(t *testing.T) {
 	}
 }
 
-func TestEveryStepHasAMutantAndEveryMutantARowInTheDocs(t *testing.T) {
-	page, err := os.ReadFile("../../docs/mutation.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestEveryStepHasAMutantAndEveryMutantItsOwnName(t *testing.T) {
 	mutants, seen := allMutants(), map[string]bool{}
 	for _, m := range mutants {
-		row := fmt.Sprintf("| %s | %s |", m.step, m.check)
-		if seen[row] || !strings.Contains(string(page), row) {
-			t.Errorf("%q names two mutants, or is not in docs/mutation.md", m.name())
+		if seen[m.name()] {
+			t.Errorf("%q names two mutants", m.name())
 		}
-		seen[row] = true
+		seen[m.name()] = true
 	}
 	for table, steps := range map[string]int{"admission": 11, "gate": 14} {
 		for i := range steps {

@@ -4,6 +4,6 @@
 // [Run] checks the card, and then each interface that the card lists, one
 // operation at a time and with none of the client's recovery. It sends the agent
 // real work. Each result names its clause and, if it failed, the fix; see
-// docs/vendor-check.md. The package imports client, streaming, task, trust and the
+// docs/testing.md. The package imports client, streaming, task, trust and the
 // internal packages.
 package vendorcheck
