@@ -6,12 +6,12 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -124,7 +124,7 @@ func (l *conn) Request(ctx context.Context, r *wire.Request) (reply wire.Reply, 
 	c := l.scope.client
 	ctx, abort := context.WithCancelCause(ctx)
 	s, end := new(stream), abort
-	if binding.KindOf(r.Op) == retry.Send {
+	if binding.KindOf(r.Op) == attempt.Send {
 		var answered func()
 		var endAttempt context.CancelCauseFunc
 		ctx, answered, endAttempt = binding.Outlast(ctx, c.timeouts.Grace)
@@ -164,15 +164,15 @@ func (s *stream) Close(finished bool) {
 	s.Abort()
 }
 
-type attempt func(context.Context, binding.Binding, *binding.Endpoint) error
+type bindingCall func(context.Context, binding.Binding, *binding.Endpoint) error
 
-func (l *conn) do(ctx context.Context, r *wire.Request, try attempt) error {
+func (l *conn) do(ctx context.Context, r *wire.Request, try bindingCall) error {
 	selected, err := l.current(ctx)
 	if err != nil {
 		return binding.Unsent(err)
 	}
 	r.Tenant = selected.chosen.Tenant
-	repeatable := func(err error) bool { return binding.KindOf(r.Op) != retry.Send || retry.TurnedAway(err) }
+	repeatable := func(err error) bool { return binding.KindOf(r.Op) != attempt.Send || wire.TurnedAway(err) }
 	request := func(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return binding.Unsent(context.Cause(ctx))

@@ -16,7 +16,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -145,7 +144,7 @@ func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, mos
 	hops := &fileHops{conn: a.conn, selection: selected}
 	defer hops.close()
 	get := func(ctx context.Context) error {
-		return selected.remote.retry.HTTP(&http.Client{Transport: hops, CheckRedirect: followToStorage}, req.WithContext(ctx), retry.Read, func(resp *http.Response) (err error) {
+		return selected.remote.retry.Get(&http.Client{Transport: hops, CheckRedirect: followToStorage}, req.WithContext(ctx), func(resp *http.Response) (err error) {
 			defer resp.Body.Close()
 			if resp.StatusCode != http.StatusOK {
 				// The body is left unread, since storage services quote the signed URL in it.

@@ -11,7 +11,6 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -139,7 +138,7 @@ func (t *Task) send(ctx context.Context, r *wire.Request, first bool) (err error
 	}
 	r.Tenant = selected.chosen.Tenant
 	sending := machine.Sending{Time: t.agent.conn.scope.client.config.Now(), Assurance: selected.card.Assurance()}
-	if err = t.driver.Send(ctx, r, sending); retry.TurnedAway(err) && t.driver.Unsent() {
+	if err = t.driver.Send(ctx, r, sending); wire.TurnedAway(err) && t.driver.Unsent() {
 		return t.unsent(err, first)
 	}
 	return err

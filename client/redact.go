@@ -12,9 +12,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // redacting is a binding whose errors and statuses repeat no secret: neither the
@@ -104,7 +104,7 @@ func (x *disclosure) remember(r *wire.Request, answer a2a.Event) {
 	if answer != nil {
 		x.task = cmp.Or(x.task, answer.TaskInfo().TaskID)
 	}
-	gives := binding.KindOf(r.Op) == retry.Send || r.Op == wire.CreatePushConfig || r.Op == wire.CancelTask
+	gives := binding.KindOf(r.Op) == attempt.Send || r.Op == wire.CreatePushConfig || r.Op == wire.CancelTask
 	if gives && x.task != "" && len(x.secrets) > 0 {
 		x.held.add(x.key(x.task), x.secrets)
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/observe"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // remoteKey names an agent within a scope, however its card was come by.
@@ -17,7 +17,7 @@ type remoteKey struct{ scope, agent string }
 type remote struct {
 	remoteKey
 	digest   string // of the agent's URL, for checkpoints
-	retry    *retry.Policy
+	retry    *attempt.Policy
 	throttle *throttle
 	rest     binding.REST
 	spoken   atomic.Pointer[spoken]
@@ -34,7 +34,7 @@ func (c *Client) remote(key remoteKey) *remote {
 			c.config.Observer.Count(ctx, observe.Step{Kind: observe.Retry, Agent: withoutQuery(key.agent)})
 		}
 	}
-	p := &remote{remoteKey: key, digest: digest.Bytes([]byte(key.agent)), retry: retry.New(c.config.Retry, onRetry), throttle: newThrottle(Throttle(c.config.Throttle))}
+	p := &remote{remoteKey: key, digest: digest.Bytes([]byte(key.agent)), retry: attempt.New(c.config.Retry, onRetry), throttle: newThrottle(Throttle(c.config.Throttle))}
 	if earlier, ok, _ := c.remotes.PeekOrAdd(key, p); ok {
 		return earlier
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/origin"
@@ -141,7 +142,7 @@ func (l *conn) negotiateExtensions(card *trust.Card) (uris []string, unmet error
 
 // negotiate makes a request in the version that the agent is known to speak, and
 // once in the other if it says that it doesn't.
-func (l *conn) negotiate(ctx context.Context, k *selection, op wire.Op, try attempt) error {
+func (l *conn) negotiate(ctx context.Context, k *selection, op wire.Op, try bindingCall) error {
 	first, second := k.endpoints()
 	err := try(ctx, k.binding, first)
 	if err == nil || second == nil || !wrongVersion(err, k, op) {
@@ -179,7 +180,7 @@ func (k *selection) endpoints() (first, second *binding.Endpoint) {
 
 func wrongVersion(err error, k *selection, op wire.Op) bool {
 	answer, ok := errors.AsType[*wire.Error](err)
-	if !ok || binding.KindOf(op) == retry.Send && !retry.TurnedAway(err) {
+	if !ok || binding.KindOf(op) == attempt.Send && !wire.TurnedAway(err) {
 		return false
 	}
 	// The versions' REST paths differ, so a bare 404 may mean no such path.

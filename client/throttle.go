@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )
 
@@ -111,8 +112,8 @@ func (t *throttle) record(err error) {
 		t.failures = 0
 		return
 	}
-	_, network := errors.AsType[*retry.NetworkError](err)
-	if network && !errors.Is(err, context.Canceled) && !retry.TurnedAway(err) || retry.Transient(err) ||
+	_, network := errors.AsType[*wire.NetworkError](err)
+	if network && !errors.Is(err, context.Canceled) && !wire.TurnedAway(err) || retry.Transient(err) ||
 		errors.Is(err, a2a.ErrServerError) || errors.Is(err, a2a.ErrInternalError) {
 		t.failures, t.openUntil = t.failures+1, time.Now().Add(t.BreakFor)
 	}

@@ -1,26 +1,33 @@
 package retry_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"time"
+	"net/http"
 
+	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/trust"
 )
 
-// After the same fault, a read is tried again and a send that may have arrived is not.
-func ExamplePolicy_Do() {
-	policy := retry.New(retry.Config{Attempts: 3, MinWait: time.Microsecond}, nil)
-	for _, kind := range []retry.Kind{retry.Read, retry.Send} {
-		tries := 0
-		err := policy.Do(context.Background(), kind, func() error {
-			tries++
-			return &retry.NetworkError{Err: errors.New("connection reset")}
-		})
-		fmt.Println(tries, err)
+// An overloaded gateway may recover. A bad request and a refused result won't.
+func ExampleTransient() {
+	fmt.Println(retry.Transient(&client.AgentError{HTTPStatus: http.StatusServiceUnavailable}))
+	fmt.Println(retry.Transient(&client.AgentError{HTTPStatus: http.StatusBadRequest}))
+	fmt.Println(retry.Transient(&trust.Error{Code: trust.DigestMismatch}))
+	// Output:
+	// true
+	// false
+	// false
+}
+
+// The wait is the one that the agent asked for, and the third failure is the last.
+func ExampleConfig_Backoff() {
+	busy := &client.AgentError{HTTPStatus: http.StatusTooManyRequests, RetryAfter: "7"}
+	for n := range 3 {
+		fmt.Println(retry.Config{Attempts: 3}.Backoff(n, busy))
 	}
 	// Output:
-	// 3 connection reset
-	// 1 connection reset
+	// 7s true
+	// 7s true
+	// 7s false
 }

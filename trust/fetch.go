@@ -51,7 +51,7 @@ func (l Lookup) get(ctx context.Context, url string, most int64, revalidate bool
 		client.Timeout = time.Minute
 		client.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: l.Route.TLSRoots()}}
 	}
-	err = l.Retry.HTTP(client, req, retry.Read, func(resp *http.Response) (err error) {
+	err = l.Retry.Get(client, req, func(resp *http.Response) (err error) {
 		defer resp.Body.Close()
 		doc.unchanged = conditional && resp.StatusCode == http.StatusNotModified
 		if resp.StatusCode/100 != 2 && !doc.unchanged {

@@ -13,7 +13,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/internal/attempt"
 )
 
 const (
@@ -47,7 +47,7 @@ type Lookup struct {
 	// Transport makes the requests, so it holds the TLS roots, timeouts and
 	// credentials. If nil, a plain one with the entry's TLS roots is used.
 	Transport http.RoundTripper
-	Retry     *retry.Policy
+	Retry     *attempt.Policy
 	// Given is a card that the caller holds, taken in place of a fetch. Only the
 	// transport level allows it.
 	Given []byte

@@ -21,6 +21,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"go.uber.org/goleak"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/pki"
@@ -158,7 +159,7 @@ func (s *site) advance(d time.Duration) { s.elapsed.Add(int64(d)) }
 func (s *site) policy() *trust.Policy { return must(trust.NewPolicy(s.entry)) }
 
 func (s *site) lookup() trust.Lookup {
-	return trust.Lookup{Route: must(s.policy().Route(s.url)), Scope: s.scope, Transport: &s.web, Retry: retry.New(retry.Config{Attempts: 1}, nil)}
+	return trust.Lookup{Route: must(s.policy().Route(s.url)), Scope: s.scope, Transport: &s.web, Retry: attempt.New(retry.Config{Attempts: 1}, nil)}
 }
 
 func (s *site) cards(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/origin"
-	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/internal/wire"
 )
 
 const (
@@ -72,7 +72,7 @@ func fetchMetadata(ctx context.Context, web *http.Client, at string) (map[string
 // unreached marks a failed exchange with another server, and drops its URL.
 func unreached(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return &retry.NetworkError{Unsent: true, Err: failed.Err}
+		return &wire.NetworkError{Unsent: true, Err: failed.Err}
 	}
 	return err
 }

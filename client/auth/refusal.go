@@ -11,7 +11,6 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // reason is what a token endpoint's error (RFC 6749, section 5.2) is about.
@@ -33,7 +32,7 @@ func reasonFor(err error) reason {
 		return noRefusal
 	}
 	status := statusOf(answer)
-	if status >= http.StatusInternalServerError || retry.Transient(&wire.Error{HTTPStatus: status}) {
+	if status >= http.StatusInternalServerError || wire.TransientStatus(status) {
 		return noRefusal
 	}
 	switch code := answer.ErrorCode; {
@@ -118,13 +117,13 @@ const maxPause = time.Hour
 // byStatus marks another server's error as one to try again, where its status says
 // so. It must not be a *wire.Error, which would pass for the agent's.
 func byStatus(resp *http.Response, err error) error {
-	if !retry.Transient(&wire.Error{HTTPStatus: resp.StatusCode}) {
+	if !wire.TransientStatus(resp.StatusCode) {
 		return err
 	}
 	if wait := wire.ParseRetryAfter(resp.Header.Get("Retry-After")); wait > 0 {
 		err = &pause{err, time.Now().Add(min(wait, maxPause))}
 	}
-	return &retry.NetworkError{Unsent: true, Err: err}
+	return &wire.NetworkError{Unsent: true, Err: err}
 }
 
 // pause is the error of a server that asked not to be called for a time.
@@ -137,5 +136,5 @@ func (p *pause) Error() string {
 	return fmt.Sprintf("%v, and asked for no request before %s", p.error, p.until.UTC().Format(time.RFC3339))
 }
 
-// RetryAfter tells package retry how much of the time is left.
-func (p *pause) RetryAfter() time.Duration { return time.Until(p.until) }
+// RetryDelay tells package retry how much of the time is left.
+func (p *pause) RetryDelay() time.Duration { return time.Until(p.until) }

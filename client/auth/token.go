@@ -75,7 +75,7 @@ func (t *token) renew(fetch func(context.Context) (*oauth2.Token, error)) (*oaut
 	if current := t.usable(); current != nil { // another flight has just landed
 		return current, nil
 	}
-	if paused, ok := errors.AsType[*pause](t.failed); ok && paused.RetryAfter() > 0 {
+	if paused, ok := errors.AsType[*pause](t.failed); ok && paused.RetryDelay() > 0 {
 		return nil, t.failed
 	}
 	// The caller's values are left behind too: one traces whether a send has connected.

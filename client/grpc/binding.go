@@ -11,7 +11,6 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // Option lets a client use the GRPC interfaces of cards. Each client that is
@@ -73,7 +72,7 @@ func (p *provider) start(ctx context.Context, e *binding.Endpoint, r *wire.Reque
 			s.confirm(header)
 		}
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-			err = &retry.NetworkError{Err: errNoEvents}
+			err = &wire.NetworkError{Err: errNoEvents}
 		}
 		return err
 	})

@@ -23,7 +23,6 @@ import (
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // explain turns grpc-go's error into one of a binding's.
@@ -38,14 +37,14 @@ func (s *stream) explain(err error) error {
 	case s.tooLarge(st):
 		return &limit.Error{Option: "Limits.ReplyBytes", Max: s.endpoint.ReplyBytes}
 	case s.silent():
-		return &retry.NetworkError{Unsent: !sent, Err: new(s.silence)}
+		return &wire.NetworkError{Unsent: !sent, Err: new(s.silence)}
 	case s.ctx.Err() != nil:
-		return &retry.NetworkError{Unsent: !sent, Err: context.Cause(s.ctx)}
+		return &wire.NetworkError{Unsent: !sent, Err: context.Cause(s.ctx)}
 	case s.progress.answered.Load():
 		return s.answer(st)
 	case !sent && st.Code() == codes.Unavailable:
 		why := s.conn.whyNot(fmt.Errorf("no gRPC connection: %.300q", st.Message()))
-		return &retry.NetworkError{Unsent: true, Err: s.endpoint.Timeouts.Connecting(s.ctx, why)}
+		return &wire.NetworkError{Unsent: true, Err: s.endpoint.Timeouts.Connecting(s.ctx, why)}
 	case !sent: // such as metadata that isn't ASCII
 		return binding.Unsent(fmt.Errorf("the request can't be sent over gRPC: %.300q", st.Message()))
 	}
@@ -62,7 +61,7 @@ func (s *stream) explain(err error) error {
 	if answer.HTTPStatus != 0 || strings.Contains(answer.Message, "content-type") {
 		return fmt.Errorf("%w: expected gRPC, found %.300q", a2a.ErrInvalidAgentResponse, answer.Message)
 	}
-	return &retry.NetworkError{Err: fmt.Errorf("the gRPC stream broke: %.300q", answer.Message)}
+	return &wire.NetworkError{Err: fmt.Errorf("the gRPC stream broke: %.300q", answer.Message)}
 }
 
 // tooLarge recognises grpc-go's refusal of a reply. A Go server refuses a request

@@ -15,6 +15,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -101,7 +102,7 @@ func errorType(outcome observe.Outcome) string {
 	coded, hasCode := errors.AsType[*trust.Error](err)
 	failed, ended := errors.AsType[*task.FailedError](err)
 	answer, answered := errors.AsType[*client.AgentError](err)
-	_, network := errors.AsType[*retry.NetworkError](err)
+	_, network := errors.AsType[*wire.NetworkError](err)
 	switch {
 	case err == nil && outcome.HTTPStatus < 400:
 		return ""

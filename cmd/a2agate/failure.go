@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -112,7 +113,7 @@ func unreachable(err error) bool {
 		return answer.Code == 0 && !answer.Specific() && (retry.Transient(answer) || answer.HTTPStatus == http.StatusNotFound)
 	}
 	// A network error that is terminal, and not TLS's, stopped a request at this end.
-	network, ok := errors.AsType[*retry.NetworkError](err)
+	network, ok := errors.AsType[*wire.NetworkError](err)
 	return ok && !retry.Terminal(network) || errors.As(err, new(*net.OpError)) ||
 		errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch)
 }

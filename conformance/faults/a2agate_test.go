@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	a2agrpc "github.com/a2agate/a2agate/client/grpc"
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -58,7 +59,7 @@ func (o ours) close() error { return o.client.Close() }
 // never tried again, and a message that is turned away only so many times.
 func mayGiveUp(err error) bool {
 	answer, ok := errors.AsType[*client.AgentError](err)
-	return ok && answer.HTTPStatus == http.StatusInternalServerError || retry.TurnedAway(err) && retry.Transient(err)
+	return ok && answer.HTTPStatus == http.StatusInternalServerError || wire.TurnedAway(err) && retry.Transient(err)
 }
 
 // maxCalls stops a task that keeps asking the same question.

@@ -13,7 +13,7 @@ func invariantMutants() []mutant {
 		of(step, "a refusal sticks in the client", skip("internal/follow:Ledger.sync", pass)).in(play(altered, "blocking")),
 		of(step, "a refusal sticks in a checkpoint", always(machine+"Machine.restore", "ended == nil")).
 			in(slice{"conformance/crash", "TestARefusedTaskStaysRefused"}),
-		of(step, "a send that may have arrived isn't repeated", always("retry:Policy.again", "TurnedAway(err)")).
+		of(step, "a send that may have arrived isn't repeated", always("internal/attempt:Policy.again", "wire.TurnedAway(err)")).
 			in(slice{"conformance/faults", "TestAStreamCut/JSONRPC"}),
 		of(step, "the read after a gap", never(machine+"Machine.follow", "m.incomplete")).in(play(honest, "resume")),
 		of(step, "a listing without artifacts stays unjudged", always("client:Agent.ListPage", "len(listed.Artifacts) > 0")).

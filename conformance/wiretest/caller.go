@@ -12,6 +12,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
@@ -61,7 +62,7 @@ func Dial(t testing.TB, url string, root *x509.Certificate, protocol a2a.Transpo
 	c.Sent.Tenant = face.Tenant
 	c.Endpoint = &binding.Endpoint{
 		URL: face.URL, Version: face.Version, Decoder: wire.Decoder{Strict: true, MaxDepth: 128}, ReplyBytes: replyBytes,
-		Timeouts: binding.Timeouts{}.WithDefaults(), Retry: retry.New(retry.Config{Attempts: 1}, nil),
+		Timeouts: binding.Timeouts{}.WithDefaults(), Retry: attempt.New(retry.Config{Attempts: 1}, nil),
 		Network: &binding.Network{HTTP: network},
 	}
 	return c
@@ -108,7 +109,7 @@ func (c *Caller) Open(ctx context.Context, r *wire.Request, first int) (events [
 	} else {
 		reply, err = c.binding.Call(ctx, c.Endpoint, r)
 	}
-	if r.Message != nil && !retry.TurnedAway(err) {
+	if r.Message != nil && !wire.TurnedAway(err) {
 		c.Sent.Messages = append(c.Sent.Messages, r.Message)
 	}
 	if err != nil {

@@ -1,6 +1,6 @@
 // Package binding carries A2A's operations over a protocol. A binding only
 // translates: what to believe, and how to follow a task, is decided above it
-// and once for all of them. It imports wire, sse, limit, origin and retry.
+// and once for all of them. It imports wire, sse, limit, origin, attempt and retry.
 package binding
 
 import (
@@ -15,14 +15,14 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 // Binding is one protocol in one version. It tries again what Endpoint.Retry
 // allows. Its errors are the agent's (*wire.Error), the network's
-// (*retry.NetworkError), a *limit.Error, or a2a.ErrInvalidAgentResponse.
+// (*wire.NetworkError), a *limit.Error, or a2a.ErrInvalidAgentResponse.
 // Beside an error, an event is what could be read of one: good only for its ids.
 type Binding interface {
 	// Call runs any operation but the two that stream.
@@ -59,7 +59,7 @@ type Endpoint struct {
 	Decoder    wire.Decoder
 	ReplyBytes int64
 	Timeouts   Timeouts
-	Retry      *retry.Policy
+	Retry      *attempt.Policy
 	// Extensions are asked for, and Activated, unless nil, is told of those that
 	// a reply confirms.
 	Extensions []string
@@ -102,7 +102,7 @@ func (t Timeouts) WithDefaults() Timeouts {
 
 // Patience returns how long op's answer or first event may take.
 func (t Timeouts) Patience(op wire.Op) limit.Timeout {
-	if KindOf(op) == retry.Send {
+	if KindOf(op) == attempt.Send {
 		return limit.Timeout{Option: "Timeouts.Send", After: t.Send}
 	}
 	return limit.Timeout{Option: "Timeouts.Headers", After: t.Headers}
@@ -123,12 +123,12 @@ func (t Timeouts) Connecting(ctx context.Context, err error) error {
 
 // KindOf says how op may be retried. Creating a push config is safe to repeat
 // because the client always chooses its id.
-func KindOf(op wire.Op) retry.Kind {
+func KindOf(op wire.Op) attempt.Kind {
 	switch op {
 	case wire.Send, wire.SendStreaming:
-		return retry.Send
+		return attempt.Send
 	case wire.Subscribe:
-		return retry.Subscribe
+		return attempt.Subscribe
 	}
-	return retry.Read
+	return attempt.Read
 }

@@ -1,7 +1,6 @@
 package binding
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +39,7 @@ func (x *exchange) encoder() wire.Encoder {
 
 // do gives handle each successful response.
 func (x *exchange) do(ctx context.Context, accept string, handle func(*http.Response) error) error {
-	req, err := http.NewRequestWithContext(ctx, x.method, x.url, bytes.NewReader(x.body))
+	req, err := http.NewRequestWithContext(ctx, x.method, x.url, nil)
 	if err != nil {
 		return Unsent(fmt.Errorf("the agent's interface: %w", errors.Unwrap(err)))
 	}
@@ -51,7 +50,7 @@ func (x *exchange) do(ctx context.Context, accept string, handle func(*http.Resp
 		req.Header["Content-Type"] = []string{"application/json"}
 	}
 	client := &http.Client{Transport: &x.transport, CheckRedirect: origin.CheckRedirect}
-	return x.endpoint.Retry.HTTP(client, req, KindOf(x.op), func(resp *http.Response) error {
+	return x.endpoint.Retry.HTTP(client, req, x.body, KindOf(x.op), func(resp *http.Response) error {
 		if resp.StatusCode/100 != 2 {
 			defer resp.Body.Close()
 			return wire.HTTPError(resp)

@@ -2,7 +2,6 @@ package binding
 
 import (
 	"context"
-	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 )
@@ -11,14 +10,20 @@ import (
 // is under way. An attempt that has no connection by then is given up.
 const Linger = time.Second
 
-type lifeKey struct{}
+// outlast is what the attempts of one send share with Outlast.
+type outlast struct {
+	life    context.Context
+	attempt atomic.Pointer[trace] // the latest over HTTP
+}
+
+type outlastKey struct{}
 
 // Outlast lets an attempt at a send go on for grace after ctx ends, since its
 // answer is the only way to learn the task's id. No further attempt begins. Once
 // answered has been called, the attempt ends with ctx again. End ends it at once.
 func Outlast(ctx context.Context, grace time.Duration) (_ context.Context, answered func(), end context.CancelCauseFunc) {
 	life, cancel := context.WithCancelCause(context.Background())
-	var connecting atomic.Bool
+	o := &outlast{life: life}
 	done := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		wait := func(d time.Duration) {
@@ -27,22 +32,18 @@ func Outlast(ctx context.Context, grace time.Duration) (_ context.Context, answe
 			case <-done:
 			}
 		}
-		if wait(min(Linger/2, grace)); !connecting.Load() {
+		if wait(min(Linger/2, grace)); !o.attempt.Load().unconnected() {
 			wait(grace - Linger/2)
 		}
 		cancel(context.Cause(ctx))
 	})
-	ctx = httptrace.WithClientTrace(context.WithValue(ctx, lifeKey{}, life), &httptrace.ClientTrace{
-		GetConn: func(string) { connecting.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
-	})
-	return ctx, func() { close(done) }, func(cause error) { stop(); cancel(cause) }
+	return context.WithValue(ctx, outlastKey{}, o), func() { close(done) }, func(cause error) { stop(); cancel(cause) }
 }
 
 // AttemptContext returns the context for one attempt of a request.
 func AttemptContext(ctx context.Context) context.Context {
-	if life, ok := ctx.Value(lifeKey{}).(context.Context); ok && ctx.Err() == nil {
-		return outlasting{life, context.WithoutCancel(ctx)}
+	if o, ok := ctx.Value(outlastKey{}).(*outlast); ok && ctx.Err() == nil {
+		return outlasting{o.life, context.WithoutCancel(ctx)}
 	}
 	return ctx
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/sse"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
 type stream struct {
@@ -32,7 +31,7 @@ func (s *stream) first() (wire.Reply, error) {
 	s.silence, s.patient = s.endpoint.Timeouts.Gap(), true
 	s.watch.Reset(s.silence.After)
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
-		err = &retry.NetworkError{Err: errNoEvents}
+		err = &wire.NetworkError{Err: errNoEvents}
 	}
 	return reply, err
 }
@@ -57,13 +56,13 @@ func (s *stream) next() (reply wire.Reply, err error) {
 }
 
 func (s *stream) framingError(err error) error {
-	_, marked := errors.AsType[*retry.NetworkError](err)
+	_, marked := errors.AsType[*wire.NetworkError](err)
 	switch {
 	case marked:
 	case errors.Is(err, sse.ErrFraming):
 		return wire.Redacted(fmt.Errorf("%w: %w", a2a.ErrInvalidAgentResponse, err), s.resp)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return &retry.NetworkError{Err: fmt.Errorf("the stream ended inside an event: %w", err)}
+		return &wire.NetworkError{Err: fmt.Errorf("the stream ended inside an event: %w", err)}
 	}
 	return err
 }

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
 	"time"
 
-	"github.com/a2agate/a2agate/internal/delivery"
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
@@ -32,6 +30,7 @@ func (r reads) RoundTrip(req *http.Request) (*http.Response, error) {
 type transport struct {
 	endpoint *Endpoint
 	op       wire.Op
+	trace    *trace        // of the current attempt
 	watch    *time.Timer   // ends the current attempt
 	silence  limit.Timeout // what watch is set to
 	patient  bool          // each read sets watch anew
@@ -40,7 +39,7 @@ type transport struct {
 func (e *Endpoint) transport(op wire.Op) transport { return transport{endpoint: e, op: op} }
 
 // Unsent marks an error that stopped a request before it left.
-func Unsent(err error) error { return &retry.NetworkError{Unsent: true, Err: unsent{err}} }
+func Unsent(err error) error { return &wire.NetworkError{Unsent: true, Err: unsent{err}} }
 
 type unsent struct{ error }
 
@@ -67,21 +66,21 @@ func (t *transport) roundTrip(req *http.Request) (_ *http.Response, err error) {
 			return nil, Unsent(err)
 		}
 	}
-	ctx, cancel := context.WithCancelCause(t.context(req))
+	ctx, traced := req.Context(), (*trace).read
+	if KindOf(t.op) == attempt.Send {
+		ctx, traced = AttemptContext(ctx), (*trace).send
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
 	body := &watchedBody{transport: t, ctx: ctx, cancel: cancel}
 	// A subscription that only ever sends heartbeats is worth less than a poll.
 	t.silence, t.patient = e.Timeouts.Patience(t.op), t.op != wire.Subscribe
 	t.watch = time.AfterFunc(t.silence.After, func() { cancel(errSilent) })
-	if KindOf(t.op) != retry.Send {
-		ctx = withFewReplays(ctx, cancel)
-	} else {
-		delivery.CancelWith(ctx, cancel)
-	}
-	resp, err := e.Network.HTTP.RoundTrip(req.WithContext(ctx))
+	t.trace = &trace{cancel: cancel}
+	resp, err := e.Network.HTTP.RoundTrip(traced(t.trace, ctx, req))
 	if err != nil {
 		defer body.stop()
-		if retry.TurnedAway(err) {
-			return nil, &retry.NetworkError{Unsent: true, Err: body.explain(err)}
+		if wire.TurnedAway(err) {
+			return nil, &wire.NetworkError{Unsent: true, Err: body.explain(err)}
 		}
 		return nil, e.Timeouts.Connecting(ctx, body.explain(err))
 	}
@@ -89,23 +88,8 @@ func (t *transport) roundTrip(req *http.Request) (_ *http.Response, err error) {
 	return resp, nil
 }
 
-func (t *transport) context(req *http.Request) context.Context {
-	if KindOf(t.op) == retry.Send {
-		return AttemptContext(req.Context())
-	}
-	return req.Context()
-}
-
-// withFewReplays ends an attempt that net/http keeps repeating by itself, as it
-// does with no backoff while an HTTP/2 peer resets each stream.
-func withFewReplays(ctx context.Context, cancel context.CancelCauseFunc) context.Context {
-	var written atomic.Int32
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() {
-		if written.Add(1) > 3 {
-			cancel(errors.New("the server keeps resetting the request"))
-		}
-	}})
-}
+// Unsent tells package attempt whether the latest send never had a connection.
+func (t *transport) Unsent() bool { return t.trace.unconnected() }
 
 type watchedBody struct {
 	io.ReadCloser

@@ -9,7 +9,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/internal/wire"
 )
 
 // coalescing has the requests to an HTTP/2 host get their connections one at a
@@ -45,13 +45,13 @@ func (c *coalescing) RoundTrip(req *http.Request) (*http.Response, error) {
 			req.GetBody = nil // so that net/http says why it would have repeated the request
 		case <-q.disbanded.Done():
 		case <-req.Context().Done():
-			return nil, &retry.NetworkError{Unsent: true, Err: context.Cause(req.Context())}
+			return nil, &wire.NetworkError{Unsent: true, Err: context.Cause(req.Context())}
 		}
 	}
 	resp, err := c.Transport.RoundTrip(withPlainKeys(req))
 	switch multiplexed := err == nil && resp.ProtoMajor == 2; {
 	case err != nil && unprocessed(err):
-		return nil, &retry.NetworkError{Unsent: true, Err: err}
+		return nil, &wire.NetworkError{Unsent: true, Err: err}
 	case multiplexed && !queued:
 		q = &queue{turn: make(chan struct{}, 1)}
 		q.disbanded, q.disband = context.WithCancel(context.Background())
@@ -71,7 +71,7 @@ func unprocessed(err error) bool {
 
 // withPlainKeys spells an idempotency key's name in lower case, which means the same
 // to a server. net/http looks only for the canonical spelling, and so goes back to
-// repeating a request only where none of it was written. Otherwise package delivery,
+// repeating a request only where none of it was written. Otherwise package binding,
 // which can't tell that repeat from the other kind, would have to stop both.
 func withPlainKeys(req *http.Request) *http.Request {
 	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {

@@ -1,5 +1,5 @@
 // Package dial decides how connections are made: with which TLS roots and client
-// certificate, and to which addresses. It imports only binding, retry and
+// certificate, and to which addresses. It imports only binding, wire and
 // golang-lru.
 package dial
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/push"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -37,7 +37,7 @@ type Config struct {
 	machine.Config
 	Agent  Agent
 	Ledger *Ledger
-	Retry  *retry.Policy
+	Retry  *attempt.Policy
 	// Receiver is set where Push is, and Save where Saves is.
 	Receiver *push.Hub
 	Save     func(context.Context, streaming.Checkpoint) error

@@ -181,7 +181,7 @@ func (m *Machine) observeDelivery(c *Call, seen Observation) {
 		m.stream = seen.Stream
 		m.markArrived()
 		m.takeAnswer(c, seen.Event)
-	case retry.TurnedAway(seen.Err):
+	case wire.TurnedAway(seen.Err):
 		m.rollBack(c)
 		m.turn.doubted = m.ID() != ""
 		c.finish(seen.Err)
@@ -222,7 +222,7 @@ func (m *Machine) afterLostAnswer(seen Observation) error {
 		err = errors.Join(err, m.Identify(seen.Event.TaskInfo()))
 	}
 	answer, answered := errors.AsType[*wire.Error](err)
-	_, network := errors.AsType[*retry.NetworkError](err)
+	_, network := errors.AsType[*wire.NetworkError](err)
 	_, tooLarge := errors.AsType[*limit.Error](err)
 	switch {
 	case tooLarge, answered && (answer.Accepted() || answer.Code != 0 && !retry.Transient(err)):

@@ -10,10 +10,9 @@ import (
 
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 )
 
-var errClosed = &retry.NetworkError{Unsent: true, Err: errors.New("the proxy is closed")}
+var errClosed = &wire.NetworkError{Unsent: true, Err: errors.New("the proxy is closed")}
 
 // explain turns an error of the upstream's, or one on the way to it, into the
 // caller's. A send that the ledger keeps must not look turned away to its
@@ -41,7 +40,7 @@ func (p *Proxy) explain(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, a2a.ErrInvalidAgentResponse):
 		return err
-	case retry.TurnedAway(err):
+	case wire.TurnedAway(err):
 		c.answer(http.StatusServiceUnavailable, "1")
 		return a2a.NewError(a2a.ErrServerError, "the signing proxy can't reach its agent: try again")
 	}

@@ -98,8 +98,8 @@ func TestTheSealListsATurnUnlessItWasTurnedAway(t *testing.T) {
 					c.Do(wire.Send, "ask")
 					r.answer(test.answer)
 					_, err := c.Try(c.Request(op, "lost"))
-					if err == nil || retry.TurnedAway(err) != test.turnedAway || retry.Transient(err) != test.transient {
-						t.Errorf("%s over %s: the caller got %v (turned away %v, transient %v)", op, protocol, err, retry.TurnedAway(err), retry.Transient(err))
+					if err == nil || wire.TurnedAway(err) != test.turnedAway || retry.Transient(err) != test.transient {
+						t.Errorf("%s over %s: the caller got %v (turned away %v, transient %v)", op, protocol, err, wire.TurnedAway(err), retry.Transient(err))
 					}
 					r.answer(nil)
 					c.Verified(c.Do(wire.Send, "done")) // against every message that wasn't turned away
@@ -115,7 +115,7 @@ func TestAnUnreachableUpstreamTurnsASendAway(t *testing.T) {
 	c := r.start(0).dial(jsonrpc)
 	r.upstream.Close()
 	_, err := c.Try(c.Request(wire.Send, "echo"))
-	if !retry.TurnedAway(err) || !retry.Transient(err) || strings.Contains(err.Error(), "127.0.0.1") {
+	if !wire.TurnedAway(err) || !retry.Transient(err) || strings.Contains(err.Error(), "127.0.0.1") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -160,7 +160,7 @@ func TestATurnSentTwiceAtOnceIsListedIfEitherWasTaken(t *testing.T) {
 	<-arrived
 	pki.Must(c.Try(turn))
 	close(taken)
-	if err := <-refused; !retry.TurnedAway(err) {
+	if err := <-refused; !wire.TurnedAway(err) {
 		t.Fatalf("the twin got %v", err)
 	}
 	c.Verified(c.Do(wire.Send, "done"))

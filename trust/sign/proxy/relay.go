@@ -10,7 +10,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust/sign"
 )
 
@@ -42,7 +41,7 @@ func (r *relay) send(ctx context.Context, req *wire.Request, request string) (a2
 	first, rest, err := r.upstream.open(ctx, req)
 	switch {
 	case turn == nil:
-	case retry.TurnedAway(err):
+	case wire.TurnedAway(err):
 		if err := r.ledger.strike(turn); err != nil {
 			return nil, nil, fmt.Errorf("striking out a request: %w", err)
 		}

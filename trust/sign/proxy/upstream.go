@@ -17,6 +17,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/agentcard"
+	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/limit"
@@ -92,7 +93,7 @@ func (u *upstream) whenOlder(age time.Duration, read func() error) error {
 }
 
 // discover reads the upstream's card, and calls its best interface from now on.
-func (u *upstream) discover(ctx context.Context, retries *retry.Policy) (card *a2a.AgentCard, err error) {
+func (u *upstream) discover(ctx context.Context, retries *attempt.Policy) (card *a2a.AgentCard, err error) {
 	served := u.config.Card
 	if served == nil {
 		if served, err = u.fetchCard(ctx, retries); err != nil {
@@ -124,9 +125,9 @@ func (u *upstream) rank(face *a2a.AgentInterface) (rank int) {
 	return rank
 }
 
-func once() *retry.Policy { return retry.New(retry.Config{Attempts: 1}, nil) }
+func once() *attempt.Policy { return attempt.New(retry.Config{Attempts: 1}, nil) }
 
-func (u *upstream) fetchCard(ctx context.Context, retries *retry.Policy) (served []byte, first error) {
+func (u *upstream) fetchCard(ctx context.Context, retries *attempt.Policy) (served []byte, first error) {
 	ctx, cancel := context.WithTimeout(ctx, cardTimeout)
 	defer cancel()
 	client := &http.Client{Transport: u.transport, CheckRedirect: origin.CheckRedirect}
@@ -136,7 +137,7 @@ func (u *upstream) fetchCard(ctx context.Context, retries *retry.Policy) (served
 			return nil, errors.Unwrap(err)
 		}
 		req.Header.Set(a2a.SvcParamVersion, string(cmp.Or(u.config.Version, a2a.Version)))
-		err = retries.HTTP(client, req, retry.Read, func(resp *http.Response) (err error) {
+		err = retries.Get(client, req, func(resp *http.Response) (err error) {
 			defer resp.Body.Close()
 			if resp.StatusCode != http.StatusOK {
 				return wire.HTTPError(resp)
