@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 )
@@ -22,19 +23,21 @@ func asking(id string) string {
 func TestAReplyIsFollowedToWhatTheAgentMadeOfIt(t *testing.T) {
 	const replying = `"taskId":"t1"` + "\n" + `"contextId":"c1"` + "\nParis"
 	done, stale := result(get, taskJSON("COMPLETED", "Sunny")), result(get, asking("q1"))
-	lost := step{want: replying, then: "reset"}
+	lost := step{Want: replying, Then: wiretest.Reset}
 	for name, c := range map[string]struct {
 		steps []step
 		want  string
 	}{
-		"it is streamed":                        {[]step{events(replying, chunk("a1", "Sunny"), completed), done}, "Sunny"},
-		"its stream opens on the old question":  {[]step{events(replying, `{"task":`+asking("q1")+`}`, chunk("a1", "Sunny"), completed), done}, "Sunny"},
-		"that stream then breaks":               {[]step{events(replying, `{"task":`+asking("q1")+`}`), stale, stale, done}, "Sunny"},
-		"the agent keeps no finished task":      {[]step{events(replying, chunk("a1", "Sunny"), completed), rpcError(get, -32001)}, "Sunny"},
-		"the old question has lost its message": {[]step{events(replying, taskEvent("INPUT_REQUIRED"), chunk("a1", "Sunny"), completed), done}, "Sunny"},
+		"it is streamed": {[]step{events(replying, chunk("a1", "Sunny"), completed), done}, "Sunny"},
+		"its stream opens on the old question": {
+			[]step{events(replying, `{"task":`+asking("q1")+`}`, chunk("a1", "Sunny"), completed), done}, "Sunny"},
+		"that stream then breaks":          {[]step{events(replying, `{"task":`+asking("q1")+`}`), stale, stale, done}, "Sunny"},
+		"the agent keeps no finished task": {[]step{events(replying, chunk("a1", "Sunny"), completed), rpcError(get, -32001)}, "Sunny"},
+		"the old question has lost its message": {
+			[]step{events(replying, taskEvent("INPUT_REQUIRED"), chunk("a1", "Sunny"), completed), done}, "Sunny"},
 		"the store lags behind its stream":      {[]step{events(replying, chunk("a1", "Sunny"), completed), stale, done}, "Sunny"},
 		"its answer is lost":                    {[]step{lost, stale, done}, "Sunny"},
-		"it brings another question":            {[]step{events(replying, `{"task":`+asking("q2")+`}`).and("hold")}, "q2"},
+		"it brings another question":            {[]step{events(replying, `{"task":`+asking("q2")+`}`).And(wiretest.Hold)}, "q2"},
 		"it is lost, and a new question stands": {[]step{lost, result(get, asking("q2"))}, "q2"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,7 +67,7 @@ func TestAReplyIsFollowedToWhatTheAgentMadeOfIt(t *testing.T) {
 func TestACallerMayKeepListeningAfterAuthRequired(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		waiting := `{"id":"t1","contextId":"c1","status":` + saying("AUTH_REQUIRED", "m", "Sign in") + `}`
-		s := script(t, streamingCard, events(stream, `{"task":`+waiting+`}`).and("hold"),
+		s := script(t, streamingCard, events(stream, `{"task":`+waiting+`}`).And(wiretest.Hold),
 			events(subscribe, `{"task":`+waiting+`}`, completed), result(get, taskJSON("COMPLETED", "ok")))
 		_, err := s.agent().Run(t.Context(), client.Text("hi"))
 		need, ok := errors.AsType[*client.AuthRequired](err)
@@ -80,12 +83,13 @@ func TestACallerMayKeepListeningAfterAuthRequired(t *testing.T) {
 func TestADisplayNeitherRepeatsNorSkipsText(t *testing.T) {
 	final := result(get, taskJSON("COMPLETED", "one two three"))
 	for name, steps := range map[string][]step{
-		"one stream":               {events(stream, working, chunk("a1", "one "), chunk("a1", "two three"), completed)},
-		"the first event is text":  {events(stream, chunk("a1", "one "), chunk("a1", "two three"), completed)},
-		"a resume from a snapshot": {events(stream, working, chunk("a1", "one ")), events(subscribe, taskEvent("WORKING", "one two "), chunk("a1", "three"), completed), final},
-		"a resume with a gap":      {events(stream, working, chunk("a1", "one ")), events(subscribe, chunk("a1", "three"), completed), final},
-		"a poll":                   {events(stream, working, chunk("a1", "one ")), rpcError(subscribe, -32004), final},
-		"all at once":              {events(stream, taskEvent("COMPLETED", "one two three"))},
+		"one stream":              {events(stream, working, chunk("a1", "one "), chunk("a1", "two three"), completed)},
+		"the first event is text": {events(stream, chunk("a1", "one "), chunk("a1", "two three"), completed)},
+		"a resume from a snapshot": {events(stream, working, chunk("a1", "one ")),
+			events(subscribe, taskEvent("WORKING", "one two "), chunk("a1", "three"), completed), final},
+		"a resume with a gap": {events(stream, working, chunk("a1", "one ")), events(subscribe, chunk("a1", "three"), completed), final},
+		"a poll":              {events(stream, working, chunk("a1", "one ")), rpcError(subscribe, -32004), final},
+		"all at once":         {events(stream, taskEvent("COMPLETED", "one two three"))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -118,7 +122,8 @@ func TestADisplayNeitherRepeatsNorSkipsText(t *testing.T) {
 
 func TestEventsHoldNoContentUnlessAskedAndMayBeLeftEarly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, streamingCard, events(stream, working, chunk("a1", "o"), statusSaying("WORKING", "m", "Half way"), chunk("a1", "k"), completed))
+		s := script(t, streamingCard,
+			events(stream, working, chunk("a1", "o"), statusSaying("WORKING", "m", "Half way"), chunk("a1", "k"), completed))
 		handle, err := s.agent().Start(t.Context(), client.Text("hi"))
 		if err != nil {
 			t.Fatal(err)
@@ -139,7 +144,7 @@ func TestEventsHoldNoContentUnlessAskedAndMayBeLeftEarly(t *testing.T) {
 }
 
 func TestAContextStopsTheWaitingAndOnlyByOptionTheTask(t *testing.T) {
-	held := events(stream, working).and("hold")
+	held := events(stream, working).And(wiretest.Hold)
 	for name, c := range map[string]struct {
 		options []client.CallOption
 		steps   []step
@@ -167,8 +172,9 @@ func TestAContextStopsTheWaitingAndOnlyByOptionTheTask(t *testing.T) {
 
 func TestCancelAndCloseEndAWaitInAnotherGoroutine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		held := events(stream, working).and("hold")
-		s := script(t, streamingCard, held, rpcError(cancel, -32002), result(get, taskJSON("CANCELED")), events(stream, strings.ReplaceAll(working, "t1", "t2")).and("hold"))
+		held := events(stream, working).And(wiretest.Hold)
+		s := script(t, streamingCard, held, rpcError(cancel, -32002), result(get, taskJSON("CANCELED")),
+			events(stream, strings.ReplaceAll(working, "t1", "t2")).And(wiretest.Hold))
 		c := s.client()
 		wait := func(end func(*client.Task)) error {
 			handle, err := admit(t, c, scriptedURL).Start(t.Context(), client.Text("hi"))
@@ -232,7 +238,8 @@ func TestAMessageThatJSONWouldChangeIsNotSent(t *testing.T) {
 
 func TestAReplyToAWorkingTaskDoesNotEndIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, pollingCard, result(send, taskEvent("WORKING", "First ha")), result(send, remark), result(get, taskJSON("COMPLETED", "First half")))
+		s := script(t, pollingCard, result(send, taskEvent("WORKING", "First ha")), result(send, remark),
+			result(get, taskJSON("COMPLETED", "First half")))
 		handle, err := s.agent().Start(t.Context(), client.Text("hi"))
 		if err != nil || handle.Reply(t.Context(), client.Text("also cover sodium")) != nil {
 			t.Fatal(err)
@@ -245,7 +252,8 @@ func TestAReplyToAWorkingTaskDoesNotEndIt(t *testing.T) {
 
 func TestContinuingByIDLooksPastTheOldQuestion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, streamingCard, events(stream, `{"task":`+asking("q1")+`}`), result(get, asking("q1")), result(get, taskJSON("COMPLETED", "Sunny")))
+		s := script(t, streamingCard, events(stream, `{"task":`+asking("q1")+`}`), result(get, asking("q1")),
+			result(get, taskJSON("COMPLETED", "Sunny")))
 		if done, err := s.agent().Run(t.Context(), &a2a.Message{TaskID: "t1", Parts: client.Text("Paris").Parts}); done.Text() != "Sunny" {
 			t.Errorf("got %q, %v", done.Text(), err)
 		}
@@ -254,7 +262,8 @@ func TestContinuingByIDLooksPastTheOldQuestion(t *testing.T) {
 
 func TestAHandleThatIsNotWaitedOnCanBePolled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		handle, err := script(t, streamingCard, events(stream, working).and("hold"), result(get, asking("q1"))).agent().Start(t.Context(), client.Text("hi"))
+		handle, err := script(t, streamingCard, events(stream, working).And(wiretest.Hold),
+			result(get, asking("q1"))).agent().Start(t.Context(), client.Text("hi"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -276,17 +285,18 @@ func TestANewTaskDoesNotInheritTheFailureOfOneWithItsID(t *testing.T) {
 
 func TestAResumedSendOfUnknownFateIsNeverSafeToFailOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, pollingCard, step{want: send, then: "reset"})
+		s := script(t, pollingCard, step{Want: send, Then: wiretest.Reset})
 		agent, message := s.agent(), client.Text("book it")
 		message.ID = "m1"
 		var saved client.Checkpoint
-		_, lost := agent.Run(t.Context(), message, client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { saved = c; return nil }))
+		_, lost := agent.Run(t.Context(), message,
+			client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { saved = c; return nil }))
 		handle, err := agent.Resume(saved)
 		if err != nil {
 			t.Fatal(err, lost)
 		}
 		time.Sleep(time.Hour)
-		s.card = "down for maintenance"
+		s.SetCard("down for maintenance", 0)
 		if err := handle.Reply(t.Context(), message); err == nil || client.SafeToFailOver(err) {
 			t.Errorf("got %v", err)
 		}
@@ -295,9 +305,10 @@ func TestAResumedSendOfUnknownFateIsNeverSafeToFailOver(t *testing.T) {
 
 func TestResumingASendThatWasTurnedAwayFindsNoTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		agent := script(t, pollingCard, step{want: send, status: 400}).agent()
+		agent := script(t, pollingCard, step{Want: send, Status: 400}).agent()
 		var saved client.Checkpoint
-		_, refused := agent.Run(t.Context(), client.Text("hi"), client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { saved = c; return nil }))
+		_, refused := agent.Run(t.Context(), client.Text("hi"),
+			client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { saved = c; return nil }))
 		handle, err := agent.Resume(saved)
 		if err != nil {
 			t.Fatal(err, refused)

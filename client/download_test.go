@@ -151,17 +151,18 @@ func TestADownloadIsWholeAndMatchesItsDigestOrWritesNothing(t *testing.T) {
 		checked bool
 		failure string
 	}{
-		"a matching digest":       {part: filePart(fileStorage+signedQuery, fileSum), checked: true},
-		"a digest in capitals":    {part: filePart(fileStorage, strings.ToUpper(fileSum)), checked: true},
-		"no digest":               {part: filePart(fileStorage, nil)},
-		"a first try that broke":  {part: filePart(fileStorage+"/flaky", fileSum), checked: true},
-		"a file at the limit":     {part: filePart(fileStorage, nil), most: int64(len(fileContent))},
-		"raw bytes":               {part: a2a.NewRawPart([]byte(fileContent)), checked: true},
-		"another file's digest":   {part: filePart(fileStorage+signedQuery, other), failure: "DIGEST_MISMATCH"},
-		"a digest cut short":      {part: filePart(fileStorage, fileSum[:8]), failure: "64 hex digits"},
-		"a digest that is empty":  {part: filePart(fileStorage, ""), failure: "64 hex digits"},
-		"a number for a digest":   {part: filePart(fileStorage, 7.0), failure: "64 hex digits"},
-		"raw bytes that differ":   {part: &a2a.Part{Content: a2a.Raw(fileContent), Metadata: map[string]any{"sha256": other}}, failure: "DIGEST_MISMATCH"},
+		"a matching digest":      {part: filePart(fileStorage+signedQuery, fileSum), checked: true},
+		"a digest in capitals":   {part: filePart(fileStorage, strings.ToUpper(fileSum)), checked: true},
+		"no digest":              {part: filePart(fileStorage, nil)},
+		"a first try that broke": {part: filePart(fileStorage+"/flaky", fileSum), checked: true},
+		"a file at the limit":    {part: filePart(fileStorage, nil), most: int64(len(fileContent))},
+		"raw bytes":              {part: a2a.NewRawPart([]byte(fileContent)), checked: true},
+		"another file's digest":  {part: filePart(fileStorage+signedQuery, other), failure: "DIGEST_MISMATCH"},
+		"a digest cut short":     {part: filePart(fileStorage, fileSum[:8]), failure: "64 hex digits"},
+		"a digest that is empty": {part: filePart(fileStorage, ""), failure: "64 hex digits"},
+		"a number for a digest":  {part: filePart(fileStorage, 7.0), failure: "64 hex digits"},
+		"raw bytes that differ": {part: &a2a.Part{Content: a2a.Raw(fileContent), Metadata: map[string]any{"sha256": other}},
+			failure: "DIGEST_MISMATCH"},
 		"a file past the limit":   {part: filePart(fileStorage+signedQuery, nil), most: 9, failure: "LIMIT_EXCEEDED"},
 		"a compressed one":        {part: filePart(fileStorage+"/bomb", nil), most: 1 << 16, failure: "DownloadOptions.MaxBytes"},
 		"a negative limit":        {part: filePart(fileStorage, nil), most: -1, failure: "negative"},
@@ -209,7 +210,8 @@ func TestASigningAgentsFileNeedsADigestUnlessThatIsWaived(t *testing.T) {
 	c := newClient(t, vendor.Policy())
 	agent, url := admit(t, c, vendor.URL), vendor.URL+"/report"
 
-	if _, err := downloadPart(t, agent, filePart(url, nil), client.DownloadOptions{}); !errors.Is(err, trust.AssuranceTooLow) || len(files.requests) > 0 {
+	if _, err := downloadPart(t, agent, filePart(url, nil), client.DownloadOptions{}); !errors.Is(err, trust.AssuranceTooLow) ||
+		len(files.requests) > 0 {
 		t.Errorf("with no digest: %v, after %d requests", err, len(files.requests))
 	}
 	if file, err := downloadPart(t, agent, filePart(url, nil), client.DownloadOptions{AllowUnchecked: true}); err != nil || file.Checked {
@@ -258,19 +260,21 @@ func TestADownloadReachesAPrivateAddressOnlyForAnAgentOnOne(t *testing.T) {
 		impostor, scoped, taken bool
 		allow                   []netip.Prefix
 	}{
-		"public to public":                  {agent: public, storage: public, taken: true},
-		"public to private":                 {agent: public, storage: "10.0.0.2"},
-		"public to loopback":                {agent: public, storage: "127.0.0.2"},
-		"public to link-local":              {agent: public, storage: linkLocal},
-		"public to an allowed range":        {agent: public, storage: "10.0.0.2", allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}, taken: true},
-		"private to private":                {agent: "10.0.0.1", storage: "192.168.0.2", taken: true},
-		"private to public":                 {agent: "10.0.0.1", storage: public, taken: true},
-		"private to loopback":               {agent: "10.0.0.1", storage: "127.0.0.2"},
-		"private to link-local":             {agent: "10.0.0.1", storage: linkLocal},
-		"unique-local to unique-local":      {agent: "fd12::1", storage: "fd12::2", taken: true},
-		"loopback to loopback":              {agent: "127.0.0.3", storage: "127.0.0.2", taken: true},
-		"private only by its own DNS":       {agent: "10.0.0.1", storage: "10.0.0.2", impostor: true},
-		"private to private within a scope": {agent: "10.0.0.1", storage: "10.0.0.2", scoped: true, allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}},
+		"public to public":     {agent: public, storage: public, taken: true},
+		"public to private":    {agent: public, storage: "10.0.0.2"},
+		"public to loopback":   {agent: public, storage: "127.0.0.2"},
+		"public to link-local": {agent: public, storage: linkLocal},
+		"public to an allowed range": {agent: public, storage: "10.0.0.2",
+			allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}, taken: true},
+		"private to private":           {agent: "10.0.0.1", storage: "192.168.0.2", taken: true},
+		"private to public":            {agent: "10.0.0.1", storage: public, taken: true},
+		"private to loopback":          {agent: "10.0.0.1", storage: "127.0.0.2"},
+		"private to link-local":        {agent: "10.0.0.1", storage: linkLocal},
+		"unique-local to unique-local": {agent: "fd12::1", storage: "fd12::2", taken: true},
+		"loopback to loopback":         {agent: "127.0.0.3", storage: "127.0.0.2", taken: true},
+		"private only by its own DNS":  {agent: "10.0.0.1", storage: "10.0.0.2", impostor: true},
+		"private to private within a scope": {agent: "10.0.0.1", storage: "10.0.0.2", scoped: true,
+			allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}},
 	} {
 		for _, url := range []string{fileStorage, fileAgent + "?to=" + fileStorage} {
 			t.Run(name, func(t *testing.T) {
@@ -285,7 +289,8 @@ func TestADownloadReachesAPrivateAddressOnlyForAnAgentOnOne(t *testing.T) {
 					agent = admit(t, root.NewScope("customer", web.policy()), fileAgent)
 				}
 				_, err := downloadPart(t, agent, filePart(url, fileSum), client.DownloadOptions{})
-				if (err == nil) != c.taken || slices.Contains(web.dialled, c.storage) != c.taken || err != nil && !strings.Contains(err.Error(), "AddressGuard.Allow") {
+				if (err == nil) != c.taken || slices.Contains(web.dialled, c.storage) != c.taken ||
+					err != nil && !strings.Contains(err.Error(), "AddressGuard.Allow") {
 					t.Errorf("%s: got %v after dialling %q; want taken: %t", url, err, web.dialled, c.taken)
 				}
 			})
@@ -306,7 +311,8 @@ func (r *rotating) Certificate() *tls.Certificate { return nil }
 func TestOnlyTheAgentsOwn401RefreshesItsCredentials(t *testing.T) {
 	for host, refreshes := range map[string]int{fileAgent: 1, fileStorage: 0} {
 		var credentials rotating
-		_, err := downloadPart(t, newFileWeb(t).agent(client.WithCredentials(&credentials)), filePart(host+"/private", fileSum), client.DownloadOptions{})
+		_, err := downloadPart(t, newFileWeb(t).agent(client.WithCredentials(&credentials)), filePart(host+"/private", fileSum),
+			client.DownloadOptions{})
 		if credentials.refreshes != refreshes || errors.Is(err, a2a.ErrUnauthenticated) != (refreshes == 0) {
 			t.Errorf("%s: %d refreshes, and then %v", host, credentials.refreshes, err)
 		}

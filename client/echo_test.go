@@ -117,7 +117,7 @@ func TestASecretThatOnlyTheSendCarriedIsRemovedFromLaterAnswers(t *testing.T) {
 		}{
 			"a token that has been refreshed": {
 				client.WithCredentials(auth.TokenSource(new(numberedTokens))),
-				[]step{{want: get, status: http.StatusUnauthorized}},
+				[]step{{Want: get, Status: http.StatusUnauthorized}},
 			},
 			"a push token": {option: client.WithPushConfig(&a2a.PushConfig{URL: hook, Token: "s3cret-1"})},
 			"a webhook's credentials": {option: client.WithPushConfig(&a2a.PushConfig{

@@ -62,7 +62,8 @@ func TestAFileThatCannotBeSentNamesTheCause(t *testing.T) {
 	if _, err := client.File(t.TempDir()); err == nil || !strings.Contains(err.Error(), "directory") {
 		t.Errorf("a folder: %v", err)
 	}
-	if _, err := client.FileFrom(rand.Reader, "endless", ""); !errors.Is(err, trust.LimitExceeded) || !strings.Contains(err.Error(), "MaxFileBytes") {
+	if _, err := client.FileFrom(rand.Reader, "endless", ""); !errors.Is(err, trust.LimitExceeded) ||
+		!strings.Contains(err.Error(), "MaxFileBytes") {
 		t.Errorf("an endless reader: %v", err)
 	}
 	if _, err := client.FileFrom(io.LimitReader(rand.Reader, client.MaxFileBytes), "largest", ""); err != nil {

@@ -83,7 +83,7 @@ func TestChoosePassesOverAnAgentNoneOfWhoseKeysCouldPass(t *testing.T) {
 
 func TestChooseIsNotHeldUpByASlowCard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slowCard := reply("agent-card.json", pollingCard).after(20 * time.Second)
+		slowCard := reply("agent-card.json", pollingCard).After(20 * time.Second)
 		healthy := script(t, pollingCard).agent()
 		slow := script(t, "", reply("agent-card.json", pollingCard), slowCard, slowCard, slowCard).agent()
 		choose := func(most time.Duration, want []*client.Agent, among ...*client.Agent) {
@@ -108,24 +108,24 @@ func TestChooseIsNotHeldUpByASlowCard(t *testing.T) {
 func TestACallFollowsAnEndpointThatHasMoved(t *testing.T) {
 	moved := strings.Replace(pollingCard, "/a2a", "/v2", 1)
 	ok := result("POST /v2 ", taskEvent("COMPLETED", "ok"))
-	old := step{want: "POST /a2a "}
+	old := step{Want: "POST /a2a "}
 	for name, c := range map[string]struct {
 		card  string
 		steps []step
 		says  string
 	}{
-		"404":                           {moved, []step{old.under(404), ok}, ""},
-		"410":                           {moved, []step{old.under(410), ok}, ""},
-		"a redirect that can't be used": {moved, []step{old.under(301, "Location", "/v2"), ok}, ""},
-		"the card still names it":       {pollingCard, []step{old.under(404)}, "404"},
-		"the message may have arrived":  {moved, []step{old.under(303, "Location", "/v2")}, "DELIVERY_UNKNOWN"},
-		"the card names another origin": {strings.Replace(moved, "agent.example", "other.example", 1), []step{old.under(404)}, "404"},
+		"404":                           {moved, []step{old.Under(404), ok}, ""},
+		"410":                           {moved, []step{old.Under(410), ok}, ""},
+		"a redirect that can't be used": {moved, []step{old.Under(301, "Location", "/v2"), ok}, ""},
+		"the card still names it":       {pollingCard, []step{old.Under(404)}, "404"},
+		"the message may have arrived":  {moved, []step{old.Under(303, "Location", "/v2")}, "DELIVERY_UNKNOWN"},
+		"the card names another origin": {strings.Replace(moved, "agent.example", "other.example", 1), []step{old.Under(404)}, "404"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := script(t, pollingCard, c.steps...)
 				agent := s.agent()
-				s.setCard(c.card, 0)
+				s.SetCard(c.card, 0)
 				done, err := agent.Run(t.Context(), client.Text("hi"))
 				if c.says == "" && done.Text() != "ok" || c.says != "" && (err == nil || !strings.Contains(err.Error(), c.says)) {
 					t.Errorf("got %q, %v", done.Text(), err)
@@ -140,17 +140,18 @@ func TestARunningTaskIsFollowedToItsAgentsNewPort(t *testing.T) {
 		at := func(port string) string { return strings.Replace(pollingCard, "example/", "example:"+port+"/", 1) }
 		s := script(t, at("1000"), result(send, working), result(get+"\nHost: agent.example:2000", taskJSON("COMPLETED", "ok")))
 		closed := false
-		s.transport.DisableKeepAlives = true
-		s.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		s.Transport.DisableKeepAlives = true
+		s.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 			if closed && strings.HasSuffix(address, ":1000") {
 				return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
 			}
-			return s.dial(ctx, network, address)
+			return s.Dial(ctx, network, address)
 		}
-		entry := trust.Entry{URL: scriptedURL, Verify: trust.VerifyTransport, AllowPlaintext: true, Endpoints: []string{scriptedURL + ":1000", scriptedURL + ":2000"}}
-		handle := started(t, admit(t, newClient(t, policyOf(t, entry), client.WithTransport(s.transport)), scriptedURL), "hi")
+		entry := trust.Entry{URL: scriptedURL, Verify: trust.VerifyTransport, AllowPlaintext: true,
+			Endpoints: []string{scriptedURL + ":1000", scriptedURL + ":2000"}}
+		handle := started(t, admit(t, newClient(t, policyOf(t, entry), client.WithTransport(s.Transport)), scriptedURL), "hi")
 		closed = true
-		s.setCard(at("2000"), 0)
+		s.SetCard(at("2000"), 0)
 		if done, err := handle.Wait(t.Context()); done.Text() != "ok" {
 			t.Error(err)
 		}

@@ -82,7 +82,8 @@ func TestOnHTTP2ASendIsRepeatedOnlyWhereThePeerDisownedIt(t *testing.T) {
 				}
 			}
 			_, err := agent.Run(t.Context(), client.Text("book it"))
-			if unknown := c.arrivals == 1; arrivals.Load() != c.arrivals || errors.Is(err, trust.DeliveryUnknown) != unknown || client.SafeToFailOver(err) == unknown {
+			if unknown := c.arrivals == 1; arrivals.Load() != c.arrivals || errors.Is(err, trust.DeliveryUnknown) != unknown ||
+				client.SafeToFailOver(err) == unknown {
 				t.Errorf("it arrived %d times, want %d: %v", arrivals.Load(), c.arrivals, err)
 			}
 		})

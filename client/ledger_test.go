@@ -210,7 +210,7 @@ func TestAReplyThatWasTurnedAwayMayBeSentAgainByID(t *testing.T) {
 		n, first, second := newNotary(t), numbered("m1"), numbered("m2")
 		question := `{"task":` + asking("q1") + `}`
 		agent := n.agent(n.script(
-			result(send, question), step{want: send, status: 400},
+			result(send, question), step{Want: send, Status: 400},
 			result(get, question), result(send+"\nm2", n.task("ok", first, second)),
 		))
 		handle, err := agent.Start(t.Context(), first)

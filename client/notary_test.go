@@ -49,7 +49,7 @@ func (n *notary) script(steps ...step) *scripted {
 }
 
 func (n *notary) client(s *scripted, options ...client.Option) *client.Client {
-	return newClient(n.t, policyOf(n.t, n.entry), append(options, client.WithTransport(s.transport))...)
+	return newClient(n.t, policyOf(n.t, n.entry), append(options, client.WithTransport(s.Transport))...)
 }
 
 func (n *notary) agent(s *scripted, options ...client.Option) *client.Agent {

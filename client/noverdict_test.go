@@ -42,10 +42,10 @@ func TestADirectReplyOutlastsAnOutageOfItsCard(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				n, message := newNotary(t), numbered("m1")
-				s := n.script(result(send, n.directReply("ok", message)).after(work))
+				s := n.script(result(send, n.directReply("ok", message)).After(work))
 				agent, card := n.agent(s), s.card
-				s.setCard(card, c.status)
-				time.AfterFunc(work+c.outage, func() { s.setCard(card, 0) })
+				s.SetCard(card, c.status)
+				time.AfterFunc(work+c.outage, func() { s.SetCard(card, 0) })
 				done, err := agent.Run(t.Context(), message)
 				for range c.waits {
 					done, err = unjudged(t, err).Wait(t.Context())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/auth"
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -24,7 +25,7 @@ func (w wrappedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 // keyedAgent reaches s with a header that way adds. Fetching the card leaves it an
 // idle connection, which is the only kind on which net/http repeats a request.
 func keyedAgent(s *scripted, way, header string) *client.Agent {
-	var transport http.RoundTripper = s.transport
+	var transport http.RoundTripper = s.Transport
 	var options []client.CallOption
 	switch way {
 	case "WithHeader":
@@ -42,7 +43,7 @@ func keyedAgent(s *scripted, way, header string) *client.Agent {
 				req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 				req.Body, _ = req.GetBody()
 			}
-			return s.transport.RoundTrip(req)
+			return s.Transport.RoundTrip(req)
 		})
 	}
 	policy := policyOf(s.t, trust.Entry{URL: scriptedURL, Verify: trust.VerifyTransport, AllowPlaintext: true})
@@ -56,15 +57,15 @@ func TestASendWithAnIdempotencyKeyArrivesOnceAndIsNotCalledUnsent(t *testing.T) 
 		for _, header := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 			for _, afterwards := range []string{"up", "down"} {
 				t.Run(way+"/"+header+"/"+afterwards, func(t *testing.T) {
-					s := script(t, pollingCard, step{want: send + "\n" + header + ": key-1", then: "reset"})
+					s := script(t, pollingCard, step{Want: send + "\n" + header + ": key-1", Then: wiretest.Reset})
 					var dials atomic.Int32
-					s.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+					s.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 						if dials.Add(1) > 1 && afterwards == "down" {
 							return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 						}
-						return s.dial(ctx, network, address)
+						return s.Dial(ctx, network, address)
 					}
-					s.transport.MaxConnsPerHost = 1
+					s.Transport.MaxConnsPerHost = 1
 					_, err := keyedAgent(s, way, header).Run(t.Context(), client.Text("book it"))
 					if !errors.Is(err, trust.DeliveryUnknown) || client.SafeToFailOver(err) {
 						t.Errorf("expected an unknown delivery, found %v", err)
@@ -93,9 +94,9 @@ func TestASendOfWhichAStaleConnectionTookNothingGoesOnAnother(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			s := script(t, pollingCard, result(send+"\n"+header+": key-1", taskEvent("COMPLETED", "booked")))
 			var stale atomic.Bool
-			s.transport.MaxConnsPerHost = 1
-			s.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-				conn, err := s.dial(ctx, network, address)
+			s.Transport.MaxConnsPerHost = 1
+			s.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := s.Dial(ctx, network, address)
 				return staleConn{conn, &stale}, err
 			}
 			agent := keyedAgent(s, way, header)
@@ -108,12 +109,12 @@ func TestASendOfWhichAStaleConnectionTookNothingGoesOnAnother(t *testing.T) {
 }
 
 func TestASendThatAWrapperTriedTwiceIsNotCalledUnsent(t *testing.T) {
-	s := script(t, pollingCard, step{want: send, then: "reset"})
+	s := script(t, pollingCard, step{Want: send, Then: wiretest.Reset})
 	down := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 		return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 	}}
 	failingOver := wrappedTransport(func(req *http.Request) (*http.Response, error) {
-		if resp, err := s.transport.RoundTrip(req); err == nil {
+		if resp, err := s.Transport.RoundTrip(req); err == nil {
 			return resp, nil
 		}
 		return down.RoundTrip(req)

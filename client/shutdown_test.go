@@ -15,6 +15,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/grpc"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -50,12 +51,16 @@ func TestASendThatHasLeftOutlastsItsContext(t *testing.T) {
 		unknown bool // as the call returns
 		saved   a2a.TaskID
 	}{
-		"the id comes at once":       {card: pollingCard, steps: []step{result(send, working).after(1500 * time.Millisecond)}, saved: "t1"},
-		"it comes on a stream":       {card: streamingCard, steps: []step{events(stream, working).after(1500 * time.Millisecond).and("hold")}, saved: "t1"},
-		"it comes after the call":    {card: pollingCard, steps: []step{result(send, working).after(8 * time.Second)}, unknown: true, saved: "t1"},
-		"it never comes":             {card: pollingCard, steps: []step{{want: send, then: "hold"}}, unknown: true},
-		"the task is then canceled":  {card: pollingCard, options: canceling, steps: []step{result(send, working).after(1500 * time.Millisecond), canceled}, saved: "t1"},
-		"or canceled after the call": {card: pollingCard, options: canceling, steps: []step{result(send, working).after(8 * time.Second), canceled}, unknown: true, saved: "t1"},
+		"the id comes at once": {card: pollingCard, steps: []step{result(send, working).After(1500 * time.Millisecond)}, saved: "t1"},
+		"it comes on a stream": {card: streamingCard,
+			steps: []step{events(stream, working).After(1500 * time.Millisecond).And(wiretest.Hold)}, saved: "t1"},
+		"it comes after the call": {card: pollingCard, steps: []step{result(send, working).After(8 * time.Second)},
+			unknown: true, saved: "t1"},
+		"it never comes": {card: pollingCard, steps: []step{{Want: send, Then: wiretest.Hold}}, unknown: true},
+		"the task is then canceled": {card: pollingCard, options: canceling,
+			steps: []step{result(send, working).After(1500 * time.Millisecond), canceled}, saved: "t1"},
+		"or canceled after the call": {card: pollingCard, options: canceling,
+			steps: []step{result(send, working).After(8 * time.Second), canceled}, unknown: true, saved: "t1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -78,13 +83,13 @@ func TestASendThatHasLeftOutlastsItsContext(t *testing.T) {
 
 func TestASendThatHasNotLeftEndsWithItsContext(t *testing.T) {
 	for name, prepare := range map[string]func(*scripted){
-		"it waits to be tried again": func(s *scripted) { s.steps = []step{step{want: send}.under(429, "Retry-After", "2")} },
+		"it waits to be tried again": func(s *scripted) { s.Add(step{Want: send}.Under(429, "Retry-After", "2")) },
 		"it has no connection": func(s *scripted) {
 			dials := 0
-			s.transport.DisableKeepAlives = true
-			s.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			s.Transport.DisableKeepAlives = true
+			s.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 				if dials++; dials == 1 {
-					return s.dial(ctx, network, address)
+					return s.Dial(ctx, network, address)
 				}
 				<-ctx.Done()
 				return nil, ctx.Err()
@@ -108,8 +113,8 @@ func TestASendThatHasNotLeftEndsWithItsContext(t *testing.T) {
 
 func TestCloseWaitsForASendAndForTheCancelsThatAreDue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, streamingCard, events(stream, working).and("hold"), events(stream, working).after(5*time.Second).and("hold"),
-			result(cancel, taskJSON("CANCELED")).after(7*time.Second))
+		s := script(t, streamingCard, events(stream, working).And(wiretest.Hold), events(stream, working).After(5*time.Second).And(wiretest.Hold),
+			result(cancel, taskJSON("CANCELED")).After(7*time.Second))
 		c, sending, waiting := s.client(), new(store), new(store)
 		agent := admit(t, c, scriptedURL)
 		ctx, stop := context.WithCancel(t.Context())
@@ -132,7 +137,8 @@ func TestCloseWaitsForASendAndForTheCancelsThatAreDue(t *testing.T) {
 
 func TestAWaitThatIsQueuedOnTheThrottleCancelsToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, streamingCard, events(stream, working).and("hold"), result(cancel+"\nt2", `{"id":"t2","status":{"state":"TASK_STATE_CANCELED"}}`))
+		s := script(t, streamingCard, events(stream, working).And(wiretest.Hold),
+			result(cancel+"\nt2", `{"id":"t2","status":{"state":"TASK_STATE_CANCELED"}}`))
 		agent := s.agent(client.WithThrottle(client.Throttle{Tasks: 1}))
 		go agent.Run(t.Context(), client.Text("hi")) //nolint:errcheck // it only takes the place
 		synctest.Wait()

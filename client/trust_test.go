@@ -151,11 +151,11 @@ func TestAScopeReachesOnlyPublicAddresses(t *testing.T) {
 		// Whatever the guard lets through, the dialer connects to the script.
 		s := script(t, pollingCard)
 		var dialled string
-		s.transport.DialContext = func(ctx context.Context, network, to string) (net.Conn, error) {
+		s.Transport.DialContext = func(ctx context.Context, network, to string) (net.Conn, error) {
 			dialled = to
-			return s.dial(ctx, network, to)
+			return s.Dial(ctx, network, to)
 		}
-		c := newClient(t, nil, client.WithTransport(s.transport), client.WithAddressGuard(client.AddressGuard{
+		c := newClient(t, nil, client.WithTransport(s.Transport), client.WithAddressGuard(client.AddressGuard{
 			Allow: []netip.Prefix{netip.MustParsePrefix("10.9.0.0/16")},
 			Lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr(address)}, nil
@@ -172,7 +172,8 @@ func TestAScopeReachesOnlyPublicAddresses(t *testing.T) {
 
 func TestATransportThatCannotBeGuardedIsRefused(t *testing.T) {
 	c := newClient(t, nil, client.WithTransport(http.NewFileTransport(http.Dir(t.TempDir()))))
-	_, err := c.NewScope("customer", policyOf(t, trust.Entry{URL: "https://agent.example", Verify: trust.VerifyTransport})).Agent(t.Context(), "https://agent.example")
+	_, err := c.NewScope("customer", policyOf(t,
+		trust.Entry{URL: "https://agent.example", Verify: trust.VerifyTransport})).Agent(t.Context(), "https://agent.example")
 	if err == nil || !strings.Contains(err.Error(), "*http.Transport") {
 		t.Errorf("got %v", err)
 	}
@@ -189,7 +190,8 @@ func TestCardsAndRefusalsNeverCrossScopes(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	for scope, want := range map[string]task.State{"a": task.StateFailed, "b": task.StateCompleted, "c": task.StateCompleted} {
-		if s, err := admit(t, c.NewScope(scope, vendor.Policy()), vendor.URL).Get(t.Context(), failure.Task.ID()); err != nil || s.State() != want {
+		if s, err := admit(t, c.NewScope(scope, vendor.Policy()), vendor.URL).Get(t.Context(), failure.Task.ID()); err != nil ||
+			s.State() != want {
 			t.Errorf("scope %s: the task is %v (%v), want %v", scope, s.State(), err, want)
 		}
 	}
@@ -235,7 +237,8 @@ func TestAThousandFirstCallsShareOneCardFetchAndFewConnections(t *testing.T) {
 
 func TestStreamsReuseAnHTTP1Connection(t *testing.T) {
 	var accepted atomic.Int64
-	vendor := vendorOf(t, agenttest.PlainHTTP(), agenttest.WrapListener(func(l net.Listener) net.Listener { return countingListener{l, &accepted} }))
+	vendor := vendorOf(t, agenttest.PlainHTTP(),
+		agenttest.WrapListener(func(l net.Listener) net.Listener { return countingListener{l, &accepted} }))
 	agent := admit(t, newClient(t, vendor.Policy()), vendor.URL)
 	const calls = 40
 	for range calls {
@@ -254,7 +257,8 @@ func TestSkewIsHowFarAnAgentsClockMayRunAhead(t *testing.T) {
 	if _, err := newClient(t, vendor.Policy()).Agent(t.Context(), vendor.URL); !errors.Is(err, trust.CardFromFuture) {
 		t.Errorf("by default, got %v", err)
 	}
-	if _, err := admit(t, newClient(t, vendor.Policy(), client.WithSkew(6*time.Minute)), vendor.URL).Run(t.Context(), client.Text("hi")); err != nil {
+	if _, err := admit(t, newClient(t, vendor.Policy(), client.WithSkew(6*time.Minute)), vendor.URL).Run(t.Context(),
+		client.Text("hi")); err != nil {
 		t.Error(err)
 	}
 }

@@ -193,7 +193,8 @@ func checkResult(t *testing.T, user *caller, snapshot task.Snapshot, err error) 
 
 	evidence, level := done.Evidence(), cmp.Or(script.Entry.Verify, trust.VerifyArtifacts)
 	_, notVerified := done.Verified()
-	if sealed := level == trust.VerifyArtifacts; evidence.Assurance != level || sealed != (notVerified == nil) || sealed != (evidence.Issuer == catalogue.Issuer) {
+	if sealed := level == trust.VerifyArtifacts; evidence.Assurance != level || sealed != (notVerified == nil) ||
+		sealed != (evidence.Issuer == catalogue.Issuer) {
 		t.Errorf("under %q the evidence is %+v, and Verified gives %v", level, evidence, notVerified)
 	}
 	if !strings.HasPrefix(script.CardURL, evidence.Peer+"/") || evidence.Relayed != (len(script.Entry.Relays) > 0) {

@@ -86,7 +86,8 @@ func TestTheMatrixInTheDocsIsCurrent(t *testing.T) {
 		total.add(c, len(cells(c, script)), took)
 	})
 
-	table := "| Clause | Codes | Plays | Honest cases | a2agate accepts | a2a-go accepts | Hostile cases | a2agate refuses | a2a-go refuses |\n" +
+	table := "| Clause | Codes | Plays | Honest cases | a2agate accepts | a2a-go accepts | Hostile cases | a2agate refuses | " +
+		"a2a-go refuses |\n" +
 		"|---|---|--:|--:|--:|--:|--:|--:|--:|\n"
 	for _, c := range cases {
 		if row := rows[c.Clause]; row != nil {

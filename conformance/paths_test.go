@@ -36,7 +36,8 @@ func allPaths() []path {
 		return func(c *caller, ctx context.Context) (task.Snapshot, error) { return c.run(ctx, options...) }
 	}
 	return []path{
-		{name: "blocking", via: agenttest.Send, direct: true, pace: pace{blocks: true}, drive: sending(client.WithoutStreaming(), client.Blocking())},
+		{name: "blocking", via: agenttest.Send, direct: true, pace: pace{blocks: true},
+			drive: sending(client.WithoutStreaming(), client.Blocking())},
 		{name: "stream", via: agenttest.Stream, direct: true, drive: sending()},
 		{name: "poll", via: agenttest.Get, pace: pace{polls: 1}, drive: sending(client.WithoutStreaming())},
 		{name: "resume", via: agenttest.Subscribe, rereads: true, pace: pace{cuts: true, polls: 1}, drive: sending()},

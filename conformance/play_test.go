@@ -140,7 +140,8 @@ func (p *play) take(r *a2a.SendMessageRequest) a2a.SendMessageResult {
 
 	if turn < len(p.script.Sent)-1 {
 		question := &a2a.Message{ID: fmt.Sprint("question-", turn), Role: a2a.MessageRoleAgent, Parts: []*a2a.Part{a2a.NewTextPart("What else?")}}
-		return &a2a.Task{ID: catalogue.TaskID, ContextID: catalogue.ContextID, Status: a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: question}}
+		return &a2a.Task{ID: catalogue.TaskID, ContextID: catalogue.ContextID,
+			Status: a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: question}}
 	}
 	if reply, direct := p.script.Result.(*a2a.Message); direct {
 		p.end()
@@ -156,7 +157,8 @@ func (p *play) finished() *a2a.Task {
 }
 
 func working(artifacts ...*a2a.Artifact) *a2a.Task {
-	return &a2a.Task{ID: catalogue.TaskID, ContextID: catalogue.ContextID, Status: a2a.TaskStatus{State: a2a.TaskStateWorking}, Artifacts: artifacts}
+	return &a2a.Task{ID: catalogue.TaskID, ContextID: catalogue.ContextID, Status: a2a.TaskStatus{State: a2a.TaskStateWorking},
+		Artifacts: artifacts}
 }
 
 // draft is content that is not in the result, for a client to keep by mistake.

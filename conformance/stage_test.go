@@ -83,7 +83,8 @@ type bindingKey struct{}
 func (s *stage) documents(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := s.current.Load()
-		for prefix, binding := range map[string]a2a.TransportProtocol{"/jsonrpc": a2a.TransportProtocolJSONRPC, "/rest/": a2a.TransportProtocolHTTPJSON} {
+		for prefix, binding := range map[string]a2a.TransportProtocol{"/jsonrpc": a2a.TransportProtocolJSONRPC,
+			"/rest/": a2a.TransportProtocolHTTPJSON} {
 			if strings.HasPrefix(r.URL.Path, prefix) {
 				next.ServeHTTP(rewriter{w, p.script}, r.WithContext(context.WithValue(r.Context(), bindingKey{}, binding)))
 				return

@@ -29,14 +29,15 @@ type pushed struct {
 
 func startPushed(t *testing.T, poll time.Duration) *pushed {
 	p := &pushed{reads: make(chan struct{}, 1024)}
-	p.vendor = agenttest.Start(agenttest.Push(), agenttest.Bindings(a2a.TransportProtocolHTTPJSON), agenttest.Middleware(func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			next.ServeHTTP(w, r)
-			if r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/tasks/") && !strings.HasSuffix(r.URL.Path, "Configs") {
-				p.reads <- struct{}{}
-			}
-		})
-	}))
+	p.vendor = agenttest.Start(agenttest.Push(), agenttest.Bindings(a2a.TransportProtocolHTTPJSON),
+		agenttest.Middleware(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				next.ServeHTTP(w, r)
+				if r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/tasks/") && !strings.HasSuffix(r.URL.Path, "Configs") {
+					p.reads <- struct{}{}
+				}
+			})
+		}))
 	t.Cleanup(p.vendor.Close)
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.hear.Load() {
@@ -119,8 +120,9 @@ func TestTheReceiverTakesEitherSecretAndBelievesNoBody(t *testing.T) {
 		body                  io.Reader
 		status                int
 	}{
-		"a bearer token":            {"Authorization", "Bearer " + p.config.Auth.Credentials, "", strings.NewReader(v1), 200},
-		"the token header":          {"X-A2A-Notification-Token", secret, "", strings.NewReader(`{"kind":"task","id":"t1","status":{"state":"failed"}}`), 200},
+		"a bearer token": {"Authorization", "Bearer " + p.config.Auth.Credentials, "", strings.NewReader(v1), 200},
+		"the token header": {"X-A2A-Notification-Token", secret, "",
+			strings.NewReader(`{"kind":"task","id":"t1","status":{"state":"failed"}}`), 200},
 		"a2a-go's token header":     {"A2A-Notification-Token", secret, "", strings.NewReader("not JSON"), 200},
 		"neither":                   {"X-Other", secret, "", strings.NewReader(v1), 401},
 		"a wrong secret":            {"Authorization", "Bearer x" + secret[1:] + "x", "", strings.NewReader(v1), 401},

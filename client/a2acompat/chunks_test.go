@@ -60,7 +60,8 @@ func TestAnUnsignedAgentsChunksFlowLiveAndOnceAcrossABrokenStream(t *testing.T) 
 				}
 			})
 			expect(t, onlyChunks(got), c.want)
-			if !strings.HasSuffix(got, "completed transport") || vendor.Requests(agenttest.Send, agenttest.Stream) != 1 || vendor.Requests(agenttest.Get) == 0 {
+			if !strings.HasSuffix(got, "completed transport") || vendor.Requests(agenttest.Send, agenttest.Stream) != 1 ||
+				vendor.Requests(agenttest.Get) == 0 {
 				t.Errorf("got %s after %v", got, vendor.RequestCounts())
 			}
 		})

@@ -71,7 +71,8 @@ func TestASigningAgentsUnsignedWordIsWithheldAndAnotherAgentsIsNot(t *testing.T)
 		status := func(state a2a.TaskState, text string) {
 			var message *a2a.Message
 			if text != "" {
-				message = a2a.NewMessageForTask(a2a.MessageRoleAgent, call, &a2a.Part{Content: a2a.Text(text), Metadata: map[string]any{"k": "OF-PART"}})
+				message = a2a.NewMessageForTask(a2a.MessageRoleAgent, call,
+					&a2a.Part{Content: a2a.Text(text), Metadata: map[string]any{"k": "OF-PART"}})
 				message.SetMeta("k", "OF-MESSAGE")
 			}
 			update := a2a.NewStatusUpdateEvent(call, state, message)
@@ -94,12 +95,14 @@ func TestASigningAgentsUnsignedWordIsWithheldAndAnotherAgentsIsNot(t *testing.T)
 		transcript(c.SendStreamingMessage(t.Context(), say("hello", "")), note)
 		note(must(c.GetTask(t.Context(), &a2a.GetTaskRequest{ID: id})))
 		note(must(c.ListTasks(t.Context(), &a2a.ListTasksRequest{IncludeArtifacts: true})).Tasks[0])
-		for text, want := range map[string]bool{"Drafting": true, "Go on?": true, "DRAFT": !signs, "OF-PART": !signs, "OF-MESSAGE": !signs, "OF-TASK": !signs} {
+		for text, want := range map[string]bool{"Drafting": true, "Go on?": true, "DRAFT": !signs, "OF-PART": !signs,
+			"OF-MESSAGE": !signs, "OF-TASK": !signs} {
 			if strings.Contains(seen.String(), text) != want {
 				t.Errorf("signs %t: want %q shown: %t, in %s", signs, text, want, seen.String())
 			}
 		}
-		if done := send(t, c, say("yes", id)); len(done.Artifacts) != 1 || (done.Metadata["k"] == nil) != signs || done.Metadata[task.VerdictKey] == nil {
+		if done := send(t, c, say("yes", id)); len(done.Artifacts) != 1 || (done.Metadata["k"] == nil) != signs ||
+			done.Metadata[task.VerdictKey] == nil {
 			t.Errorf("signs %t: the result is %s", signs, must(json.Marshal(done)))
 		}
 	}

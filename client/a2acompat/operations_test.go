@@ -67,7 +67,8 @@ func TestAllElevenOperationsWorkOnEveryBinding(t *testing.T) {
 
 func TestAnAgentOfVersion03OrWithoutStreamsServesToo(t *testing.T) {
 	old := connect(t, start(t, agenttest.Unsigned(), agenttest.Versions("0.3")))
-	expect(t, transcript(old.SendStreamingMessage(t.Context(), say("chunks 2", ""))), "task submitted, working, [0 ], +[1 ], completed transport")
+	expect(t, transcript(old.SendStreamingMessage(t.Context(), say("chunks 2", ""))),
+		"task submitted, working, [0 ], +[1 ], completed transport")
 	polled := connect(t, start(t, agenttest.NoStreaming()))
 	expect(t, transcript(polled.SendStreamingMessage(t.Context(), say("chunks 2", ""))), "task completed [0 1 ] artifacts")
 }
@@ -83,7 +84,8 @@ func (authorizing) Before(ctx context.Context, req *a2aclient.Request) (context.
 
 func TestServiceParametersAndConfigurationReachTheAgent(t *testing.T) {
 	heard := make(chan string, 1)
-	vendor := start(t, streamingWith(func(ctx context.Context, next a2asrv.RequestHandler, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+	vendor := start(t, streamingWith(func(ctx context.Context, next a2asrv.RequestHandler,
+		req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 		call, _ := a2asrv.CallContextFrom(ctx)
 		param := func(name string) string {
 			values, _ := call.ServiceParams().Get(name)
@@ -94,11 +96,13 @@ func TestServiceParametersAndConfigurationReachTheAgent(t *testing.T) {
 		req.Config.PushConfig = nil
 		return next.SendStreamingMessage(ctx, req)
 	}))
-	c := connect(t, vendor, a2aclient.WithCallInterceptors(authorizing{}), a2aclient.WithConfig(a2aclient.Config{AcceptedOutputModes: []string{"text/csv"}}))
+	c := connect(t, vendor, a2aclient.WithCallInterceptors(authorizing{}),
+		a2aclient.WithConfig(a2aclient.Config{AcceptedOutputModes: []string{"text/csv"}}))
 	req := say("hello", "")
 	req.Message.ID, req.Metadata = "m-1", map[string]any{"priority": "low"}
 	req.Config = &a2a.SendMessageConfig{HistoryLength: new(3), PushConfig: &a2a.PushConfig{URL: vendor.URL, Token: "hook"}}
-	ctx := a2aclient.AttachServiceParams(t.Context(), a2aclient.ServiceParams{"X-Region": {"eu", "us"}, a2a.SvcParamExtensions: {"urn:a, urn:b"}})
+	ctx := a2aclient.AttachServiceParams(t.Context(),
+		a2aclient.ServiceParams{"X-Region": {"eu", "us"}, a2a.SvcParamExtensions: {"urn:a, urn:b"}})
 	must(c.SendMessage(ctx, req))
 	expect(t, <-heard, "<Bearer token> <eu,us> <urn:a,urn:b> <1.0> [text/csv] 3 hook map[priority:low] m-1\n")
 
@@ -119,8 +123,11 @@ func (h cancelHandler) CancelTask(ctx context.Context, req *a2a.CancelTaskReques
 
 func TestACancelCarriesItsMetadata(t *testing.T) {
 	heard := make(chan map[string]any, 1)
-	c := connect(t, start(t, agenttest.WrapHandler(func(next a2asrv.RequestHandler) a2asrv.RequestHandler { return cancelHandler{next, heard} })))
-	must(c.CancelTask(t.Context(), &a2a.CancelTaskRequest{ID: send(t, c, atOnce(say("hold", ""))).ID, Metadata: map[string]any{"reason": "late"}}))
+	c := connect(t, start(t, agenttest.WrapHandler(func(next a2asrv.RequestHandler) a2asrv.RequestHandler {
+		return cancelHandler{next, heard}
+	})))
+	must(c.CancelTask(t.Context(),
+		&a2a.CancelTaskRequest{ID: send(t, c, atOnce(say("hold", ""))).ID, Metadata: map[string]any{"reason": "late"}}))
 	expect(t, fmt.Sprint(<-heard), "map[reason:late]")
 }
 
@@ -143,7 +150,8 @@ func TestARequestThatCannotBeHonouredIsNotSent(t *testing.T) {
 	foreign := say("hello", "")
 	foreign.Tenant = "another"
 	for _, req := range []*a2a.SendMessageRequest{foreign, {}} {
-		if _, err := c.SendMessage(t.Context(), req); !errors.Is(err, a2a.ErrInvalidParams) || vendor.Requests(agenttest.Send, agenttest.Stream) > 0 {
+		if _, err := c.SendMessage(t.Context(), req); !errors.Is(err, a2a.ErrInvalidParams) ||
+			vendor.Requests(agenttest.Send, agenttest.Stream) > 0 {
 			t.Errorf("%+v gave %v", req, err)
 		}
 	}

@@ -62,10 +62,11 @@ func (a *Agent) describe() *a2a.AgentCard {
 		Version:             "1.0.0",
 		Provider:            &a2a.AgentProvider{Org: "agenttest", URL: a.URL},
 		SupportedInterfaces: a.interfaces(a.config.versions...),
-		Capabilities:        a2a.AgentCapabilities{Streaming: true, PushNotifications: a.config.push, ExtendedAgentCard: a.config.extended != nil},
-		DefaultInputModes:   []string{"text/plain"},
-		DefaultOutputModes:  []string{"text/plain"},
-		Skills:              []a2a.AgentSkill{{ID: "echo", Name: "Echo", Description: "Returns what it is sent.", Tags: []string{"test"}}},
+		Capabilities: a2a.AgentCapabilities{Streaming: true, PushNotifications: a.config.push,
+			ExtendedAgentCard: a.config.extended != nil},
+		DefaultInputModes:  []string{"text/plain"},
+		DefaultOutputModes: []string{"text/plain"},
+		Skills:             []a2a.AgentSkill{{ID: "echo", Name: "Echo", Description: "Returns what it is sent.", Tags: []string{"test"}}},
 	}
 	for _, change := range a.config.cardChanges {
 		change(card)
@@ -95,7 +96,8 @@ func (a *Agent) interfaces(versions ...a2a.ProtocolVersion) []*a2a.AgentInterfac
 			a2a.TransportProtocolGRPC:     a.GRPCAddr,
 		}
 		for _, binding := range a.config.bindings {
-			interfaces = append(interfaces, &a2a.AgentInterface{URL: urls[binding], ProtocolBinding: binding, ProtocolVersion: version, Tenant: tenant})
+			interfaces = append(interfaces,
+				&a2a.AgentInterface{URL: urls[binding], ProtocolBinding: binding, ProtocolVersion: version, Tenant: tenant})
 		}
 	}
 	return interfaces

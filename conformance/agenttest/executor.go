@@ -55,7 +55,9 @@ func (s *script) Execute(ctx context.Context, call *a2asrv.ExecutorContext) iter
 }
 
 // work yields the artifact, and returns the status that ends the turn, if it gets that far.
-func (s *script) work(ctx context.Context, call *a2asrv.ExecutorContext, word, argument string, yield func(a2a.Event, error) bool) a2a.Event {
+func (s *script) work(
+	ctx context.Context, call *a2asrv.ExecutorContext, word, argument string, yield func(a2a.Event, error) bool,
+) a2a.Event {
 	saying := func(state a2a.TaskState, text string) a2a.Event {
 		return a2a.NewStatusUpdateEvent(call, state, a2a.NewMessageForTask(a2a.MessageRoleAgent, call, a2a.NewTextPart(text)))
 	}

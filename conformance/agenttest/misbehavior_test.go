@@ -86,14 +86,16 @@ func TestARelayIsJudgedByItsEntryAndItsAge(t *testing.T) {
 
 func TestOptionsShowInTheCardAndTheEvidence(t *testing.T) {
 	then := func() time.Time { return time.Date(2031, 5, 1, 0, 0, 0, 0, time.UTC) }
-	vendor := start(t, agenttest.Clock(then), agenttest.Issuer("b.example"), agenttest.PlainHTTP(), agenttest.NoStreaming(), agenttest.Tenant("acme"),
+	vendor := start(t, agenttest.Clock(then), agenttest.Issuer("b.example"), agenttest.PlainHTTP(), agenttest.NoStreaming(),
+		agenttest.Tenant("acme"),
 		agenttest.ExtendedCard(func(card *a2a.AgentCard) { card.Skills = append(card.Skills, a2a.AgentSkill{ID: "secret"}) }))
 	agent, err := bind(t, vendor.Policy(), vendor.URL, client.WithClock(then))
 	if err != nil {
 		t.Fatal(err)
 	}
 	done, err := agent.Run(t.Context(), client.Text("hello"))
-	if evidence := done.Evidence(); err != nil || evidence.Issuer != "b.example" || !evidence.SealedAt.Equal(then()) || vendor.Requests(agenttest.Stream) > 0 {
+	if evidence := done.Evidence(); err != nil || evidence.Issuer != "b.example" || !evidence.SealedAt.Equal(then()) ||
+		vendor.Requests(agenttest.Stream) > 0 {
 		t.Errorf("evidence %+v, requests %v, error %v", evidence, vendor.RequestCounts(), err)
 	}
 	if extended, err := agent.ExtendedCard(t.Context()); err != nil || len(extended.Skills) != 2 {

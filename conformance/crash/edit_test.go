@@ -33,7 +33,8 @@ func ran(t *testing.T, entry trust.Entry, text string) (client.Checkpoint, error
 }
 
 func TestARefusedTaskStaysRefusedWithNoRequest(t *testing.T) {
-	for _, how := range []agenttest.Misbehavior{agenttest.MissingSeal, agenttest.SelfSignedKey, agenttest.ReplayedSeal, agenttest.TamperedArtifact} {
+	for _, how := range []agenttest.Misbehavior{agenttest.MissingSeal, agenttest.SelfSignedKey, agenttest.ReplayedSeal,
+		agenttest.TamperedArtifact} {
 		t.Run(string(how), func(t *testing.T) {
 			server := start(t, agenttest.Misbehave(how))
 			from, err := ran(t, server.Entry(), "echo")
@@ -85,7 +86,8 @@ func TestAResumerJudgesAtTheHigherOfItsPolicyAndTheCheckpoint(t *testing.T) {
 	check(t, err)
 	waived, err := ran(t, waiving(entry), "echo")
 	check(t, err)
-	for name, from := range map[string]client.Checkpoint{"edited down": edited(t, strict, `{"assurance": "transport"}`), "begun under a waiver": waived} {
+	for name, from := range map[string]client.Checkpoint{"edited down": edited(t, strict, `{"assurance": "transport"}`),
+		"begun under a waiver": waived} {
 		resumed := resume(t, entry, from)
 		done, err := resumed.Wait(t.Context())
 		if got := done.Evidence().Assurance; err != nil || got != trust.VerifyArtifacts || resumed.Checkpoint().Assurance != got {

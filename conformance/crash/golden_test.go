@@ -41,7 +41,8 @@ var goldenCases = map[string]goldenCase{
 	},
 	"started": {write: running("begin"), resume: completes(trust.VerifyArtifacts, "begin")},
 	"waived":  {server: []agenttest.Option{agenttest.Unsigned()}, write: running("begin"), resume: completes(trust.VerifyTransport, "begin")},
-	"refused": {server: []agenttest.Option{agenttest.Misbehave(agenttest.TamperedArtifact)}, write: running("begin"), resume: endsWith(trust.DigestMismatch)},
+	"refused": {server: []agenttest.Option{agenttest.Misbehave(agenttest.TamperedArtifact)}, write: running("begin"),
+		resume: endsWith(trust.DigestMismatch)},
 	"failed": {write: running("fail"), resume: func(t *testing.T, resumed *client.Task) {
 		_, err := resumed.Wait(t.Context())
 		if failed, ok := errors.AsType[*task.FailedError](err); !ok || failed.State != task.StateFailed {
@@ -138,7 +139,8 @@ func (g goldenCase) connect(t *testing.T, server *agenttest.Agent, options ...cl
 	if g.scope == "" {
 		return connect(t, server.Entry(), options...)
 	}
-	c := newClient(t, server.Entry(), client.WithAddressGuard(client.AddressGuard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}))
+	c := newClient(t, server.Entry(),
+		client.WithAddressGuard(client.AddressGuard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}))
 	agent, err := c.NewScope(g.scope, server.Policy()).Agent(t.Context(), server.URL, options...)
 	check(t, err)
 	return agent

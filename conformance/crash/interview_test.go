@@ -49,7 +49,8 @@ func interview(pause func(ctx context.Context, place string, turn int)) agenttes
 				return yield(update, nil)
 			}
 			pause(ctx, arrived, turn)
-			if turn == 1 && !yield(a2a.NewSubmittedTask(call, call.Message), nil) || !yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateWorking, nil), nil) {
+			if turn == 1 && !yield(a2a.NewSubmittedTask(call, call.Message), nil) ||
+				!yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateWorking, nil), nil) {
 				return
 			}
 			pause(ctx, accepted, turn)

@@ -29,7 +29,8 @@ func rehearse(t *testing.T, polls bool) []string {
 	s := newStage(t, polls, nil)
 	expectVerified(t, s)
 	points := s.points()
-	for _, point := range append(slices.Collect(maps.Keys(blind)), "turn 3: before the send leaves", "turn 3: the agent is halfway", "before the verdict", "after the verdict") {
+	for _, point := range append(slices.Collect(maps.Keys(blind)), "turn 3: before the send leaves",
+		"turn 3: the agent is halfway", "before the verdict", "after the verdict") {
 		if !slices.Contains(points, point) {
 			t.Fatalf("expected the point %q, found only %q", point, points)
 		}
@@ -89,7 +90,8 @@ func TestATaskOutlivesOneKillAfterAnother(t *testing.T) {
 	t.Parallel()
 	fatal := []string{
 		"turn 1: before storing the send", "turn 1: after storing its answer", "turn 2: asked for",
-		"turn 2: before the send leaves", "turn 2: before storing its loss", "turn 2: after storing its loss", "turn 2: arrived, and not answered",
+		"turn 2: before the send leaves", "turn 2: before storing its loss", "turn 2: after storing its loss",
+		"turn 2: arrived, and not answered",
 		"turn 3: before storing the send", "turn 3: the agent is halfway", "before the verdict", "after the verdict",
 	}
 	for mode, polls := range modes {

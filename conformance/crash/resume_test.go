@@ -145,7 +145,8 @@ func TestAReplyThatTheAgentIsSlowToActOnIsNotTakenForLost(t *testing.T) {
 	go func() { <-taken; crash() }()
 	expect(t, replier.Reply(ctx, firstAnswer), context.Canceled)
 
-	resumed := resume(t, server.Entry(), s.lastWhere(t, sending(2)), client.WithHistoryLength(0), client.WithPollInterval(100*time.Millisecond))
+	resumed := resume(t, server.Entry(), s.lastWhere(t, sending(2)), client.WithHistoryLength(0),
+		client.WithPollInterval(100*time.Millisecond))
 	expectSecondQuestion(t, resumed)
 }
 

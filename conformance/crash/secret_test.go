@@ -64,7 +64,8 @@ func TestACheckpointHoldsNoSecretAndNoContent(t *testing.T) {
 	_, err = asking.Wait(t.Context())
 	check(t, err)
 
-	if first := sent.take()[0]; !strings.Contains(first.URL.RawQuery, "SECRET") || first.Header.Get("X-Key") == "" || first.Header.Get("Authorization") == "" {
+	if first := sent.take()[0]; !strings.Contains(first.URL.RawQuery, "SECRET") || first.Header.Get("X-Key") == "" ||
+		first.Header.Get("Authorization") == "" {
 		t.Errorf("the secrets weren't in use: %v %v", first.URL, first.Header)
 	}
 	if last := s.last(t); len(last.Requests) != 2 || last.PushID == "" {
@@ -89,7 +90,8 @@ func TestSessionHeadersAndExtensionsSurviveAndOtherHeadersDoNot(t *testing.T) {
 	entry := start(t, sent.option()).Entry()
 	var s store
 	_, err := connect(t, entry, s.option()).Run(t.Context(), client.Text("ask"),
-		client.WithSessionHeader("x-session-id", "s-17"), client.WithExtensions("urn:example:tracing"), client.WithHeader("X-Key", "first process"))
+		client.WithSessionHeader("x-session-id", "s-17"), client.WithExtensions("urn:example:tracing"),
+		client.WithHeader("X-Key", "first process"))
 	asked(t, err)
 
 	// Each of the next two processes is told nothing but the last checkpoint.
@@ -108,7 +110,8 @@ func TestSessionHeadersAndExtensionsSurviveAndOtherHeadersDoNot(t *testing.T) {
 		if r.URL.Path != "/jsonrpc" {
 			continue
 		}
-		if calls++; r.Header.Get("X-Session-Id") != "s-17" || r.Header.Get("A2A-Extensions") != "urn:example:tracing" || r.Header.Get("X-Key") != "" {
+		if calls++; r.Header.Get("X-Session-Id") != "s-17" || r.Header.Get("A2A-Extensions") != "urn:example:tracing" ||
+			r.Header.Get("X-Key") != "" {
 			t.Errorf("expected the session header and the extension alone, found %v", r.Header)
 		}
 	}

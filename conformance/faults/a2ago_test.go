@@ -35,7 +35,8 @@ func newStock(t *testing.T, s stage) caller {
 	}
 	for _, endpoint := range card.SupportedInterfaces[:len(bindings)] { // those of 1.0
 		made, err := a2aclient.NewFromEndpoints(t.Context(), []*a2a.AgentInterface{endpoint},
-			a2aclient.WithJSONRPCTransport(web), a2aclient.WithRESTTransport(web), a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(security)))
+			a2aclient.WithJSONRPCTransport(web), a2aclient.WithRESTTransport(web),
+			a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(security)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -115,7 +116,8 @@ func (v *view) stream(ctx context.Context, c *a2aclient.Client, message *a2a.Mes
 // returns at once.
 func (v *view) poll(ctx context.Context, c *a2aclient.Client, message *a2a.Message) error {
 	var event a2a.Event
-	event, err := c.SendMessage(ctx, &a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{ReturnImmediately: message.TaskID == ""}})
+	event, err := c.SendMessage(ctx,
+		&a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{ReturnImmediately: message.TaskID == ""}})
 	for err == nil {
 		if v.take(event); v.state.Terminal() || v.state == a2a.TaskStateInputRequired {
 			break

@@ -56,7 +56,8 @@ type tally struct {
 func campaign(t *testing.T, all []job, share float64, connect func(*testing.T, stage) caller) tally {
 	type kind struct{ secure, forged, unsigned bool }
 	plan, stages, callers := faults.Random(*seed, share), map[kind]stage{}, map[kind]caller{}
-	for _, k := range []kind{{}, {forged: true}, {unsigned: true}, {secure: true}, {secure: true, forged: true}, {secure: true, unsigned: true}} {
+	for _, k := range []kind{{}, {forged: true}, {unsigned: true}, {secure: true}, {secure: true, forged: true},
+		{secure: true, unsigned: true}} {
 		options := []agenttest.Option{agenttest.Executor(worker(10 * time.Millisecond))}
 		if k.forged {
 			options = append(options, agenttest.Misbehave(agenttest.TamperedArtifact))

@@ -65,7 +65,8 @@ func worker(pace time.Duration) a2asrv.AgentExecutorFunc {
 				yield(nil, err)
 				return
 			}
-			if turn == 0 && !yield(a2a.NewSubmittedTask(call, call.Message), nil) || !yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateWorking, nil), nil) {
+			if turn == 0 && !yield(a2a.NewSubmittedTask(call, call.Message), nil) ||
+				!yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateWorking, nil), nil) {
 				return
 			}
 			for i := range chunksPerTurn {

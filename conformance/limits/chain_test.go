@@ -39,7 +39,8 @@ func delegated(t *testing.T, links int) trust.Entry {
 			yield(a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("Hello")), nil)
 		}
 	})
-	keys := sign.Keys{Card: []crypto.Signer{pki.Must(pki.NewKey(pki.ES256))}, Seal: []sign.SealKey{{ID: "seal", Signer: leaf.Key, Chain: leaf.Chain}}}
+	keys := sign.Keys{Card: []crypto.Signer{pki.Must(pki.NewKey(pki.ES256))},
+		Seal: []sign.SealKey{{ID: "seal", Signer: leaf.Key, Chain: leaf.Chain}}}
 	server.Config.Handler = pki.Must(sign.New(card, greet, sign.Config{Keys: keys, URL: url}))
 	server.Start()
 	t.Cleanup(server.Close)

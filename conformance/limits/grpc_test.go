@@ -20,7 +20,8 @@ import (
 // overGRPC starts an agent that runs before ahead of each call that doesn't stream.
 func overGRPC(t *testing.T, before func(context.Context) error, options ...agenttest.Option) *agenttest.Agent {
 	v := agenttest.Start(append(options, agenttest.Unsigned(), agenttest.Bindings(a2a.TransportProtocolGRPC),
-		agenttest.GRPCOptions(grpc.UnaryInterceptor(func(ctx context.Context, r any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		agenttest.GRPCOptions(grpc.UnaryInterceptor(func(ctx context.Context, r any, _ *grpc.UnaryServerInfo,
+			next grpc.UnaryHandler) (any, error) {
 			if err := before(ctx); err != nil {
 				return nil, err
 			}

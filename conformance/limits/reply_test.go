@@ -188,7 +188,8 @@ func TestAReplyOfTinyValuesIsRefusedBeforeItIsAllDecoded(t *testing.T) {
 
 func TestOrdinaryRowsWellBelowTheLimitsAreAccepted(t *testing.T) {
 	const row = `{"id":12345,"name":"a battery","price":1.5},`
-	body := []byte(`{"id":"t","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"a","parts":[{"data":[` + strings.Repeat(row, mib/len(row)) + `0]}]}]}`)
+	body := []byte(`{"id":"t","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"a","parts":[{"data":[` +
+		strings.Repeat(row, mib/len(row)) + `0]}]}]}`)
 	v := scripted(t, func(w http.ResponseWriter, _ *http.Request) { send(w, body) })
 	// The limits are in the proportion of their defaults.
 	agent := connect(t, v.Agent, client.WithLimits(trust.Limits{ReplyBytes: mib + kib, TaskBytes: 4 * mib}))

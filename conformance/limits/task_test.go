@@ -60,7 +60,8 @@ func TestStatusUpdatesCannotPileUpPastTheTaskLimit(t *testing.T) {
 		}
 		send(w, event(fmt.Sprintf(update, a2a.TaskStateCompleted, -1, "")))
 	})
-	started, err := connect(t, v.Agent, client.WithLimits(trust.Limits{ReplyBytes: 256 * kib, TaskBytes: mib})).Start(t.Context(), client.Text("Hello"))
+	started, err := connect(t, v.Agent,
+		client.WithLimits(trust.Limits{ReplyBytes: 256 * kib, TaskBytes: mib})).Start(t.Context(), client.Text("Hello"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,7 +29,8 @@ func TestAConnectionThatIsNeverMadeTimesOut(t *testing.T) {
 	defer mute.Close()
 	url := "https://" + mute.Addr().String()
 	c := newClient(t, trust.Entry{URL: url, Verify: trust.VerifyTransport},
-		client.WithTimeouts(client.Timeouts{Connect: 20 * time.Millisecond}), client.WithRetry(retry.Config{Attempts: 2, MinWait: time.Millisecond}))
+		client.WithTimeouts(client.Timeouts{Connect: 20 * time.Millisecond}),
+		client.WithRetry(retry.Config{Attempts: 2, MinWait: time.Millisecond}))
 	expect(t, bounded(t, 8*mib, func(ctx context.Context) error { return errOf(c.Agent(ctx, url)) }), "Timeouts.Connect")
 }
 
@@ -53,7 +54,8 @@ func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
 
 const (
 	pipedURL  = "http://localhost"
-	pipedCard = `{"name":"Slow","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"http://localhost/rest","protocolBinding":"HTTP+JSON","protocolVersion":"1.0"}]}`
+	pipedCard = `{"name":"Slow","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"http://localhost/rest",` +
+		`"protocolBinding":"HTTP+JSON","protocolVersion":"1.0"}]}`
 )
 
 // slowly calls an agent that serves routes, over HTTP/1.1 and then over HTTP/2.
@@ -122,15 +124,21 @@ func TestWaitsEndAtTheirTimeouts(t *testing.T) {
 		option      string
 		least, most time.Duration
 	}{
-		{"a card that never comes", routes{card: never}, read, trust.LimitExceeded, "Timeouts.Headers", attempts * headers, attempts*headers + backoffs},
+		{"a card that never comes", routes{card: never}, read, trust.LimitExceeded, "Timeouts.Headers", attempts * headers,
+			attempts*headers + backoffs},
 		{"a read answered just in time", routes{get: after(headers-1, completed)}, read, "", "", headers - 1, headers},
-		{"a read that is never answered", routes{get: never}, read, trust.LimitExceeded, "Timeouts.Headers", attempts * headers, attempts*headers + backoffs},
-		{"a read that stops halfway", routes{get: after(0, working[:20])}, read, trust.LimitExceeded, "Timeouts.Headers", attempts * headers, attempts*headers + backoffs},
+		{"a read that is never answered", routes{get: never}, read, trust.LimitExceeded, "Timeouts.Headers", attempts * headers,
+			attempts*headers + backoffs},
+		{"a read that stops halfway", routes{get: after(0, working[:20])}, read, trust.LimitExceeded, "Timeouts.Headers",
+			attempts * headers, attempts*headers + backoffs},
 		{"a send answered just in time", routes{stream: after(sending-1, ends)}, work, "", "", sending - 1, sending + time.Second},
 		{"a send that is never answered", routes{stream: never}, work, trust.DeliveryUnknown, "Timeouts.Send", sending, sending},
-		{"a stream that lives a day on heartbeats", routes{stream: after(silence-1, append(heartbeats, ends)...), get: never, subscribe: never}, work, "", "", 24 * time.Hour, 25 * time.Hour},
-		{"a silent stream, whose task is read", routes{stream: after(0, begins), subscribe: after(0, begins), get: after(0, completed)}, work, "", "", silence, 2*silence + backoffs},
-		{"a silent stream, and a silent agent", routes{stream: after(0, begins), subscribe: never, get: never}, work, trust.LimitExceeded, "Timeouts.Outage", silence + outage, silence + outage + (attempts+1)*headers + backoffs},
+		{"a stream that lives a day on heartbeats", routes{stream: after(silence-1, append(heartbeats, ends)...), get: never,
+			subscribe: never}, work, "", "", 24 * time.Hour, 25 * time.Hour},
+		{"a silent stream, whose task is read", routes{stream: after(0, begins), subscribe: after(0, begins), get: after(0, completed)}, work,
+			"", "", silence, 2*silence + backoffs},
+		{"a silent stream, and a silent agent", routes{stream: after(0, begins), subscribe: never, get: never}, work,
+			trust.LimitExceeded, "Timeouts.Outage", silence + outage, silence + outage + (attempts+1)*headers + backoffs},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			slowly(t, c.routes, func(t *testing.T, caller *client.Client) {

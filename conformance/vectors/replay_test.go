@@ -143,7 +143,9 @@ func (w *world) call(answer *httptest.ResponseRecorder, r *http.Request) {
 		return
 	}
 	snapshot := func(state a2a.TaskState) json.RawMessage {
-		return fmt.Appendf(nil, `{"task":{"id":"t-1","contextId":"c-1","status":{"state":%q,"message":{"messageId":"q-%d","role":"ROLE_AGENT","parts":[{"text":"?"}]}}}}`, state, w.sends)
+		return fmt.Appendf(nil,
+			`{"task":{"id":"t-1","contextId":"c-1","status":{"state":%q,"message":{"messageId":"q-%d","role":"ROLE_AGENT",`+
+				`"parts":[{"text":"?"}]}}}}`, state, w.sends)
 	}
 	events := []json.RawMessage{w.Result}
 	if w.sends++; w.sends < len(w.Sent) {

@@ -42,7 +42,8 @@ func (r *runner) checkCard(d *trust.Diagnosis) (admitted bool) {
 		id: "required", name: "the card has the required fields", clause: "A2A 4.4.1", tolerated: true,
 		fix: "give each of them a value; a required list needs an element",
 	}, complete(d.Unverified.Card))
-	r.record(cardGroup, check{id: "interfaces", name: "every interface is one that clients call", clause: "profile: admission 11"}, allKept(d.Unverified))
+	r.record(cardGroup, check{id: "interfaces", name: "every interface is one that clients call", clause: "profile: admission 11"},
+		allKept(d.Unverified))
 	for _, key := range d.Unverified.Keys {
 		for _, c := range key.Checks {
 			// A card may still list a key that is being retired, beside a good one.
@@ -65,7 +66,9 @@ func complete(card *a2a.AgentCard) error {
 
 func allKept(d *trust.Declaration) error {
 	if listed := len(d.Card.SupportedInterfaces); listed > len(d.Interfaces) {
-		return skipped(fmt.Sprintf("%d of %d are not tested: they are on an origin that the policy doesn't list, or of an unknown binding or version", listed-len(d.Interfaces), listed))
+		return skipped(fmt.Sprintf(
+			"%d of %d are not tested: they are on an origin that the policy doesn't list, or of an unknown binding or version",
+			listed-len(d.Interfaces), listed))
 	}
 	return nil
 }

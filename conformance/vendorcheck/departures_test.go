@@ -122,7 +122,8 @@ func TestEachDepartureIsFoundByItsOwnCheck(t *testing.T) {
 		{"history that wasn't asked for", flawed{get: edited(func(t *a2a.Task) { t.History = []*a2a.Message{thorough.Message} })}, "", "history"},
 		{"a listing of another context", flawed{list: func(r *a2a.ListTasksRequest) { r.ContextID = "other" }}, "list", ""},
 		{"a listing that always has artifacts", flawed{list: func(r *a2a.ListTasksRequest) { r.IncludeArtifacts = true }}, "", "list"},
-		{"a new task for any message", flawed{send: func(r *a2a.SendMessageRequest) { r.Message.TaskID = "" }}, "error/send-ended error/send-unknown", ""},
+		{"a new task for any message", flawed{send: func(r *a2a.SendMessageRequest) { r.Message.TaskID = "" }},
+			"error/send-ended error/send-unknown", ""},
 		{"a cancel that never fails", flawed{cancel: func(t *a2a.Task, err error) (*a2a.Task, error) {
 			if err != nil {
 				t = &a2a.Task{ID: "t"}

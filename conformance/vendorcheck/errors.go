@@ -26,9 +26,10 @@ func errorChecks() []check {
 	var (
 		notFound      = protocolError{"TaskNotFoundError", a2a.ErrTaskNotFound, -32001, http.StatusNotFound, "NOT_FOUND"}
 		notCancelable = protocolError{"TaskNotCancelableError", a2a.ErrTaskNotCancelable, -32002, http.StatusBadRequest, precondition}
-		noPush        = protocolError{"PushNotificationNotSupportedError", a2a.ErrPushNotificationNotSupported, -32003, http.StatusBadRequest, precondition}
-		unsupported   = protocolError{"UnsupportedOperationError", a2a.ErrUnsupportedOperation, -32004, http.StatusBadRequest, precondition}
-		badVersion    = protocolError{"VersionNotSupportedError", a2a.ErrVersionNotSupported, -32009, http.StatusBadRequest, precondition}
+		noPush        = protocolError{"PushNotificationNotSupportedError", a2a.ErrPushNotificationNotSupported, -32003,
+			http.StatusBadRequest, precondition}
+		unsupported = protocolError{"UnsupportedOperationError", a2a.ErrUnsupportedOperation, -32004, http.StatusBadRequest, precondition}
+		badVersion  = protocolError{"VersionNotSupportedError", a2a.ErrVersionNotSupported, -32009, http.StatusBadRequest, precondition}
 	)
 	expect := func(id, what, clause string, want protocolError, provoke provocation) check {
 		return check{
@@ -114,7 +115,8 @@ func onEnded(op wire.Op) provocation {
 func unclaimed(op wire.Op) provocation {
 	return func(p *probe, ctx context.Context) error {
 		can := p.agent.Card().Capabilities()
-		if map[wire.Op]bool{wire.SendStreaming: can.Streaming, wire.ListPushConfigs: can.PushNotifications, wire.GetExtendedCard: can.ExtendedAgentCard}[op] {
+		if map[wire.Op]bool{wire.SendStreaming: can.Streaming, wire.ListPushConfigs: can.PushNotifications,
+			wire.GetExtendedCard: can.ExtendedAgentCard}[op] {
 			return skipped("the card claims it")
 		}
 		if op == wire.ListPushConfigs {

@@ -22,7 +22,8 @@ const (
 // operationChecks are in order: some use what an earlier one kept.
 func operationChecks() []check {
 	sealed := func(path, name string, of func(*probe) *work) check {
-		return check{id: "seal/" + path, name: name + " passes the gate", clause: gateClause, fix: "keep the card available while results are judged",
+		return check{id: "seal/" + path, name: name + " passes the gate", clause: gateClause,
+			fix: "keep the card available while results are judged",
 			run: func(p *probe, ctx context.Context) error { return p.judge(ctx, of(p)) }}
 	}
 	return []check{
@@ -110,7 +111,8 @@ func (p *probe) checkList(ctx context.Context) error {
 		return err
 	}
 	for _, whole := range []bool{true, false} {
-		reply, _, err := p.source.Request(ctx, &wire.Request{Op: wire.ListTasks, List: &a2a.ListTasksRequest{ContextID: p.first.sent.ContextID, IncludeArtifacts: whole}})
+		reply, _, err := p.source.Request(ctx,
+			&wire.Request{Op: wire.ListTasks, List: &a2a.ListTasksRequest{ContextID: p.first.sent.ContextID, IncludeArtifacts: whole}})
 		if err != nil {
 			return unlessAnonymous(err)
 		}

@@ -72,7 +72,8 @@ func (w *work) begin(event a2a.Event) error {
 	switch e := event.(type) {
 	case *a2a.Message:
 		if e.ID == "" || e.Role != a2a.MessageRoleAgent || len(e.Parts) == 0 {
-			return fmt.Errorf("expected a reply with a messageId, the agent's role and a part, found %.80q, %v and %d parts", e.ID, e.Role, len(e.Parts))
+			return fmt.Errorf("expected a reply with a messageId, the agent's role and a part, found %.80q, %v and %d parts", e.ID,
+				e.Role, len(e.Parts))
 		}
 	case *a2a.Task:
 		if e.ID == "" || e.Status.State == a2a.TaskStateUnspecified {

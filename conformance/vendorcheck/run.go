@@ -100,7 +100,8 @@ func (r *runner) record(group string, c check, err error) {
 }
 
 func (r *runner) checkInterfaces(ctx context.Context, card *trust.Declaration) {
-	usable := check{id: "interface", name: "the interface can be called", clause: "A2A 8.3.1", fix: "list each interface with its absolute URL, binding and version"}
+	usable := check{id: "interface", name: "the interface can be called", clause: "A2A 8.3.1",
+		fix: "list each interface with its absolute URL, binding and version"}
 	var seen []string
 	tested := false
 	for _, i := range card.Interfaces {

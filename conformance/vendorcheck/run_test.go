@@ -98,14 +98,19 @@ func TestHonestAgentsConform(t *testing.T) {
 		interfaces      int
 		passes, skipped string
 	}{
-		{"signing", []agenttest.Option{everyBinding}, thorough, 3, operations + seals + "list error/get-unknown error/cancel-ended error/no-push", "extended"},
-		{"with a tenant and an extended card", []agenttest.Option{agenttest.Tenant("acme"), agenttest.ExtendedCard(func(*a2a.AgentCard) {})}, thorough, 2, operations + seals + "extended", "error/no-extended"},
+		{"signing", []agenttest.Option{everyBinding}, thorough, 3,
+			operations + seals + "list error/get-unknown error/cancel-ended error/no-push", "extended"},
+		{"with a tenant and an extended card", []agenttest.Option{agenttest.Tenant("acme"), agenttest.ExtendedCard(func(*a2a.AgentCard) {})},
+			thorough, 2, operations + seals + "extended", "error/no-extended"},
 		{"unsigned", []agenttest.Option{agenttest.Unsigned()}, thorough, 2, operations, seals + "admission/6"},
-		{"not streaming", []agenttest.Option{agenttest.NoStreaming()}, thorough, 2, "send cancel seal/resume error/no-streaming", "stream subscribe seal/stream"},
-		{"replying directly", nil, vendorcheck.Config{Message: client.Text("reply")}, 2, "send stream seal/send seal/stream", "get cancel subscribe"},
+		{"not streaming", []agenttest.Option{agenttest.NoStreaming()}, thorough, 2, "send cancel seal/resume error/no-streaming",
+			"stream subscribe seal/stream"},
+		{"replying directly", nil, vendorcheck.Config{Message: client.Text("reply")}, 2, "send stream seal/send seal/stream",
+			"get cancel subscribe"},
 		{"on 0.3 too", []agenttest.Option{agenttest.Unsigned(), everyBinding, agenttest.Versions("1.0", "0.3")}, thorough, 6, operations, "list"},
 		{"signing, with 0.3 beside", []agenttest.Option{agenttest.Versions("0.3", "1.0")}, thorough, 2, seals, "interface"},
-		{"on one binding of two", nil, vendorcheck.Config{Bindings: []a2a.TransportProtocol{a2a.TransportProtocolHTTPJSON}}, 1, seals, "interface"},
+		{"on one binding of two", nil, vendorcheck.Config{Bindings: []a2a.TransportProtocol{a2a.TransportProtocolHTTPJSON}}, 1,
+			seals, "interface"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			report := check(t, start(t, c.options...).Entry(), c.config)
@@ -124,7 +129,8 @@ func TestTheJSPeerConforms(t *testing.T) {
 	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
 	leaf := pki.Must(root.Leaf(pki.Spec{Name: "signing.js.example"}))
 	t.Run("signing", func(t *testing.T) {
-		url := jspeer.Start(t, jspeer.Config{Identity: &jspeer.Identity{KeyID: "js", Issuer: "signing.js.example", Key: leaf.Key, Chain: leaf.Chain}})
+		url := jspeer.Start(t,
+			jspeer.Config{Identity: &jspeer.Identity{KeyID: "js", Issuer: "signing.js.example", Key: leaf.Key, Chain: leaf.Chain}})
 		conforms(t, check(t, trust.Entry{URL: url, Roots: []*x509.Certificate{root.Cert}}, thorough), 3, operations+seals+"list")
 	})
 	t.Run("0.3", func(t *testing.T) {
@@ -141,7 +147,8 @@ func TestEveryMisbehaviourFailsWithItsCode(t *testing.T) {
 			report := check(t, agent.Entry(), thorough)
 			var failed []string
 			for _, r := range report.Results {
-				if r.Outcome == vendorcheck.Fail && r.Code == how.Code() && strings.HasPrefix(r.Clause, "profile: ") && strings.ContainsAny(r.Clause, "123456789") {
+				if r.Outcome == vendorcheck.Fail && r.Code == how.Code() && strings.HasPrefix(r.Clause, "profile: ") &&
+					strings.ContainsAny(r.Clause, "123456789") {
 					failed = append(failed, r.ID)
 				}
 			}
@@ -180,7 +187,8 @@ func TestAnAgentThatWasNotTestedDoesNotConform(t *testing.T) {
 func TestWhatIsNotTheAgentsDoingIsAnError(t *testing.T) {
 	agent := start(t)
 	c := newClient(t, agent.Entry())
-	if _, err := vendorcheck.Run(t.Context(), c, strings.Replace(agent.URL, "https", "http", 1), thorough); !errors.Is(err, trust.AgentUnknown) {
+	if _, err := vendorcheck.Run(t.Context(), c, strings.Replace(agent.URL, "https", "http", 1), thorough); !errors.Is(err,
+		trust.AgentUnknown) {
 		t.Errorf("an agent outside the policy: %v", err)
 	}
 	if _, err := vendorcheck.Run(t.Context(), c, agent.URL, vendorcheck.Config{Message: client.Text("\xff")}); err == nil {
@@ -212,7 +220,8 @@ func TestJUnitHoldsEveryResultAndKeepsTextAsText(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := read.Suite
-	if got := fmt.Sprintf("%d %d %q %d %d", s.Tests, s.Failures, s.Texts, len(s.Skips), len(s.Warnings)); got != `4 1 ["</failure>�\"\nClause: \nFix: mend it"] 1 1` {
+	if got := fmt.Sprintf("%d %d %q %d %d", s.Tests, s.Failures, s.Texts, len(s.Skips),
+		len(s.Warnings)); got != `4 1 ["</failure>�\"\nClause: \nFix: mend it"] 1 1` {
 		t.Errorf("found %s in\n%s", got, &out)
 	}
 }

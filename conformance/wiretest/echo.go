@@ -77,7 +77,8 @@ func Echo(release <-chan struct{}) a2asrv.AgentExecutorFunc {
 				yield(end.Status.Message, nil)
 				return
 			case "whole":
-				yield(&a2a.Task{ID: call.TaskID, ContextID: call.ContextID, Status: end.Status, Artifacts: []*a2a.Artifact{{ID: id, Parts: parts}}}, nil)
+				yield(&a2a.Task{ID: call.TaskID, ContextID: call.ContextID, Status: end.Status, Artifacts: []*a2a.Artifact{{ID: id, Parts: parts}}},
+					nil)
 				return
 			case "ask":
 				end.Status.State = a2a.TaskStateInputRequired

@@ -20,20 +20,20 @@ type Server struct {
 	Transport *http.Transport
 
 	t          testing.TB
+	listener   pipeListener
 	mu         sync.Mutex
 	card       string
 	cardStatus int
 	steps      []Step
 	arrivals   []time.Time
-	fetches    int
 }
 
 // Start starts a server that expects exactly these requests, besides those for its card if it has one.
 func Start(t testing.TB, card string, steps ...Step) *Server {
-	listener := make(pipeListener)
-	s := &Server{t: t, card: card, steps: steps, Transport: &http.Transport{DialContext: listener.dial}}
+	s := &Server{t: t, card: card, steps: steps, listener: make(pipeListener)}
+	s.Transport = &http.Transport{DialContext: s.Dial}
 	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
-	go server.Serve(listener) //nolint:errcheck // it ends when the test closes it
+	go server.Serve(s.listener) //nolint:errcheck // it ends when the test closes it
 	t.Cleanup(func() {
 		server.Close()
 		s.mu.Lock()
@@ -43,6 +43,13 @@ func Start(t testing.TB, card string, steps ...Step) *Server {
 		}
 	})
 	return s
+}
+
+// Dial connects to the server, whatever the address.
+func (s *Server) Dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	s.listener <- far
+	return near, nil
 }
 
 // SetCard changes the card. A status other than zero answers each request for it.
@@ -66,13 +73,6 @@ func (s *Server) Arrivals() []time.Time {
 	return slices.Clone(s.arrivals)
 }
 
-// Fetches counts the requests for the card.
-func (s *Server) Fetches() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.fetches
-}
-
 // ServeHTTP answers with the card or the next step.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	dump, _ := httputil.DumpRequest(r, true) // a request that was cut short won't hold what its step wants
@@ -84,7 +84,6 @@ func (s *Server) next(r *http.Request, dump string) Step {
 	defer s.mu.Unlock()
 	switch {
 	case s.card != "" && strings.HasSuffix(r.URL.Path, "/agent-card.json"):
-		s.fetches++
 		return Step{Status: s.cardStatus, Body: []string{s.card}}
 	case s.cardStatus != 0 && r.Method == http.MethodGet: // the other places where a card may be
 		return Step{Status: s.cardStatus}
@@ -133,12 +132,6 @@ func (s Step) answer(w http.ResponseWriter, r *http.Request) {
 }
 
 type pipeListener chan net.Conn
-
-func (l pipeListener) dial(context.Context, string, string) (net.Conn, error) {
-	near, far := net.Pipe()
-	l <- far
-	return near, nil
-}
 
 func (l pipeListener) Accept() (net.Conn, error) {
 	if conn, ok := <-l; ok {

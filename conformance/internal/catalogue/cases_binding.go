@@ -53,9 +53,11 @@ func bindingCases() []group {
 			"the first turn left out":                all(twoTurns, requests(func(sent []any) []any { return sent[1:] })),
 			"the last turn left out":                 all(twoTurns, requests(func(sent []any) []any { return sent[:1] })),
 			"the turns in another order":             all(twoTurns, requests(func(sent []any) []any { slices.Reverse(sent); return sent })),
-			"the request's text was changed":         all(ifJoined(accepted), answering(func(m *a2a.Message) { m.Parts = []*a2a.Part{forgedText()} })),
-			"the same text under another id":         all(ifJoined(accepted), answering(func(m *a2a.Message) { m.ID = "m-0" })),
-			"a reference was added to the request":   all(ifJoined(accepted), answering(func(m *a2a.Message) { m.ReferenceTasks = []a2a.TaskID{"t-0"} })),
+			"the request's text was changed": all(ifJoined(accepted),
+				answering(func(m *a2a.Message) { m.Parts = []*a2a.Part{forgedText()} })),
+			"the same text under another id": all(ifJoined(accepted), answering(func(m *a2a.Message) { m.ID = "m-0" })),
+			"a reference was added to the request": all(ifJoined(accepted),
+				answering(func(m *a2a.Message) { m.ReferenceTasks = []a2a.TaskID{"t-0"} })),
 		}},
 	}
 }

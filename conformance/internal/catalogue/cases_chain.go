@@ -66,10 +66,14 @@ func chainCases() []group {
 				identity.Chain = append(identity.Chain, s.keys.leaf.Chain...)
 				s.declare(identity)
 			},
-			"an empty chain":                                 chain(func(*Keys) []*x509.Certificate { return nil }),
-			"a missing intermediate":                         chain(func(k *Keys) []*x509.Certificate { return certs(k.leaf) }),
-			"a stray link in the path":                       chain(func(k *Keys) []*x509.Certificate { return certs(k.leaf, newRoot(nil), k.intermediate) }),
-			"intermediates out of order":                     all(links(3), func(s *Scene) { slices.Reverse(s.declaredKey()["delegationCert"].([]string)[1:]) }),
+			"an empty chain":         chain(func(*Keys) []*x509.Certificate { return nil }),
+			"a missing intermediate": chain(func(k *Keys) []*x509.Certificate { return certs(k.leaf) }),
+			"a stray link in the path": chain(func(k *Keys) []*x509.Certificate {
+				return certs(k.leaf, newRoot(nil), k.intermediate)
+			}),
+			"intermediates out of order": all(links(3), func(s *Scene) {
+				slices.Reverse(s.declaredKey()["delegationCert"].([]string)[1:])
+			}),
 			"a leaf issued by a leaf":                        intermediate(func(c *x509.Certificate) { c.IsCA = false }),
 			"an intermediate that may not sign certificates": intermediate(usage(x509.KeyUsageDigitalSignature)),
 			"a path longer than the root allows": func(s *Scene) {

@@ -38,8 +38,10 @@ func chunkCases() []group {
 			"a chunk after the end":                   inserted(final+1, forged(true)),
 		}},
 		{"chunks", trust.DigestMismatch, cases{
-			"a chunk lost":                        func(s *Scene) { s.events = func(e []a2a.Event) []a2a.Event { return slices.Delete(e, 3, 4) } },
-			"a chunk repeated":                    func(s *Scene) { s.events = func(e []a2a.Event) []a2a.Event { return slices.Insert(e, 1, e[1]) } },
+			"a chunk lost": func(s *Scene) { s.events = func(e []a2a.Event) []a2a.Event { return slices.Delete(e, 3, 4) } },
+			"a chunk repeated": func(s *Scene) {
+				s.events = func(e []a2a.Event) []a2a.Event { return slices.Insert(e, 1, e[1]) }
+			},
 			"chunks reordered":                    events(func(e []a2a.Event) { e[3], e[4] = e[4], e[3] }),
 			"a chunk slipped in":                  inserted(final, forged(true)),
 			"replaced at the last moment":         inserted(final, forged(false)),
