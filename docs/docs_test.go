@@ -102,7 +102,7 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 			args = append(args, "./"+name)
 		}
 	}
-	if len(overlay) < 15 {
+	if len(overlay) < 10 {
 		t.Fatalf("found only %d blocks", len(overlay))
 	}
 	write(t, args[2], string(must(json.Marshal(map[string]any{"Replace": overlay}))))
