@@ -22,3 +22,25 @@ func invariantMutants() []mutant {
 			in(slice{"conformance", "TestACallIsNotRedirected"}),
 	}
 }
+
+// followerMutants are bugs planted in the follower, for its simulator to find.
+func followerMutants() []mutant {
+	const m = machine + "Machine."
+	planted := func(check string, e edit) mutant {
+		return of("follower", check, e).in(slice{"internal/follow/machine", "TestNoOrderOfFaults"})
+	}
+	return []mutant{
+		planted("a claim goes to the gate", swap(machine+"claimed", "task.StateUnjudged", "task.StateCompleted")),
+		planted("a failure stays after a crash", always(m+"restore", "ended == nil")),
+		planted("a task that has ended is asked nothing", never(m+"read", "state.Terminal()")),
+		planted("a checkpoint is saved before its send", never(m+"decide", "m.unsaved()")),
+		planted("a send that may have arrived stays recorded", always(m+"observeDelivery", "wire.TurnedAway(seen.Err)")),
+		planted("a send that can't be saved is taken back", never(m+"observeSave", "c.send.stage == recorded")),
+		planted("a claim is read again after a gap", never(m+"follow", "m.incomplete")),
+		planted("the old question isn't asked again", never(m+"asks", "m.record.Unanswered")),
+		planted("a lost reply is found out", skip(m+"waitForSign", "return")),
+		planted("a stale copy is no sign of a reply", skip(m+"lacksLastMessage", "return false")),
+		planted("a question from a stale copy is doubted", skip(m+"doubtQuestion", "m.turn.doubted = false; return")),
+		planted("a refusal clears the display", swap(m+"observeVerdict", "m.end", "m.End")),
+	}
+}

@@ -44,7 +44,7 @@ func (m mutant) redundantSince(reason string) mutant {
 }
 
 func allMutants() []mutant {
-	return slices.Concat(admissionMutants(), gateMutants(), invariantMutants())
+	return slices.Concat(admissionMutants(), gateMutants(), invariantMutants(), followerMutants())
 }
 
 const (

@@ -66,9 +66,8 @@ func (m *Machine) settleByStream(err error) bool {
 func (m *Machine) takePoll(c *Call, copied *a2a.Task) {
 	t := &m.turn
 	t.failure, t.polled, c.failingSince = nil, true, noTime
-	if t.question != "" && m.State() == task.StateUnjudged {
-		// A store that lags behind the stream may still show what was answered.
-		m.record.Unanswered, m.record.Question = true, t.question
+	if m.record.Question != "" && m.State() == task.StateUnjudged {
+		m.record.Unanswered = true // a store that lags behind the stream may still show what was answered
 	}
 	m.takeCopy(c, copied, false)
 	switch {
@@ -89,7 +88,6 @@ func (m *Machine) takeCopy(c *Call, copied *a2a.Task, fresh bool) {
 	if !m.replace(c, copied) {
 		return
 	}
-	m.turn.doubted = false
 	m.display.outdated = m.display.outdated || m.Size() != size || copied.Status.State.Terminal()
 	m.missedEvents = m.missedEvents || m.State() < task.StateInputRequired
 	m.noteStatus(before, fresh)

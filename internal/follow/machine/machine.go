@@ -67,10 +67,10 @@ type turn struct {
 	failure error // the last request's, if it was transient
 	backoff time.Duration
 
-	question     string    // the fingerprint of the status that the message replied to
 	waitingSince time.Time // for a sign of the message
-	doubted      bool      // the message was turned away, so the question may no longer stand
-	authReported bool      // the caller knows of this auth-required status
+	doubted      bool      // the question that the task shows may no longer stand
+	doubtedSince time.Time
+	authReported bool // the caller knows of this auth-required status
 
 	lastSaid  *a2a.Message // by the agent
 	lastEvent *a2a.Message // the stream's, if it was an agent's message

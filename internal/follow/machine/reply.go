@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 )
 
@@ -51,7 +52,7 @@ func (m *Machine) markArrived() {
 
 // markAnswered notes that the agent has reacted to the last message.
 func (m *Machine) markAnswered() {
-	m.record.Unanswered, m.record.Question, m.record.Lost = false, "", false
+	m.record.Unanswered, m.record.Lost, m.turn.waitingSince = false, false, noTime
 }
 
 // inFlight is how long a message whose answer was lost gets to show up in its task.
@@ -67,8 +68,11 @@ func (m *Machine) noteStatus(before status, fresh bool) {
 	if said != nil && said.Role != a2a.MessageRoleUser && now.state < task.StateInputRequired {
 		t.lastSaid = said
 	}
+	behind := !fresh && m.lacksLastMessage()
+	m.doubtQuestion(!fresh && (now != before || !t.doubtedSince.IsZero()), behind)
 	switch {
-	case !r.Unanswered && !r.Lost:
+	case !r.Unanswered && !r.Lost || t.doubted:
+	case !now.state.Interrupted() && behind && now.state < task.StateUnjudged: // it may be of the turn before
 	case fresh || !now.state.Interrupted():
 		m.markAnswered()
 	// The Python SDK moves the question into history as it takes the reply, and leaves the state.
@@ -79,6 +83,37 @@ func (m *Machine) noteStatus(before status, fresh bool) {
 	}
 }
 
+func (m *Machine) inHistory(r streaming.Request) bool {
+	return slices.ContainsFunc(m.view.History, func(said *a2a.Message) bool { return said.ID == r.MessageID })
+}
+
+// lacksLastMessage reports whether the task's history has the first message and
+// not the last, as a copy from before the last would.
+func (m *Machine) lacksLastMessage() bool {
+	sent := m.record.Requests
+	return len(sent) > 1 && m.inHistory(sent[0]) && !m.inHistory(sent[len(sent)-1])
+}
+
+// doubtQuestion withholds, for a while, a question that a lagging replica may have
+// kept from before the last reply. One that goes on being shown is believed.
+func (m *Machine) doubtQuestion(copied, behind bool) {
+	t, r := &m.turn, &m.record
+	old := copied && m.State().Interrupted()
+	if old && r.Question != "" && m.fingerprint() == r.Question {
+		old = !r.Unanswered && !r.Lost // which are waitForSign's
+	} else {
+		old = old && behind
+	}
+	if !old {
+		t.doubted, t.doubtedSince = false, noTime
+		return
+	}
+	if t.doubtedSince.IsZero() {
+		t.doubtedSince, t.idleRounds = m.at.Now, 0 // so that several reads must agree
+	}
+	t.doubted = m.at.Now.Sub(t.doubtedSince) < inFlight
+}
+
 // waitForSign handles a task that still shows the question that was answered. The
 // reply is lost if it stays out of the task's history for too long.
 func (m *Machine) waitForSign() {
@@ -87,7 +122,7 @@ func (m *Machine) waitForSign() {
 		t.waitingSince = m.at.Now
 	}
 	last := r.Requests[len(r.Requests)-1]
-	arrived := !last.Uncertain || slices.ContainsFunc(history, func(said *a2a.Message) bool { return said.ID == last.MessageID })
+	arrived := !last.Uncertain || m.inHistory(last)
 	patience := inFlight
 	if (arrived || len(history) == 0) && r.Question != "" { // the agent may be at work on it
 		patience = m.config.SendTimeout

@@ -162,7 +162,7 @@ func (m *Machine) deliver(c *Call) Action {
 		return nil
 	}
 	r := c.request
-	c.send.stage, m.record.unnamed, m.turn = departed, m.ID() == "", turn{question: m.fingerprint()}
+	c.send.stage, m.record.unnamed, m.turn = departed, m.ID() == "", turn{}
 	if r.Op, r.HistoryLength = wire.SendStreaming, m.config.HistoryLength; !m.streams() {
 		// Not waiting for the work is how a new task's id is learned before a fault
 		// can lose it. A later turn has the id, and an early answer to it could be

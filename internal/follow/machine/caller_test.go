@@ -1,0 +1,265 @@
+package machine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/streaming"
+	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// world is one run: a caller who follows the manual's pattern for checkpoints, the
+// machine, a network and the model agent. It checks the invariants as it goes.
+type world struct {
+	*scenario
+	agent agent
+	now   time.Time
+
+	machine   *machine.Machine
+	stopped   error // the caller's context's
+	parked    func()
+	displayed string
+	passed    bool       // the gate, in this process
+	ended     task.State // the first terminal state that this process saw
+
+	stored   streaming.Checkpoint
+	revision int
+
+	late           []delayed
+	streams        []*stream
+	mayHaveArrived []string
+	tampered       bool
+	steps          int
+}
+
+// violation is a broken invariant, and crashed the end of a process. Both unwind a run.
+type (
+	violation string
+	crashed   struct{}
+)
+
+func (w *world) failf(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
+
+// play runs a scenario to its end, and returns the outcome or the invariant that broke.
+func play(s *scenario) (outcome string, broken violation) {
+	w := &world{scenario: s, agent: agent{turns: s.turns, fails: s.fails}, now: time.Unix(1e9, 0)}
+	w.stored = streaming.Checkpoint{Version: 1, Assurance: w.level()}
+	for outcome == "" && broken == "" {
+		func() {
+			defer func() {
+				switch cause := recover().(type) {
+				case nil, crashed:
+				case violation:
+					broken = cause
+				default:
+					broken = violation(fmt.Sprint("panic: ", cause))
+				}
+			}()
+			outcome = w.conduct()
+		}()
+	}
+	return outcome, broken
+}
+
+func (w *world) level() trust.Assurance {
+	if w.signs {
+		return trust.VerifyArtifacts
+	}
+	return trust.VerifyTransport
+}
+
+// conduct is one process's life.
+func (w *world) conduct() string {
+	w.machine = machine.New(&machine.Config{
+		Stream: true, Block: w.way == "blocking", Chunks: true, Saves: true,
+		MaxBytes: 1 << 20, MaxPoll: 2 * time.Second, Outage: 2 * time.Minute, SendTimeout: 20 * time.Second,
+	}, w.stored)
+	w.parked, w.streams, w.displayed, w.passed, w.revision, w.ended = nil, nil, "", false, 0, task.StateUnknown
+	if w.stored.Ended != nil && !w.machine.State().Terminal() {
+		w.failf("a failure in the checkpoint didn't stay")
+	}
+	for {
+		if w.machine.Unsent() {
+			w.send(1)
+			continue
+		}
+		end := w.run(machine.Follow(true), true)
+		switch state := end.Status.State(); {
+		case errors.Is(end.Err, trust.DeliveryUnknown):
+			return w.checkUnknown()
+		case end.Err != nil:
+		case state == task.StateInputRequired:
+			w.answer(end.Status)
+		case state.Terminal():
+			return w.checkEnd(end.Status)
+		default:
+			w.failf("following ended without an error while the task was %v", state)
+		}
+	}
+}
+
+func (w *world) answer(asked task.Snapshot) {
+	question, _ := strconv.Atoi(asked.Unverified().Message.ID)
+	if len(w.agent.now().runs) > question {
+		w.failf("the caller was asked question %d again, after the agent ran its answer", question)
+	}
+	if w.machine.Checkpoint().Lost { // the caller's own choice, to send it again
+		w.mayHaveArrived = slices.DeleteFunc(w.mayHaveArrived, func(id string) bool { return id == messageID(question+1) })
+	}
+	w.send(question + 1)
+}
+
+func messageID(turn int) string { return "m" + strconv.Itoa(turn) }
+
+func (w *world) send(turn int) {
+	message := &a2a.Message{ID: messageID(turn), Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart("yes")}}
+	w.run(machine.Send(&wire.Request{Message: message}, machine.Sending{Time: w.now, Assurance: w.level()}), true)
+}
+
+// maxSteps is several times what the longest run needs once its faults have passed.
+const maxSteps = 1500
+
+// run drives a call to its end. Around the caller's own, anything may happen.
+func (w *world) run(call *machine.Call, callers bool) machine.Return {
+	w.stopped = nil
+	return w.resume(call, callers, machine.Observation{})
+}
+
+func (w *world) resume(call *machine.Call, callers bool, seen machine.Observation) machine.Return {
+	for {
+		if w.steps++; w.steps > maxSteps {
+			w.failf("the task didn't end once the faults did")
+		}
+		at := machine.Moment{Now: w.now, Signs: w.signs, Streams: w.way == "streaming"}
+		if callers {
+			at.Stopped = w.stopped
+		}
+		action := w.machine.Step(call, at, seen)
+		w.checkState(action)
+		w.record(callers, action)
+		if end, over := action.(machine.Return); over {
+			if callers && end.Err != nil {
+				w.pass(100 * time.Millisecond)
+			}
+			return end
+		}
+		if callers {
+			w.interfere(action)
+		}
+		if _, waits := action.(machine.ReadEvent); waits && at.Stopped != nil {
+			seen = machine.Observation{Err: at.Stopped}
+		} else {
+			seen = w.perform(action)
+		}
+		if seen.Err != nil {
+			seen.Backoff = 100 * time.Millisecond
+		}
+		if _, request := action.(machine.Request); request && !callers && w.parked == nil && w.choose(slowAnswer) != "" {
+			w.parked = func() { w.resume(call, false, seen) }
+			return machine.Return{}
+		}
+	}
+}
+
+// interfere lets other things happen before an action that takes time.
+func (w *world) interfere(action machine.Action) {
+	switch action.(type) {
+	case machine.Sync, machine.Emit, machine.CloseStream:
+		return
+	}
+	faults := []fault{crash}
+	if _, saving := action.(machine.Save); !saving && w.stopped == nil {
+		faults = append(faults, giveUp)
+	}
+	if w.agent.stepsDue > 1 {
+		faults = append(faults, runsAhead)
+	}
+	if w.parked != nil {
+		faults = append(faults, answerComes)
+	} else if w.machine.ID() != "" {
+		faults = append(faults, sideRead, sideCancel)
+	}
+	switch w.choose(faults...) {
+	case crash:
+		panic(crashed{})
+	case giveUp:
+		w.stopped = context.Canceled
+	case runsAhead:
+		w.agent.finishTurn()
+	case sideRead:
+		w.resume(machine.Read(), false, machine.Observation{})
+	case sideCancel:
+		w.resume(machine.Cancel(nil), false, machine.Observation{})
+	case answerComes:
+		comes := w.parked
+		w.parked = nil
+		comes()
+	}
+}
+
+func (w *world) checkState(next machine.Action) {
+	_, request := next.(machine.Request)
+	switch state := w.machine.State(); {
+	case state.Terminal() && request:
+		w.failf("a request was made about a task that was %v", state)
+	case state == task.StateCompleted && !w.passed:
+		w.failf("the task completed without the gate")
+	case w.ended.Terminal() && state != w.ended:
+		w.failf("a task that was %v became %v", w.ended, state)
+	case state.Terminal():
+		w.ended = state
+	}
+}
+
+func (w *world) checkRequest(r *wire.Request) {
+	switch {
+	case r.Message == nil:
+	case slices.Contains(w.mayHaveArrived, r.Message.ID):
+		w.failf("message %s was sent twice", r.Message.ID)
+	case !slices.ContainsFunc(w.stored.Requests, func(saved streaming.Request) bool { return saved.MessageID == r.Message.ID }):
+		w.failf("message %s left before its checkpoint was saved", r.Message.ID)
+	}
+}
+
+func (w *world) checkUnknown() string {
+	crashed := slices.ContainsFunc(w.faults, func(f placed) bool { return f.fault == crash })
+	unsaved := slices.ContainsFunc(w.faults, func(f placed) bool { return f.fault == saveFails })
+	if len(w.mayHaveArrived) == 0 && !crashed || w.stored.TaskID != "" || w.agent.tasks > 0 && unsaved && len(w.faults) == 1 {
+		w.failf("the delivery is unknown, though nothing kept the task's id from being learned")
+	}
+	return "the delivery is unknown"
+}
+
+func (w *world) checkEnd(end task.Snapshot) string {
+	if w.parked != nil {
+		w.parked()
+	}
+	truth := w.agent.now()
+	_, refused := errors.AsType[*trust.Error](end.Err())
+	switch {
+	case refused && !w.tampered:
+		w.failf("an honest task was refused: %v", end.Err())
+	case !refused && end.State().A2A() != truth.state:
+		w.failf("the task is %v, and its agent says %v", end.State(), truth.state)
+	case w.agent.tasks > 1 || len(slices.Compact(slices.Sorted(slices.Values(truth.runs)))) < len(truth.runs):
+		w.failf("a message ran twice: %v", truth.runs)
+	case end.Err() != nil && w.stored.Ended == nil:
+		w.failf("the failure was not saved")
+	case refused && w.displayed != "":
+		w.failf("the display still shows %q of a task that was refused", w.displayed)
+	case slices.ContainsFunc(w.streams, func(s *stream) bool { return !s.closed }):
+		w.failf("a stream was left open")
+	case refused:
+		return "the result is refused"
+	}
+	return "the task is " + end.State().String()
+}
