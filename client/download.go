@@ -80,7 +80,7 @@ func (a *Agent) download(ctx context.Context, part *a2a.Part, w io.Writer, optio
 		if want == "" && !options.AllowUnchecked && a.assurance() == trust.VerifyArtifacts {
 			return file, a.refuseFile(trust.Error{
 				Code: trust.AssuranceTooLow, Message: "the part has no sha256, so the seal covers its URL and not its content",
-				Hint: "ask the vendor to add one, or set DownloadOptions.AllowUnchecked",
+				Option: "DownloadOptions.AllowUnchecked", Hint: "ask the vendor to add one, or set DownloadOptions.AllowUnchecked",
 			})
 		}
 		var spool *os.File

@@ -8,17 +8,85 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
-// AgentError is an error that an agent, or a gateway before it, answered with.
-// It is the same on every binding, and unwraps to an *a2a.Error, so errors.Is
-// matches a2a-go's sentinels. Its fields are HTTPStatus, Code (JSON-RPC's),
-// Status (gRPC's), Message, Data (the details, as a JSON value) and RetryAfter.
-type AgentError = wire.Error
+// AgentError is an error that an agent, or a gateway before it, answered with. Get
+// it with errors.As. It is the same on every binding, and wraps an *a2a.Error, so
+// errors.Is matches a2a-go's sentinels.
+type AgentError struct {
+	// HTTPStatus is the response's status or, on gRPC, the one that its code maps to.
+	HTTPStatus int
+	// Code is the JSON-RPC code. Where the binding has none, it is the code of
+	// the A2A error that the agent named, or zero.
+	Code int
+	// Status is the gRPC status, such as NOT_FOUND, where there was one.
+	Status string
+	// Message is the agent's own, as it came.
+	Message string
+	// Data is the JSON-RPC data, or the list of details, as a JSON value.
+	Data any
+	// RetryAfter is the Retry-After header.
+	RetryAfter string
+
+	read wire.Error // has what the binding made of the answer
+}
+
+func (e *AgentError) Error() string { return e.Unwrap().Error() }
+
+func (e *AgentError) Unwrap() error {
+	w := e.read
+	w.HTTPStatus, w.Code, w.Status = e.HTTPStatus, e.Code, e.Status
+	w.Message, w.Data, w.RetryAfter = e.Message, e.Data, e.RetryAfter
+	return &w
+}
+
+// Answers are read below this package, and reach a caller by many paths. So errors.As
+// makes the AgentError, and no path can miss it.
+func init() {
+	wire.AsPublic = func(e *wire.Error, target any) bool {
+		public, ok := target.(**AgentError)
+		if ok {
+			*public = &AgentError{e.HTTPStatus, e.Code, e.Status, e.Message, e.Data, e.RetryAfter, *e}
+		}
+		return ok
+	}
+}
+
+// ErrorCode returns the first of these that fits err, or "" for nil:
+//
+//   - a [trust.Code], such as DIGEST_MISMATCH, even under [trust.ErrNoVerdict];
+//   - TASK_FAILED, TASK_REJECTED or TASK_CANCELED, for a task that its agent ended;
+//   - TIMEOUT or CANCELED, for a deadline or a context;
+//   - UNAVAILABLE for a bare 408, 429, 502, 503 or 504, and NO_ENDPOINT for a bare 404;
+//   - NETWORK, for a connection that failed or broke, or failed its TLS checks;
+//   - an A2A error's reason, such as TASK_NOT_FOUND or UNAUTHENTICATED;
+//   - INPUT_REQUIRED, AUTH_REQUIRED, CIRCUIT_OPEN, CLOSED or NO_AGENT, for this package's errors;
+//   - OTHER.
+func ErrorCode(err error) string {
+	if err == nil {
+		return ""
+	}
+	switch code := errcode.Of(err); {
+	case code != errcode.Other:
+		return code
+	case errors.As(err, new(*InputRequired)):
+		return "INPUT_REQUIRED"
+	case errors.As(err, new(*AuthRequired)):
+		return "AUTH_REQUIRED"
+	case errors.Is(err, ErrCircuitOpen):
+		return "CIRCUIT_OPEN"
+	case errors.Is(err, ErrClosed):
+		return "CLOSED"
+	case errors.Is(err, ErrNoAgent):
+		return "NO_AGENT"
+	}
+	return errcode.Other
+}
 
 // ErrClosed is the error of a call on a client that has been closed.
 var ErrClosed error = closedError{}
@@ -100,13 +168,14 @@ func SafeToFailOver(err error) bool {
 // typed gives its code to an error from below the trust package.
 func typed(err error, id a2a.TaskID) error {
 	var option string
+	ended := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 	if past, ok := errors.AsType[*limit.Error](err); ok {
 		option = past.Option
-	} else if late, ok := errors.AsType[*limit.Timeout](err); ok && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
+	} else if late, ok := errors.AsType[*limit.Timeout](err); ok && !ended {
 		option = late.Option
 	}
 	if _, coded := errors.AsType[*trust.Error](err); coded || option == "" {
 		return err
 	}
-	return &trust.Error{Code: trust.LimitExceeded, TaskID: id, Err: err, Hint: "raise " + option + " if that is to be expected"}
+	return &trust.Error{Code: trust.LimitExceeded, TaskID: id, Err: err, Option: option, Hint: "raise " + option + " if that is to be expected"}
 }

@@ -38,7 +38,7 @@ func FileFrom(r io.Reader, name, mediaType string) (*a2a.Part, error) {
 	if _, past := errors.AsType[*limit.Error](err); past {
 		return nil, &trust.Error{
 			Code: trust.LimitExceeded, Message: fmt.Sprintf("the file %.200q is too large to send in a message", name), Err: err,
-			Hint: "put it where the agent can fetch it, and send a2a.NewFileURLPart",
+			Option: "client.MaxFileBytes", Hint: "put it where the agent can fetch it, and send a2a.NewFileURLPart",
 		}
 	}
 	if err != nil {

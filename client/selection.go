@@ -15,6 +15,7 @@ import (
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
@@ -135,7 +136,8 @@ func (l *conn) negotiateExtensions(card *trust.Card) (uris []string, unmet error
 		}
 	}
 	if len(missing) > 0 {
-		unmet = fmt.Errorf("%w: the agent requires %.200q: enable each that the program implements, with WithExtensions", a2a.ErrExtensionSupportRequired, missing)
+		unmet = option.Errorf("WithExtensions", "%w: the agent requires %.200q: enable each that the program implements, with WithExtensions",
+			a2a.ErrExtensionSupportRequired, missing)
 	}
 	return uris, unmet
 }

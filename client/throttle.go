@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )
@@ -112,9 +112,9 @@ func (t *throttle) record(err error) {
 		t.failures = 0
 		return
 	}
-	_, network := errors.AsType[*wire.NetworkError](err)
-	if network && !errors.Is(err, context.Canceled) && !wire.TurnedAway(err) || retry.Transient(err) ||
-		errors.Is(err, a2a.ErrServerError) || errors.Is(err, a2a.ErrInternalError) {
+	cause := errcode.Cause(err)
+	broke := cause == errcode.Network && !errors.Is(err, context.Canceled) && !wire.TurnedAway(err)
+	if broke || retry.Transient(err) || cause == errcode.Unavailable || cause == errcode.ServerError || cause == errcode.InternalError {
 		t.failures, t.openUntil = t.failures+1, time.Now().Add(t.BreakFor)
 	}
 }

@@ -113,7 +113,7 @@ func (a *attempt) send(ctx context.Context) error {
 	if a.Receipt && strings.Contains(a.agent.URL(), "?") {
 		return fmt.Errorf("a receipt of %.100q would put its URL's query in the workflow's history: give any key as a credential, or ask for no receipt", a.Agent)
 	}
-	m, err := decodeMessage(a.Message)
+	m, err := client.UnmarshalMessage(a.Message)
 	if err != nil {
 		return err
 	}
@@ -165,7 +165,7 @@ func (a *attempt) resume(ctx context.Context) (err error) {
 		delivered = delivered[:len(delivered)-1]
 	}
 	for _, text := range a.Sent {
-		m, err := decodeMessage(text)
+		m, err := client.UnmarshalMessage(text)
 		if err == nil && slices.ContainsFunc(delivered, func(r streaming.Request) bool { return r.MessageID == m.ID }) {
 			err = a.task.Reply(ctx, m)
 		}

@@ -9,6 +9,6 @@
 // Workflows know agents by name. URLs, credentials and the policy stay in the worker.
 //
 // This is a module of its own, so that the SDK's other users don't depend on
-// Temporal. It imports Temporal's SDK, package client and what that imports.
+// Temporal. It imports Temporal's SDK, and only public packages of the main module.
 // docs/temporal.md is its manual.
 package temporal

@@ -3,13 +3,12 @@ package temporal
 import (
 	"context"
 	"errors"
+	"strings"
 
 	sdk "go.temporal.io/sdk/temporal"
 
 	"github.com/a2agate/a2agate/client"
-	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/retry"
-	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -40,16 +39,16 @@ func failure(ctx context.Context, err error, at client.Checkpoint) error {
 		return own
 	}
 	d := details{Checkpoint: at}
-	if failed, ok := errors.AsType[*task.FailedError](err); ok {
+	code := client.ErrorCode(err)
+	if code == TaskFailed || code == TaskRejected || code == TaskCanceled {
 		d.SafeToFailOver = client.SafeToFailOver(err)
-		return final(map[task.State]string{task.StateFailed: TaskFailed, task.StateRejected: TaskRejected, task.StateCanceled: TaskCanceled}[failed.State], err.Error(), d)
+		return final(code, err.Error(), d)
 	}
 	// The client speaks only for its own call, and an earlier attempt may have sent.
 	d.SafeToFailOver = client.SafeToFailOver(err) && at.TaskID == "" && len(at.Requests) == 0
-	decided, ok := errors.AsType[*trust.Error](err)
 	switch {
-	case ok && !transient(err):
-		return final(string(decided.Code), err.Error(), d)
+	case errors.Is(err, trust.Code(code)) && !transient(err):
+		return final(code, err.Error(), d)
 	case sdk.IsCanceledError(context.Cause(ctx)):
 		return sdk.NewCanceledError(d)
 	case ctx.Err() != nil || transient(err):
@@ -63,15 +62,15 @@ func final(code, message string, details ...any) error {
 }
 
 func transient(err error) bool {
-	if errors.Is(err, trust.ErrNoVerdict) && (errors.Is(err, trust.CRLUnusable) || errors.Is(err, trust.AssuranceTooLow)) {
-		return true // the worker's own policy is at fault, and may be mended
+	checked, ok := errors.AsType[*trust.Error](err)
+	switch {
+	case !ok:
+		return retry.Transient(err) || errors.Is(err, errUnrecorded) || errors.Is(err, errReplyLost) ||
+			errors.Is(err, client.ErrCircuitOpen) || errors.Is(err, client.ErrClosed)
+	case checked.Code == trust.CRLUnusable || checked.Code == trust.AssuranceTooLow:
+		return errors.Is(err, trust.ErrNoVerdict) // the worker's own policy is at fault, and may be mended
 	}
-	if decided, ok := errors.AsType[*trust.Error](err); ok {
-		_, timeout := errors.AsType[*limit.Timeout](err)
-		return timeout && decided.Code == trust.LimitExceeded
-	}
-	return retry.Transient(err) || errors.Is(err, errUnrecorded) || errors.Is(err, errReplyLost) ||
-		errors.Is(err, client.ErrCircuitOpen) || errors.Is(err, client.ErrClosed)
+	return checked.Code == trust.LimitExceeded && strings.HasPrefix(checked.Option, "Timeouts.")
 }
 
 // Code returns the type of an error of this package's, such as "DIGEST_MISMATCH"

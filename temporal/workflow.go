@@ -10,7 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/client"
 )
 
 // These apply where the context's activity options leave them unset. Reaching
@@ -93,24 +93,19 @@ func encodeRequest(ctx workflow.Context, m *a2a.Message) (json.RawMessage, error
 	if m == nil || len(m.Parts) == 0 {
 		return nil, final(CallFailed, "a message needs at least one part")
 	}
-	named, err := wire.CopyMessage(m)
-	if err != nil {
-		return nil, unsendable(err)
-	}
+	named := *m
 	named.Role = cmp.Or(m.Role, a2a.MessageRoleUser)
-	if m.ID == "" {
-		if err := workflow.SideEffect(ctx, func(workflow.Context) any { return a2a.NewMessageID() }).Get(&named.ID); err != nil {
-			return nil, err
-		}
-	}
-	text, err := wire.AppendEvent(nil, named)
+	text, err := client.MarshalMessage(&named) // so that a message that can't be sent leaves no side effect
 	if err != nil {
-		return nil, unsendable(err)
+		return nil, final(CallFailed, "the message can't be sent: "+err.Error())
+	} else if m.ID != "" {
+		return text, nil
 	}
-	return text, nil
+	if err := workflow.SideEffect(ctx, func(workflow.Context) any { return a2a.NewMessageID() }).Get(&named.ID); err != nil {
+		return nil, err
+	}
+	return client.MarshalMessage(&named)
 }
-
-func unsendable(err error) error { return final(CallFailed, "the message can't be sent: "+err.Error()) }
 
 func execute(ctx workflow.Context, activity string, in call) (Task, error) {
 	options := workflow.GetActivityOptions(ctx)

@@ -1,12 +1,11 @@
 package grpc
 
 import (
-	"fmt"
-
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	v1 "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -160,7 +159,7 @@ func (r *reader) raw(f field, base64 bool) a2a.Raw {
 	}
 	b, err := wire.DecodeBase64(r.bytes(f))
 	if err != nil && !r.optional {
-		r.fail(fmt.Errorf("a file's bytes aren't the base64 text that WithBase64FileBytes says: %w", err))
+		r.fail(option.Errorf("WithBase64FileBytes", "a file's bytes aren't the base64 text that WithBase64FileBytes says: %w", err))
 	}
 	return b
 }

@@ -1,7 +1,6 @@
 package otel
 
 import (
-	"context"
 	"errors"
 	"net/url"
 	"strconv"
@@ -13,11 +12,11 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
-	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -99,31 +98,23 @@ func isID(s string) bool { return isName(s) && !strings.Contains(s, " ") }
 // errorType names a failure from a fixed set of words, and is empty for none.
 func errorType(outcome observe.Outcome) string {
 	err := outcome.Err
-	coded, hasCode := errors.AsType[*trust.Error](err)
-	failed, ended := errors.AsType[*task.FailedError](err)
 	answer, answered := errors.AsType[*client.AgentError](err)
 	_, network := errors.AsType[*wire.NetworkError](err)
-	switch {
+	switch code := client.ErrorCode(err); {
 	case err == nil && outcome.HTTPStatus < 400:
 		return ""
 	case err == nil:
 		return strconv.Itoa(outcome.HTTPStatus)
 	case errors.Is(err, trust.ErrNoVerdict):
 		return "NO_VERDICT"
-	case hasCode:
-		return string(coded.Code)
-	case ended:
-		return "TASK_" + strings.ToUpper(failed.State.String())
-	case errors.Is(err, context.DeadlineExceeded):
-		return "TIMEOUT"
-	case errors.Is(err, context.Canceled):
-		return "CANCELED"
+	case errcode.Outcome(err) != "":
+		return code
 	case answered && answer.Code == 0 && answer.HTTPStatus >= 400:
 		return strconv.Itoa(answer.HTTPStatus)
-	case answered || errors.Is(err, a2a.ErrInvalidAgentResponse):
-		return a2a.ErrorReason(err)
-	case network || retry.Transient(err):
-		return "NETWORK"
+	case answered || code == errcode.InvalidResponse:
+		return code
+	case network || retry.Transient(err): // whichever end stopped the request
+		return errcode.Network
 	}
 	return semconv.ErrorTypeOther.Value.AsString()
 }

@@ -1,6 +1,8 @@
 package otel
 
 import (
+	"cmp"
+
 	global "go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/propagation"
@@ -42,15 +44,8 @@ func Option(settings ...Setting) client.Option {
 	for _, set := range settings {
 		set(&c)
 	}
-	if c.tracers == nil {
-		c.tracers = global.GetTracerProvider()
-	}
-	if c.meters == nil {
-		c.meters = global.GetMeterProvider()
-	}
-	if c.propagator == nil {
-		c.propagator = propagation.TraceContext{}
-	}
+	c.tracers, c.meters = cmp.Or(c.tracers, global.GetTracerProvider()), cmp.Or(c.meters, global.GetMeterProvider())
+	c.propagator = cmp.Or[propagation.TextMapPropagator](c.propagator, propagation.TraceContext{})
 	metrics, err := newMetrics(c.meters.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL)))
 	if err != nil {
 		global.Handle(err)

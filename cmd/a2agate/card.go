@@ -39,7 +39,7 @@ level, only what the signature covers.`,
 				}
 			}
 			if missing := agentcard.Missing(card); *validate && len(missing) > 0 {
-				return &failure{code: codeCardInvalid, exit: exitFailure, err: errors.New("the card lacks " + strings.Join(missing, ", "))}
+				return fail(codeCardInvalid, errors.New("the card lacks "+strings.Join(missing, ", ")), "")
 			}
 			return s.report(card, func(w *textWriter) { renderCard(w, card, s.agent.Card(), *verbose) })
 		})

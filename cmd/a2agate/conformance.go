@@ -112,7 +112,7 @@ func (c *conformanceCommand) print(s *session, found *vendorcheck.Report) error 
 		err = replaceFile(c.junitPath, file.Bytes())
 	}
 	if err != nil {
-		return &failure{code: codeUsage, exit: exitUsage, err: fmt.Errorf("--junit: %w", err), shown: true}
+		return alreadyShown(s.cmd, usagef("--junit: %w", err))
 	}
 	return nil
 }
@@ -131,7 +131,7 @@ func renderConformance(w *textWriter, found *vendorcheck.Report) {
 		if r.Outcome == vendorcheck.Skip {
 			w.field("        Why", r.Detail)
 		} else {
-			w.field("        Found", inFlagTerms(entryInFlagTerms(r.Detail)))
+			w.field("        Found", entryInFlagTerms(withFlags(r.Detail, r.Err)))
 			w.field("        Fix", r.Fix)
 		}
 	}
@@ -145,7 +145,8 @@ func conformanceVerdict(found *vendorcheck.Report) error {
 	if failed == 0 {
 		return nil
 	}
-	f := &failure{code: codeNonconforming, exit: exitFailure, err: fmt.Errorf("%d of %d checks failed", failed, len(found.Results)), shown: true}
+	f := fail(codeNonconforming, fmt.Errorf("%d of %d checks failed", failed, len(found.Results)), "")
+	f.shown = true
 	for _, r := range found.Results {
 		if r.Outcome == vendorcheck.Fail && r.Code.Refusal() {
 			f.exit = exitRefused

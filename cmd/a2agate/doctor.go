@@ -102,9 +102,7 @@ func (c *doctorCommand) run(s *session, t target) error {
 	if unprinted := s.report(found, found.render); err == nil || unprinted != nil {
 		return unprinted
 	}
-	f := classify(s.cmd, s.explain(err))
-	f.shown = true
-	return f
+	return alreadyShown(s.cmd, s.explain(err))
 }
 
 // diagnose returns a client for the caller to close.
@@ -132,7 +130,7 @@ func (c *doctorCommand) runProbe(s *session, clients *client.Client, url string)
 		if unfinished.Task.Snapshot().State().Interrupted() {
 			_, _ = unfinished.Task.Cancel(s.ctx) // only a courtesy: the probe has failed either way
 		}
-		return &failure{code: codeNoResult, exit: exitFailure, err: err, hint: "there was no result to judge: give --probe-text a request that the agent completes"}
+		return fail(codeNoResult, err, "there was no result to judge: give --probe-text a request that the agent completes")
 	}
 	return err
 }

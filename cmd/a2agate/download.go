@@ -40,7 +40,7 @@ No file is overwritten, and none is written outside the folder.`,
 		case refusalOf(s) != nil:
 			return p.conclude(s)
 		case s.Result() == nil:
-			return &failure{code: codeNoResult, exit: exitFailure, err: fmt.Errorf("it is %v, so it has no result to save", s.State()), hint: p.nextStep(s)}
+			return fail(codeNoResult, fmt.Errorf("it is %v, so it has no result to save", s.State()), p.nextStep(s))
 		}
 		return p.download(s, *dir, options)
 	})

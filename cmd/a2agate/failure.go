@@ -3,20 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"strings"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
-	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -50,6 +45,38 @@ const (
 	codeTaskFailed         = "A2AGATE_TASK_FAILED"
 )
 
+// exits has the status of each code for which that isn't exitFailure or, for a refusal, exitRefused.
+var exits = map[string]int{
+	codeUsage: exitUsage, codeCardNotFound: exitUnreachable, codeUnreachable: exitUnreachable,
+	codeAuthFailed: exitAuth, codeTimeout: exitTimeout, codeInterrupted: exitInterrupted,
+}
+
+// clientCodes gives this command's code for each of client.ErrorCode's that has one.
+// The protocol's errors go by the names that the A2A specification gives them.
+var clientCodes = map[string]string{
+	errcode.Unauthenticated:              codeAuthFailed,
+	errcode.Unauthorized:                 codeAuthFailed,
+	errcode.Network:                      codeUnreachable,
+	errcode.Timeout:                      codeUnreachable,
+	errcode.Unavailable:                  codeUnreachable,
+	errcode.NoEndpoint:                   codeUnreachable,
+	errcode.InternalError:                "InternalError",
+	errcode.ServerError:                  "InternalError",
+	errcode.InvalidResponse:              "InvalidAgentResponseError",
+	"TASK_NOT_FOUND":                     "TaskNotFoundError",
+	"TASK_NOT_CANCELABLE":                "TaskNotCancelableError",
+	"PUSH_NOTIFICATION_NOT_SUPPORTED":    "PushNotificationNotSupportedError",
+	"UNSUPPORTED_OPERATION":              "UnsupportedOperationError",
+	"CONTENT_TYPE_NOT_SUPPORTED":         "ContentTypeNotSupportedError",
+	"EXTENDED_AGENT_CARD_NOT_CONFIGURED": "ExtendedAgentCardNotConfiguredError",
+	"EXTENSION_SUPPORT_REQUIRED":         "ExtensionSupportRequiredError",
+	"VERSION_NOT_SUPPORTED":              "VersionNotSupportedError",
+	"PARSE_ERROR":                        "JSONParseError",
+	"INVALID_REQUEST":                    "InvalidRequestError",
+	"METHOD_NOT_FOUND":                   "MethodNotFoundError",
+	"INVALID_PARAMS":                     "InvalidParamsError",
+}
+
 // failure is an error as scripts see it: an envelope and an exit status.
 type failure struct {
 	code string
@@ -66,24 +93,32 @@ type failure struct {
 func (f *failure) Error() string { return f.err.Error() }
 func (f *failure) Unwrap() error { return f.err }
 
+func fail(code string, err error, hint string) *failure {
+	return &failure{code: code, exit: cmp.Or(exits[code], exitFailure), err: err, hint: hint}
+}
+
 // usagef is the error for arguments that can't work, or files that they name.
 func usagef(format string, args ...any) error {
-	return &failure{code: codeUsage, exit: exitUsage, err: fmt.Errorf(format, args...)}
+	return fail(codeUsage, fmt.Errorf(format, args...), "")
 }
 
 // classify gives any error its code and exit status, in a failure of its own.
 func classify(cmd *cobra.Command, err error) *failure {
-	f := new(failure)
+	code := client.ErrorCode(err)
+	f := fail(cmp.Or(clientCodes[code], codeInternal), err, "")
+	checked, isChecked := errors.AsType[*trust.Error](err)
 	if known, ok := errors.AsType[*failure](err); ok {
 		*f = *known
+		f.err = err
 	} else if errors.Is(err, context.Canceled) && cmd.Context().Err() != nil {
-		f.code, f.exit = codeInterrupted, exitInterrupted
-	} else {
-		f.code, f.exit = codeOf(err)
+		f = fail(codeInterrupted, err, "")
+	} else if isChecked {
+		if f = fail("A2AGATE_"+code, err, ""); checked.Code.Refusal() {
+			f.exit = exitRefused
+		}
 	}
-	f.err = err
-	if refusal, ok := errors.AsType[*trust.Error](err); ok {
-		f.hint = cmp.Or(f.hint, refusal.Hint)
+	if isChecked {
+		f.hint = cmp.Or(f.hint, checked.Hint)
 	}
 	if f.code == codeUsage {
 		f.hint = cmp.Or(f.hint, "see "+cmd.CommandPath()+" --help")
@@ -91,60 +126,11 @@ func classify(cmd *cobra.Command, err error) *failure {
 	return f
 }
 
-func codeOf(err error) (code string, exit int) {
-	if e, ok := errors.AsType[*trust.Error](err); ok {
-		if e.Code.Refusal() {
-			return "A2AGATE_" + string(e.Code), exitRefused
-		}
-		return "A2AGATE_" + string(e.Code), exitFailure
-	}
-	switch {
-	case errors.Is(err, a2a.ErrUnauthenticated), errors.Is(err, a2a.ErrUnauthorized):
-		return codeAuthFailed, exitAuth
-	case unreachable(err):
-		return codeUnreachable, exitUnreachable
-	}
-	return cmp.Or(protocolName(err), codeInternal), exitFailure
-}
-
-func unreachable(err error) bool {
-	if answer, ok := errors.AsType[*client.AgentError](err); ok {
-		// With no code of its own, such an answer is a gateway's.
-		return answer.Code == 0 && !answer.Specific() && (retry.Transient(answer) || answer.HTTPStatus == http.StatusNotFound)
-	}
-	// A network error that is terminal, and not TLS's, stopped a request at this end.
-	network, ok := errors.AsType[*wire.NetworkError](err)
-	return ok && !retry.Terminal(network) || errors.As(err, new(*net.OpError)) ||
-		errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch)
-}
-
-// protocolName returns the name that the A2A specification gives err, or "".
-func protocolName(err error) string {
-	for _, known := range []struct {
-		err  error
-		name string
-	}{
-		{a2a.ErrTaskNotFound, "TaskNotFoundError"},
-		{a2a.ErrTaskNotCancelable, "TaskNotCancelableError"},
-		{a2a.ErrPushNotificationNotSupported, "PushNotificationNotSupportedError"},
-		{a2a.ErrUnsupportedOperation, "UnsupportedOperationError"},
-		{a2a.ErrUnsupportedContentType, "ContentTypeNotSupportedError"},
-		{a2a.ErrInvalidAgentResponse, "InvalidAgentResponseError"},
-		{a2a.ErrExtendedCardNotConfigured, "ExtendedAgentCardNotConfiguredError"},
-		{a2a.ErrExtensionSupportRequired, "ExtensionSupportRequiredError"},
-		{a2a.ErrVersionNotSupported, "VersionNotSupportedError"},
-		{a2a.ErrParseError, "JSONParseError"},
-		{a2a.ErrInvalidRequest, "InvalidRequestError"},
-		{a2a.ErrMethodNotFound, "MethodNotFoundError"},
-		{a2a.ErrInvalidParams, "InvalidParamsError"},
-		{a2a.ErrInternalError, "InternalError"},
-		{a2a.ErrServerError, "InternalError"},
-	} {
-		if errors.Is(err, known.err) {
-			return known.name
-		}
-	}
-	return ""
+// alreadyShown is classify for an error that the result on standard output tells of.
+func alreadyShown(cmd *cobra.Command, err error) *failure {
+	f := classify(cmd, err)
+	f.shown = true
+	return f
 }
 
 // report prints the error envelope or, for people, the same on standard error.
@@ -158,18 +144,17 @@ func (f *failure) report(cmd *cobra.Command) {
 		_ = text.Flush() // there is nowhere left to report it
 		return
 	}
-	if answer, ok := errors.AsType[*client.AgentError](f.err); ok {
-		message = answer.Unquote(message) // JSON has escapes of its own
+	envelope := struct {
+		Code    string  `json:"code"`
+		Message string  `json:"message"`
+		Hint    *string `json:"hint"`
+		A2ACode *int    `json:"a2aCode"`
+	}{f.code, message, orNull(hint), nil}
+	if answer, ok := errors.AsType[*wire.Error](f.err); ok {
+		envelope.Message = answer.Unquote(message) // JSON has escapes of its own
+		envelope.A2ACode = orNull(cmp.Or(answer.Code, answer.HTTPStatus))
 	}
-	line := jsonval.AppendString([]byte(`{"error":{"code":`), f.code)
-	line = jsonval.AppendString(append(line, `,"message":`...), message)
-	if line = append(line, `,"hint":`...); hint == "" {
-		line = append(line, "null"...)
-	} else {
-		line = jsonval.AppendString(line, hint)
-	}
-	line = fmt.Appendf(line, `,"a2aCode":%s}}`, transportCode(f.err))
-	if err := writeJSONLine(cmd.OutOrStdout(), line); err != nil {
+	if err := writeJSON(cmd.OutOrStdout(), map[string]any{"error": envelope}); err != nil {
 		cmd.PrintErrln("Error:", oneLine(message))
 	}
 }
@@ -177,48 +162,17 @@ func (f *failure) report(cmd *cobra.Command) {
 // words returns the error's text, less what the envelope has other places for,
 // and the hint.
 func (f *failure) words() (message, hint string) {
-	message = f.err.Error()
+	message, hint = f.err.Error(), f.hint
 	if refusal, ok := errors.AsType[*trust.Error](f.err); ok {
 		if f.code == "A2AGATE_"+string(refusal.Code) {
 			message = strings.Replace(message, string(refusal.Code)+": ", "", 1)
 		}
-		if strings.HasPrefix(f.hint, refusal.Hint) {
-			message = strings.TrimSuffix(message, "; "+refusal.Hint)
+		if more, ok := strings.CutPrefix(hint, refusal.Hint); ok {
+			message, hint = strings.TrimSuffix(message, "; "+refusal.Hint), cmp.Or(flagHints[refusal.Option], refusal.Hint)+more
 		}
 	}
 	if f.noPolicyFile {
-		return entryInFlagTerms(inFlagTerms(message)), entryInFlagTerms(inFlagTerms(f.hint))
+		return entryInFlagTerms(withFlags(message, f.err)), entryInFlagTerms(withFlags(hint, f.err))
 	}
-	return inFlagTerms(message), inFlagTerms(f.hint)
-}
-
-func transportCode(err error) string {
-	if answer, ok := errors.AsType[*client.AgentError](err); ok && cmp.Or(answer.Code, answer.HTTPStatus) != 0 {
-		return fmt.Sprint(cmp.Or(answer.Code, answer.HTTPStatus))
-	}
-	return "null"
-}
-
-// inFlagTerms names flags where the packages' errors name Go options.
-func inFlagTerms(text string) string {
-	return strings.NewReplacer(
-		"Limits.CardBytes", "--max-card-bytes",
-		"Limits.ReplyBytes", "--max-reply-bytes",
-		"Limits.TaskBytes", "--max-task-bytes",
-		"Limits.JSONDepth", "--max-json-depth",
-		"Limits.ChainLinks", "--max-chain-links",
-		"Limits.CardSignatures", "--max-card-signatures",
-		"DownloadOptions.MaxBytes", "--max-file-bytes",
-		"DownloadOptions.AllowUnchecked", "--allow-unchecked",
-		"client.MaxFileBytes", "the client",
-		"send a2a.NewFileURLPart", "give its URL to --file",
-		"Timeouts.Connect", "--connect-timeout",
-		"Timeouts.Headers", "--header-timeout",
-		"Timeouts.Send", "--send-timeout",
-		"Timeouts.Silence", "--silence-timeout",
-		"Timeouts.Outage", "--outage-timeout",
-		"WithExtensions", "--extension",
-		"WithBase64FileBytes", "--base64-file-bytes",
-		"pass credentials as an option", "use --bearer, --api-key or --svc-param",
-	).Replace(text)
+	return withFlags(message, f.err), withFlags(hint, f.err)
 }

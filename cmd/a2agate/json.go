@@ -44,3 +44,11 @@ func escapeControls(text []byte) []byte {
 		out, text = fmt.Appendf(append(out, text[:i]...), `\u%04x`, r), text[i+size:]
 	}
 }
+
+// orNull has a zero value written as null.
+func orNull[T comparable](v T) *T {
+	if v == *new(T) {
+		return nil
+	}
+	return &v
+}

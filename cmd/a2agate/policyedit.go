@@ -122,10 +122,8 @@ func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
 		_, err = f.with(text, trial)
 	}
 	if err != nil {
-		return "", &failure{
-			code: codeUsage, exit: exitUsage, err: fmt.Errorf("%s already lists %s", f, withoutQuery(agentURL)),
-			hint: "edit its entry, or remove it and add it again",
-		}
+		return "", fail(codeUsage, fmt.Errorf("%s already lists %s", f, withoutQuery(agentURL)),
+			"edit its entry, or remove it and add it again")
 	}
 	return route.Assurance(), nil
 }

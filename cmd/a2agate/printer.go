@@ -103,24 +103,18 @@ func (p *printer) conclude(s task.Snapshot) error {
 	}
 	switch state := s.State(); {
 	case refusal != nil:
-		return p.alreadyShown(refusal)
+		return alreadyShown(p.cmd, refusal)
 	case s.Err() != nil && p.fail:
-		return &failure{code: codeTaskFailed, exit: exitFailure, err: s.Err(), shown: true}
+		return alreadyShown(p.cmd, fail(codeTaskFailed, s.Err(), ""))
 	case s.Err() != nil && p.cmd.Name() != "cancel":
 		p.warnf("%v", s.Err())
 	case state.Interrupted() && wantsJSON(p.cmd): // the text form has said so
 		p.warnf("task %.200q is %v: %s", s.ID(), state, p.nextStep(s))
 	}
 	if unsaved != nil {
-		return p.alreadyShown(unsaved)
+		return alreadyShown(p.cmd, unsaved)
 	}
 	return nil
-}
-
-func (p *printer) alreadyShown(err error) error {
-	f := classify(p.cmd, err)
-	f.shown = true
-	return f
 }
 
 // nextStep returns the command that goes on with a task, if there is one.

@@ -146,10 +146,10 @@ func proxyFailure(err error) error {
 		return err
 	case !errors.Is(err, proxy.ErrNoCard):
 		return usagef("%w", err)
-	case !errors.As(err, new(*client.AgentError)) && (unreachable(err) || errors.Is(err, context.DeadlineExceeded)):
-		return &failure{code: codeUnreachable, exit: exitUnreachable, err: err, hint: "start the agent first, and check --upstream and --upstream-roots"}
+	case !errors.As(err, new(*client.AgentError)) && clientCodes[client.ErrorCode(err)] == codeUnreachable:
+		return fail(codeUnreachable, err, "start the agent first, and check --upstream and --upstream-roots")
 	}
-	return &failure{code: codeCardNotFound, exit: exitUnreachable, err: err, hint: "give the card's own URL as --upstream, or its file as --upstream-card"}
+	return fail(codeCardNotFound, err, "give the card's own URL as --upstream, or its file as --upstream-card")
 }
 
 func (f *proxyFlags) announce(cmd *cobra.Command, bound net.Addr) error {

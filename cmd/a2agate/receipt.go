@@ -138,7 +138,7 @@ func (r *receiptFlags) write(s task.Snapshot) error {
 	if s.Result() == nil {
 		err := fmt.Errorf("%s was not written: task %.200q is %v, and only a verified result has a receipt",
 			r.path, s.ID(), s.State())
-		return &failure{code: codeNoResult, exit: exitFailure, err: err}
+		return fail(codeNoResult, err, "")
 	}
 	verified, err := s.Result().Verified()
 	if err != nil {

@@ -29,7 +29,7 @@ func policyPathOr(flag string) string { return cmp.Or(flag, os.Getenv(policyVari
 func loadPolicy(path string) (*trust.Policy, error) {
 	policy, err := trust.LoadPolicy(path)
 	if err != nil {
-		return nil, &failure{code: codeUsage, exit: exitUsage, err: err, hint: "correct the policy file, or write one with a2agate trust add"}
+		return nil, fail(codeUsage, err, "correct the policy file, or write one with a2agate trust add")
 	}
 	return policy, nil
 }
@@ -84,10 +84,10 @@ func (c *connection) readCard(path string) (target, error) {
 	if errors.As(err, new(*limit.Error)) {
 		return target{}, err
 	} else if err != nil {
-		return target{}, &failure{code: codeCardNotFound, exit: exitUnreachable, err: err, hint: "for an agent on the network, begin -a with https://"}
+		return target{}, fail(codeCardNotFound, err, "for an agent on the network, begin -a with https://")
 	}
 	invalid := func(err error) error {
-		return &failure{code: codeCardInvalid, exit: exitFailure, err: fmt.Errorf("the card %s: %w", path, err)}
+		return fail(codeCardInvalid, fmt.Errorf("the card %s: %w", path, err), "")
 	}
 	value, err := jsonval.Parse(asUTF8(card), c.limits.JSONDepth)
 	if err != nil {
@@ -120,10 +120,8 @@ func (c *connection) policy(agentURL string) (*trust.Policy, error) {
 		}
 		return policyOf(entry)
 	case path == "":
-		return nil, &failure{
-			code: codeUsage, exit: exitUsage, err: errors.New("nothing says how far to trust the agent"),
-			hint: "give --policy FILE, which a2agate trust add writes, or --verify transport to trust TLS alone",
-		}
+		return nil, fail(codeUsage, errors.New("nothing says how far to trust the agent"),
+			"give --policy FILE, which a2agate trust add writes, or --verify transport to trust TLS alone")
 	case c.tlsRoots != "" || c.endpoint != "" || c.endpoints != nil || c.allowPlaintext || c.insecure:
 		return nil, usagef("no flag overrides a policy file: set tlsRoots, endpoint, endpoints or allowPlaintext in %s", path)
 	}

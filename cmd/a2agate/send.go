@@ -178,7 +178,7 @@ func (p *printer) start(message *a2a.Message, r *taskRecord, options []client.Ca
 	before := r.seen
 	err = t.Reply(p.ctx, message)
 	if errors.As(err, new(*task.FailedError)) {
-		return nil, fmt.Errorf("%w: the reply was not sent: %w", a2a.ErrUnsupportedOperation, err)
+		return nil, fmt.Errorf("%w: the reply was not sent: %s", a2a.ErrUnsupportedOperation, err.Error())
 	}
 	// The look that comes before a reply may have met the result of another run's.
 	if err != nil && sameRequests(r.seen, before) && refusalOf(t.Snapshot()) != nil {

@@ -101,8 +101,8 @@ func (s *session) admit(clients *client.Client, url string) (err error) {
 
 // noCard gives a code to a fetch that the server answered with something else.
 func (s *session) noCard(err error) error {
-	if _, exit := codeOf(err); exit == exitFailure && !errors.As(err, new(*trust.Error)) && s.ctx.Err() == nil {
-		return &failure{code: codeCardNotFound, exit: exitUnreachable, err: err}
+	if classify(s.cmd, err).exit == exitFailure && !errors.As(err, new(*trust.Error)) && s.ctx.Err() == nil {
+		return fail(codeCardNotFound, err, "")
 	}
 	return err
 }
@@ -155,7 +155,7 @@ func (s *session) explain(err error) error {
 		f.hint = "check that the credentials are current, and of a kind that a2agate card get lists"
 	case errors.Is(err, trust.AgentUnknown):
 		f.hint += "; a2agate trust add writes an entry"
-	case f.hint == "" && protocolName(err) == f.code && !s.debug:
+	case f.hint == "" && strings.HasSuffix(f.code, "Error") && !s.debug: // one of the protocol's
 		f.hint = "--debug logs each request, and the agent's error"
 	}
 	if s.taskID != "" && (stopped || f.exit == exitUnreachable || errors.Is(err, trust.ErrNoVerdict)) {

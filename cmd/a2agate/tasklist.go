@@ -102,7 +102,7 @@ func (p *printer) printPage(page client.Page) error {
 			return err
 		}
 		if refusal := refusalOf(s); refusal != nil && refused == nil {
-			refused = p.alreadyShown(refusal)
+			refused = alreadyShown(p.cmd, refusal)
 		} else if s.State() == task.StateUnjudged {
 			unjudged++
 		}

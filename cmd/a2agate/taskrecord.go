@@ -23,11 +23,8 @@ type taskRecord struct {
 	unsaved func(error)
 }
 
-var errOvertaken = &failure{
-	code: codeTaskBusy, exit: exitFailure,
-	err:  errors.New("another command has just replied to the task, so this reply was not sent"),
-	hint: "read the task with a2agate task get, and reply again if it still asks",
-}
+var errOvertaken = fail(codeTaskBusy, errors.New("another command has just replied to the task, so this reply was not sent"),
+	"read the task with a2agate task get, and reply again if it still asks")
 
 func isRefused(c *client.Checkpoint) bool { return c != nil && c.Ended != nil && c.Ended.Code != "" }
 
@@ -75,7 +72,7 @@ func (r *taskRecord) save(_ context.Context, c client.Checkpoint) error {
 		return err
 	case replies && len(requestsOf(r.seen)) > 0:
 		// Judged against a record that lacks this reply, the result would be refused.
-		return &failure{code: codeRecordUnusable, exit: exitFailure, err: err, hint: "make the state folder writable"}
+		return fail(codeRecordUnusable, err, "make the state folder writable")
 	default:
 		r.unsaved(err)
 	}

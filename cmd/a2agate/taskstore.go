@@ -92,11 +92,8 @@ func (s taskStore) read(task client.Checkpoint) (*client.Checkpoint, error) {
 		err = errors.New("it is another task's")
 	}
 	if err != nil {
-		return nil, &failure{
-			code: codeRecordUnusable, exit: exitFailure,
-			err:  fmt.Errorf("the record of task %.200q in %s can't be read: %s", task.TaskID, path, err.Error()),
-			hint: "restore that file, or remove it to read the task without knowing what was sent or refused",
-		}
+		return nil, fail(codeRecordUnusable, fmt.Errorf("the record of task %.200q in %s can't be read: %s", task.TaskID, path, err.Error()),
+			"restore that file, or remove it to read the task without knowing what was sent or refused")
 	}
 	return record, nil
 }

@@ -203,7 +203,7 @@ func (c *trustAddCommand) confirmedRoot(s *session, d *trust.Diagnosis) (_ []*x5
 	}
 	const hint = "get the root from the provider, by a channel that you trust, and give it with --root FILE; or settle for --verify card"
 	if given == "" {
-		return nil, &failure{code: codeUsage, exit: exitUsage, err: errors.New("the agent seals its results, and no root was given to check them against"), hint: hint}
+		return nil, fail(codeUsage, errors.New("the agent seals its results, and no root was given to check them against"), hint)
 	}
 	// openssl prints "sha256 Fingerprint=AB:CD:…".
 	given = strings.NewReplacer(":", "", " ", "").Replace(strings.ToLower(given[strings.LastIndexByte(given, '=')+1:]))
@@ -233,7 +233,7 @@ func (c *trustAddCommand) confirm(s *session, file policyFile) error {
 	if answer = strings.ToLower(answer); err != nil || answer == "y" || answer == "yes" {
 		return err
 	}
-	return &failure{code: codeDeclined, exit: exitFailure, err: errors.New("the policy was not changed"), hint: "answer y, or give --yes"}
+	return fail(codeDeclined, errors.New("the policy was not changed"), "answer y, or give --yes")
 }
 
 // ask takes the end of standard input for an empty answer.

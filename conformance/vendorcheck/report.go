@@ -44,7 +44,9 @@ type Result struct {
 	Code trust.Code `json:"code,omitempty"`
 	// Detail is what was found, or why the check was skipped.
 	Detail string `json:"detail,omitempty"`
-	Fix    string `json:"fix,omitempty"`
+	// Err is the error that Detail tells of, if any.
+	Err error  `json:"-"`
+	Fix string `json:"fix,omitempty"`
 }
 
 // Count returns how many checks had an outcome. An agent conforms if none failed.

@@ -88,7 +88,7 @@ func (r *runner) record(group string, c check, err error) {
 	if reason, ok := errors.AsType[skipped](err); ok {
 		result.Outcome, result.Detail = Skip, string(reason)
 	} else if err != nil {
-		result.Outcome, result.Detail, result.Fix = Fail, err.Error(), c.fix
+		result.Outcome, result.Detail, result.Fix, result.Err = Fail, err.Error(), c.fix, err
 		if (c.tolerated || errors.As(err, new(warning))) && !r.Strict {
 			result.Outcome = Warn
 		}

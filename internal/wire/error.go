@@ -18,25 +18,22 @@ import (
 )
 
 // Error is an error that an agent, or something in front of it, answered with.
-// It unwraps to an *a2a.Error, and so to one of a2a-go's sentinels.
+// It unwraps to an *a2a.Error, and so to one of a2a-go's sentinels. Users see it
+// as a client.AgentError, which says what each exported field holds.
 type Error struct {
-	// HTTPStatus is the response's status or, on gRPC, the one that its code maps to.
-	HTTPStatus int
-	// Code is the JSON-RPC code. Where the binding has none, it is the code of
-	// the A2A error that the agent named, or zero.
-	Code int
-	// Status is the gRPC status, such as NOT_FOUND, where there was one.
-	Status string
-	// Message is the agent's own, as it came.
-	Message string
-	// Data is the JSON-RPC data, or the list of details, as a JSON value.
-	Data any
-	// RetryAfter is the Retry-After header.
-	RetryAfter string
+	HTTPStatus, Code            int
+	Status, Message, RetryAfter string
+	Data                        any
 
 	accepted bool  // the response itself was a success
 	kind     error // the sentinel that the agent named, or that its binding assumed
 }
+
+// AsPublic fills a target of errors.As that is a client.AgentError. Package client sets it, once.
+var AsPublic func(e *Error, target any) bool
+
+// As is for errors.As.
+func (e *Error) As(target any) bool { return AsPublic != nil && AsPublic(e, target) }
 
 // kinds pairs each sentinel with its JSON-RPC code and any names that it has
 // besides its ErrorInfo reason.

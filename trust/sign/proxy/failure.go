@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 )
@@ -38,7 +39,7 @@ func (p *Proxy) explain(ctx context.Context, err error) error {
 		p.config.Logger.ErrorContext(ctx, "a call failed", "error", err)
 	}
 	switch {
-	case errors.Is(err, a2a.ErrInvalidAgentResponse):
+	case errcode.Cause(err) == errcode.InvalidResponse:
 		return err
 	case wire.TurnedAway(err):
 		c.answer(http.StatusServiceUnavailable, "1")
