@@ -27,7 +27,8 @@ func (t *transport) present(s task.Snapshot) a2a.SendMessageResult {
 	}
 	// Only the code: callers hand this text to a model, and the error quotes the agent.
 	if refusal, ok := errors.AsType[*trust.Error](s.Err()); ok {
-		shown.Status.Message = a2a.NewMessageForTask(a2a.MessageRoleAgent, shown, a2a.NewTextPart("a2agate refused the result: "+string(refusal.Code)))
+		reason := a2a.NewTextPart("a2agate refused the result: " + string(refusal.Code))
+		shown.Status.Message = a2a.NewMessageForTask(a2a.MessageRoleAgent, shown, reason)
 	}
 	return shown
 }

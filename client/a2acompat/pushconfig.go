@@ -5,19 +5,18 @@ import (
 	"fmt"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 )
 
-func (t *transport) CreateTaskPushConfig(ctx context.Context, params a2aclient.ServiceParams, req *a2a.PushConfig) (*a2a.PushConfig, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) CreateTaskPushConfig(ctx context.Context, p params, req *a2a.PushConfig) (*a2a.PushConfig, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
 	return t.agent.CreatePushConfig(ctx, *req, options...)
 }
 
-func (t *transport) GetTaskPushConfig(ctx context.Context, params a2aclient.ServiceParams, req *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) GetTaskPushConfig(ctx context.Context, p params, req *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -29,8 +28,8 @@ const maxPushConfigs = 1000
 
 // ListTaskPushConfigs returns every page, since a2a-go's signature has no room
 // for the next one's token.
-func (t *transport) ListTaskPushConfigs(ctx context.Context, params a2aclient.ServiceParams, req *a2a.ListTaskPushConfigRequest) ([]*a2a.PushConfig, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) ListTaskPushConfigs(ctx context.Context, p params, req *a2a.ListTaskPushConfigRequest) ([]*a2a.PushConfig, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -40,14 +39,15 @@ func (t *transport) ListTaskPushConfigs(ctx context.Context, params a2aclient.Se
 			return nil, err
 		}
 		if configs = append(configs, config); len(configs) > maxPushConfigs {
-			return nil, fmt.Errorf("%w: it lists over %d push configs for one task: page through them with client.Agent.ListPushConfigs", a2a.ErrInvalidAgentResponse, maxPushConfigs)
+			return nil, fmt.Errorf("%w: it lists over %d push configs for one task: page through them with client.Agent.ListPushConfigs",
+				a2a.ErrInvalidAgentResponse, maxPushConfigs)
 		}
 	}
 	return configs, nil
 }
 
-func (t *transport) DeleteTaskPushConfig(ctx context.Context, params a2aclient.ServiceParams, req *a2a.DeleteTaskPushConfigRequest) error {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) DeleteTaskPushConfig(ctx context.Context, p params, req *a2a.DeleteTaskPushConfigRequest) error {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return err
 	}

@@ -4,30 +4,29 @@ import (
 	"context"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/task"
 )
 
-func (t *transport) GetTask(ctx context.Context, params a2aclient.ServiceParams, req *a2a.GetTaskRequest) (*a2a.Task, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) GetTask(ctx context.Context, p params, req *a2a.GetTaskRequest) (*a2a.Task, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	return t.once(ctx, req.ID, withHistory(options, req.HistoryLength), (*client.Task).Get)
+	return t.read(t.agent.Get(ctx, req.ID, withHistory(options, req.HistoryLength)...))
 }
 
-func (t *transport) CancelTask(ctx context.Context, params a2aclient.ServiceParams, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) CancelTask(ctx context.Context, p params, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	return t.once(ctx, req.ID, append(options, client.WithMetadata(req.Metadata)), (*client.Task).Cancel)
+	return t.read(t.agent.Cancel(ctx, req.ID, append(options, client.WithMetadata(req.Metadata))...))
 }
 
-func (t *transport) ListTasks(ctx context.Context, params a2aclient.ServiceParams, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) ListTasks(ctx context.Context, p params, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -35,33 +34,19 @@ func (t *transport) ListTasks(ctx context.Context, params a2aclient.ServiceParam
 	if err != nil {
 		return nil, err
 	}
-	list := &a2a.ListTasksResponse{Tasks: make([]*a2a.Task, len(page.Tasks)), TotalSize: page.TotalSize, PageSize: page.PageSize, NextPageToken: page.NextPageToken}
+	tasks := make([]*a2a.Task, len(page.Tasks))
 	for i, s := range page.Tasks {
-		list.Tasks[i] = t.presentTask(s)
-		// A listing is judged with no knowledge of what was sent.
-		if s.State() == task.StateCompleted && t.signs() && t.tasks.records.Contains(s.ID()) {
-			if list.Tasks[i], err = t.once(ctx, s.ID(), options, (*client.Task).Get); err != nil {
-				return nil, err
-			}
-		}
+		tasks[i] = t.presentTask(s)
 	}
-	return list, nil
+	return &a2a.ListTasksResponse{Tasks: tasks, TotalSize: page.TotalSize, PageSize: page.PageSize, NextPageToken: page.NextPageToken}, nil
 }
 
-// once makes one request about a task, and returns what the task then is.
-func (t *transport) once(ctx context.Context, id a2a.TaskID, options []client.CallOption, request func(*client.Task, context.Context) (task.Snapshot, error)) (*a2a.Task, error) {
-	r := t.tasks.find(id)
-	r.reads.RLock()
-	defer r.reads.RUnlock()
-	handle, err := r.handle(t.agent, id, append(options, client.OnCheckpoint(nil)))
+// read presents the outcome of one request about a task.
+func (t *transport) read(s task.Snapshot, err error) (*a2a.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := request(handle, ctx)
-	if err != nil {
-		return nil, err
-	}
-	t.tasks.settle(s)
+	t.tasks.forgetEnded(s)
 	return t.presentTask(s), nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/task"
@@ -23,7 +22,7 @@ type turn struct {
 
 var errFollowed = fmt.Errorf("%w: another call is following the task: send once that has ended", a2a.ErrUnsupportedOperation)
 
-func (t *transport) SendMessage(ctx context.Context, params a2aclient.ServiceParams, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+func (t *transport) SendMessage(ctx context.Context, p params, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
 	config := configOf(req)
 	// Only a copy of the task has its history, which a stream leaves behind.
 	wantsHistory := config.HistoryLength != nil && *config.HistoryLength > 0 && !t.signs()
@@ -33,7 +32,7 @@ func (t *transport) SendMessage(ctx context.Context, params a2aclient.ServicePar
 	if config.ReturnImmediately && first || !config.ReturnImmediately && wantsHistory {
 		more = append(more, client.WithoutStreaming())
 	}
-	turn, err := t.send(ctx, params, req, more...)
+	turn, err := t.send(ctx, p, req, more...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +65,8 @@ func configOf(req *a2a.SendMessageRequest) a2a.SendMessageConfig {
 }
 
 // send returns once the agent has taken the message.
-func (t *transport) send(ctx context.Context, params a2aclient.ServiceParams, req *a2a.SendMessageRequest, more ...client.CallOption) (*turn, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) send(ctx context.Context, p params, req *a2a.SendMessageRequest, more ...client.CallOption) (*turn, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +107,7 @@ func (t *transport) send(ctx context.Context, params a2aclient.ServiceParams, re
 func (t *transport) newTurn(handle *client.Task, r *record, shown *chunks) *turn {
 	return &turn{Task: handle, shown: shown, release: sync.OnceFunc(func() {
 		handle.Close()
-		t.tasks.settle(handle.Snapshot())
+		t.tasks.forgetEnded(handle.Snapshot())
 		shown.endTurn()
 		r.followers.Add(-1)
 	})}

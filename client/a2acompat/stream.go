@@ -6,26 +6,31 @@ import (
 	"reflect"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 )
 
-func (t *transport) SendStreamingMessage(ctx context.Context, params a2aclient.ServiceParams, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
-	return t.stream(ctx, func(options ...client.CallOption) (*turn, error) { return t.send(ctx, params, req, options...) })
+func (t *transport) SendStreamingMessage(ctx context.Context, p params, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+	return t.stream(ctx, func(options ...client.CallOption) (*turn, error) { return t.send(ctx, p, req, options...) })
 }
 
-func (t *transport) SubscribeToTask(ctx context.Context, params a2aclient.ServiceParams, req *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
+func (t *transport) SubscribeToTask(ctx context.Context, p params, req *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
 	return t.stream(ctx, func(more ...client.CallOption) (*turn, error) {
-		options, err := t.options(params, req.Tenant)
+		options, err := t.options(p, req.Tenant)
 		if err != nil {
 			return nil, err
 		}
 		r := t.tasks.find(req.ID)
 		r.followers.Add(1)
-		handle, err := r.handle(t.agent, req.ID, append(append(options, more...), client.OnCheckpoint(nil)))
+		options = append(append(options, more...), client.OnCheckpoint(nil))
+		var handle *client.Task
+		if from := r.checkpoint.Load(); from == nil {
+			handle = t.agent.Join(req.ID, options...)
+		} else {
+			handle, err = t.agent.Resume(*from, options...)
+		}
 		if err == nil {
 			_, err = handle.Get(ctx)
 		}
@@ -77,7 +82,10 @@ func (t *transport) stream(ctx context.Context, begin func(...client.CallOption)
 // follow yields what comes after first.
 func (t *transport) follow(ctx context.Context, turn *turn, first task.Snapshot, live bool, yield func(a2a.Event, error) bool) {
 	var err error
-	told := streaming.Progress{TaskID: first.ID(), ContextID: first.ContextID(), State: first.State(), Message: first.Unverified().Message, Timestamp: first.Unverified().Timestamp}
+	said := first.Unverified()
+	told := streaming.Progress{
+		TaskID: first.ID(), ContextID: first.ContextID(), State: first.State(), Message: said.Message, Timestamp: said.Timestamp,
+	}
 	for event, failure := range turn.Events(ctx) {
 		var update a2a.Event
 		switch e := event.(type) {

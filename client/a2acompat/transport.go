@@ -51,17 +51,20 @@ type transport struct {
 	tasks  *memory
 }
 
+// params are the headers that a caller attached to a request.
+type params = a2aclient.ServiceParams
+
 func (t *transport) signs() bool { return t.agent.Card().Assurance() == trust.VerifyArtifacts }
 
 // options translates what every request has.
-func (t *transport) options(params a2aclient.ServiceParams, tenant string) ([]client.CallOption, error) {
+func (t *transport) options(p params, tenant string) ([]client.CallOption, error) {
 	if tenant != t.tenant {
-		return nil, fmt.Errorf("%w: expected the tenant that the agent's card names, %.100q, found %.100q: leave it out, and set Config.DisableTenantPropagation if it came with the context",
-			a2a.ErrInvalidParams, t.tenant, tenant)
+		return nil, fmt.Errorf("%w: expected the tenant that the agent's card names, %.100q, found %.100q: leave it out, "+
+			"and set Config.DisableTenantPropagation if it came with the context", a2a.ErrInvalidParams, t.tenant, tenant)
 	}
 	var options []client.CallOption
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		for _, value := range params[name] {
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		for _, value := range p[name] {
 			switch {
 			case strings.EqualFold(name, a2a.SvcParamVersion): // the gate negotiates it
 			case strings.EqualFold(name, a2a.SvcParamExtensions):
@@ -74,8 +77,8 @@ func (t *transport) options(params a2aclient.ServiceParams, tenant string) ([]cl
 	return options, nil
 }
 
-func (t *transport) GetExtendedAgentCard(ctx context.Context, params a2aclient.ServiceParams, req *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
-	options, err := t.options(params, req.Tenant)
+func (t *transport) GetExtendedAgentCard(ctx context.Context, p params, req *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
+	options, err := t.options(p, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
