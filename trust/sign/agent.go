@@ -7,6 +7,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/a2agate/a2agate/internal/view"
 )
 
 // Agent is an a2a-go server that signs. As an http.Handler it serves the card,
@@ -44,8 +46,8 @@ type handler struct {
 	signer *Signer
 }
 
-func (h *handler) arrive(req *a2a.SendMessageRequest) (*a2a.SendMessageRequest, error) {
-	if _, err := h.signer.site.sealAs(req.Tenant); err != nil {
+func (h *handler) withDigest(req *a2a.SendMessageRequest) (*a2a.SendMessageRequest, error) {
+	if _, err := h.signer.site.sealedURL(req.Tenant); err != nil {
 		return nil, err
 	}
 	request, err := RequestDigest(req.Message)
@@ -59,7 +61,7 @@ func (h *handler) arrive(req *a2a.SendMessageRequest) (*a2a.SendMessageRequest, 
 }
 
 func (h *handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	req, err := h.arrive(req)
+	req, err := h.withDigest(req)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,7 @@ func (h *handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) 
 }
 
 func (h *handler) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
-	req, err := h.arrive(req)
+	req, err := h.withDigest(req)
 	if err != nil {
 		return func(yield func(a2a.Event, error) bool) { yield(nil, err) }
 	}
@@ -98,10 +100,7 @@ func (h *handler) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2
 		return page, err
 	}
 	restored := *page
-	restored.Tasks = make([]*a2a.Task, len(page.Tasks))
-	for i, task := range page.Tasks {
-		restored.Tasks[i] = restore(task)
-	}
+	restored.Tasks = append([]*a2a.Task{}, view.Each(page.Tasks, restore)...) // never null
 	return &restored, nil
 }
 

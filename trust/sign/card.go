@@ -56,8 +56,8 @@ func (s *Signer) Card() ([]byte, error) {
 func (s *Signer) Describe(card *a2a.AgentCard) *a2a.AgentCard {
 	described := *card
 	described.Signatures, described.SupportedInterfaces = nil, nil
-	for _, face := range s.site.interfaces {
-		described.SupportedInterfaces = append(described.SupportedInterfaces, &face)
+	for _, iface := range s.site.interfaces {
+		described.SupportedInterfaces = append(described.SupportedInterfaces, &iface)
 	}
 	provider := cmp.Or(card.Provider, new(a2a.AgentProvider))
 	described.Provider = &a2a.AgentProvider{Org: cmp.Or(provider.Org, card.Name), URL: cmp.Or(provider.URL, s.site.root)}

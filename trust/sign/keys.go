@@ -222,7 +222,8 @@ func (r *keyring) active(now time.Time) (*delegated, error) {
 			return key, nil
 		}
 	}
-	return nil, fmt.Errorf("none of the %d seal keys can sign at %s: one needs a private key and a certificate that has begun", len(r.seal), stamp(now))
+	return nil, fmt.Errorf("none of the %d seal keys can sign at %s: one needs a private key and a certificate that has begun",
+		len(r.seal), stamp(now))
 }
 
 // check says why a seal made now would be refused for its date.

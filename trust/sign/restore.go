@@ -7,6 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aevent"
 	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 
+	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -18,27 +19,23 @@ func restore(task *a2a.Task) *a2a.Task {
 		return task
 	}
 	restored := *task
-	restored.Artifacts = make([]*a2a.Artifact, len(task.Artifacts))
-	for i, artifact := range task.Artifacts {
-		restored.Artifacts[i] = recopy(artifact, wire.CopyArtifact)
-	}
+	restored.Artifacts = view.Each(task.Artifacts, recopy(wire.CopyArtifact))
 	// No seal covers history, but a2a-go's client can't read a null raw part there.
-	restored.History = make([]*a2a.Message, len(task.History))
-	for i, message := range task.History {
-		restored.History[i] = recopy(message, wire.CopyMessage)
-	}
-	restored.Status.Message = recopy(task.Status.Message, wire.CopyMessage)
+	restored.History = view.Each(task.History, recopy(wire.CopyMessage))
+	restored.Status.Message = recopy(wire.CopyMessage)(task.Status.Message)
 	return &restored
 }
 
-// recopy keeps a value that can't be copied. Whatever was sealed can be.
-func recopy[T any](v *T, deepCopy func(*T) (*T, error)) *T {
-	if v != nil {
-		if copied, err := deepCopy(v); err == nil {
-			return copied
+// recopy returns a copier that keeps a value that can't be copied. Whatever was sealed can be.
+func recopy[T any](deepCopy func(*T) (*T, error)) func(*T) *T {
+	return func(v *T) *T {
+		if v != nil {
+			if copied, err := deepCopy(v); err == nil {
+				return copied
+			}
 		}
+		return v
 	}
-	return v
 }
 
 // materializer restores a task before it is stored at the end of a turn. a2a-go

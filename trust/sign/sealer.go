@@ -51,7 +51,7 @@ func RequestDigest(message *a2a.Message) (string, error) {
 // Sealer starts on a task that was sent to tenant, which must be the tenant of
 // one of the card's interfaces. Info holds the ids that the request named, if any.
 func (s *Signer) Sealer(tenant string, info a2a.TaskInfo) (*Sealer, error) {
-	agent, err := s.site.sealAs(tenant)
+	agent, err := s.site.sealedURL(tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (s *Signer) Sealer(tenant string, info a2a.TaskInfo) (*Sealer, error) {
 // After an error the task can't be sealed. The error wraps
 // a2a.ErrInvalidAgentResponse where the event is at fault, and not the key.
 func (t *Sealer) Next(event a2a.Event) ([]a2a.Event, error) {
-	served, err := t.admit(event)
+	served, err := t.normalize(event)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", a2a.ErrInvalidAgentResponse, err)
 	}
@@ -93,8 +93,8 @@ func (t *Sealer) Next(event a2a.Event) ([]a2a.Event, error) {
 	return served, nil
 }
 
-// admit returns the event in a form that every store and client reads alike.
-func (t *Sealer) admit(event a2a.Event) ([]a2a.Event, error) {
+// normalize returns the event in a form that every store and client reads alike.
+func (t *Sealer) normalize(event a2a.Event) ([]a2a.Event, error) {
 	if event == nil {
 		return nil, errors.New("expected an event, found nil")
 	}
@@ -183,7 +183,7 @@ func (t *Sealer) snapshot(task *a2a.Task) ([]a2a.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	artifacts, err := t.carried(task)
+	artifacts, err := t.snapshotArtifacts(task)
 	if err != nil {
 		return nil, err
 	}
@@ -220,7 +220,8 @@ func (t *Sealer) snapshot(task *a2a.Task) ([]a2a.Event, error) {
 	return append(events, status), nil
 }
 
-func (t *Sealer) carried(task *a2a.Task) ([]*a2a.Artifact, error) {
+// snapshotArtifacts returns clean copies of a snapshot's artifacts, each with an id of its own.
+func (t *Sealer) snapshotArtifacts(task *a2a.Task) ([]*a2a.Artifact, error) {
 	var artifacts []*a2a.Artifact
 	seen := make(map[a2a.ArtifactID]bool, len(task.Artifacts))
 	named := t.unnamed

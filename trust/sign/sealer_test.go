@@ -77,7 +77,8 @@ func TestTheStreamAndTheStoreAgreeWhateverTheAgentEmits(t *testing.T) {
 			return []a2a.Event{chunk(c, false, artifact("a", "draft", "1")), chunk(c, false, artifact("a", "final", "2")), completed(c)}
 		}, "a(final):2"},
 		"artifacts without ids": {func(c call) []a2a.Event {
-			return []a2a.Event{chunk(c, false, artifact("", "", "1")), chunk(c, true, artifact("", "", "2")), chunk(c, false, artifact("", "", "3")), completed(c)}
+			return []a2a.Event{chunk(c, false, artifact("", "", "1")), chunk(c, true, artifact("", "", "2")),
+				chunk(c, false, artifact("", "", "3")), completed(c)}
 		}, "unnamed-1():12 unnamed-2():3"},
 		"a later snapshot leaves an artifact out": {func(c call) []a2a.Event {
 			return []a2a.Event{
@@ -111,7 +112,8 @@ func TestTheStreamAndTheStoreAgreeWhateverTheAgentEmits(t *testing.T) {
 func TestContentThatWouldChangeFailsTheTaskAndIsNamed(t *testing.T) {
 	holding := func(parts ...*a2a.Part) *a2a.Artifact { return &a2a.Artifact{ID: "report", Parts: parts} }
 	for want, artifacts := range map[string][]*a2a.Artifact{
-		`"report": parts[1]: the number 9007199254740993 at data.ids[0]`: {holding(a2a.NewTextPart(""), a2a.NewDataPart(map[string]any{"ids": []int64{1<<53 + 1}}))},
+		`"report": parts[1]: the number 9007199254740993 at data.ids[0]`: {holding(a2a.NewTextPart(""),
+			a2a.NewDataPart(map[string]any{"ids": []int64{1<<53 + 1}}))},
 		"at metadata.n":             {{ID: "a", Parts: []*a2a.Part{a2a.NewTextPart("")}, Metadata: map[string]any{"n": uint64(math.MaxUint64)}}},
 		"expected UTF-8":            {holding(a2a.NewTextPart("\xe6\x97"))},
 		"NaN":                       {holding(a2a.NewDataPart(math.NaN()))},
@@ -123,13 +125,15 @@ func TestContentThatWouldChangeFailsTheTaskAndIsNamed(t *testing.T) {
 			result := func(c call) []a2a.Event { return []a2a.Event{snapshot(c, a2a.TaskStateCompleted, artifacts...)} }
 			c := newVendor(t).start(working(result)).dial(jsonrpc)
 			task := c.Do(wire.Send, "go")[0].(*a2a.Task)
-			if task.Status.State != a2a.TaskStateFailed || task.Metadata[profile.SealKey] != nil || !strings.Contains(task.Status.Message.Parts[0].Text(), want) {
+			if task.Status.State != a2a.TaskStateFailed || task.Metadata[profile.SealKey] != nil ||
+				!strings.Contains(task.Status.Message.Parts[0].Text(), want) {
 				t.Errorf("got %s, %v, %+v", task.Status.State, task.Metadata, task.Status.Message.Parts[0])
 			}
 
 			c = newVendor(t).start(wiretest.Script(result)).dial(jsonrpc)
 			_, err := c.Try(c.Request(wire.Send, "go"))
-			if answer, _ := errors.AsType[*wire.Error](err); !errors.Is(err, a2a.ErrInvalidAgentResponse) || !strings.Contains(answer.Message, want) {
+			if answer, _ := errors.AsType[*wire.Error](err); !errors.Is(err, a2a.ErrInvalidAgentResponse) ||
+				!strings.Contains(answer.Message, want) {
 				t.Errorf("as a first event it gave %v", err)
 			}
 		})
@@ -137,7 +141,8 @@ func TestContentThatWouldChangeFailsTheTaskAndIsNamed(t *testing.T) {
 }
 
 func TestAnExecutorCannotPlantReservedMetadata(t *testing.T) {
-	planted := map[string]any{profile.SealKey: "planted", profile.ExtensionURI + ":requests": []any{"planted"}, profile.VerdictKey: "planted", "own": "kept"}
+	planted := map[string]any{profile.SealKey: "planted", profile.ExtensionURI + ":requests": []any{"planted"},
+		profile.VerdictKey: "planted", "own": "kept"}
 	c := newVendor(t).start(wiretest.Script(func(c call) []a2a.Event {
 		begin, end := snapshot(c, a2a.TaskStateWorking), completed(c)
 		if c.StoredTask == nil {
@@ -145,7 +150,8 @@ func TestAnExecutorCannotPlantReservedMetadata(t *testing.T) {
 		}
 		content := a2a.NewArtifactEvent(c, &a2a.Part{Content: a2a.Text("x"), Metadata: planted})
 		end.Status.Message = a2a.NewMessage(a2a.MessageRoleAgent, content.Artifact.Parts...)
-		begin.Metadata, content.Metadata, content.Artifact.Metadata, end.Metadata, end.Status.Message.Metadata = planted, planted, planted, planted, planted
+		begin.Metadata, content.Metadata, content.Artifact.Metadata, end.Metadata, end.Status.Message.Metadata = planted, planted,
+			planted, planted, planted
 		return []a2a.Event{begin, content, end}
 	})).dial(jsonrpc)
 

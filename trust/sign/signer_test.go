@@ -73,7 +73,8 @@ func TestEveryKindOfRemoteKeySignsForEachSDK(t *testing.T) {
 				t.Errorf("a task took %d signatures", key.calls.Load()-before)
 			}
 
-			stock := agentcard.Resolver{Client: v.server.Client(), Verifier: a2acrypto.NewVerifier(a2acrypto.VerifierConfig{KeyResolver: onlyKey{key.Public()}})}
+			stock := agentcard.Resolver{Client: v.server.Client(),
+				Verifier: a2acrypto.NewVerifier(a2acrypto.VerifierConfig{KeyResolver: onlyKey{key.Public()}})}
 			card, err := stock.Resolve(t.Context(), v.url)
 			wiretest.Check(t, err)
 
@@ -85,7 +86,8 @@ func TestEveryKindOfRemoteKeySignsForEachSDK(t *testing.T) {
 			}
 			for i, signature := range card.Signatures {
 				compact := signature.Protected + "." + base64.RawURLEncoding.EncodeToString(payloads[i].Bytes) + "." + signature.Signature
-				if _, err := pki.Must(jose.ParseSignedCompact(compact, []jose.SignatureAlgorithm{jose.SignatureAlgorithm(keyType)})).Verify(key.Public()); err != nil {
+				if _, err := pki.Must(jose.ParseSignedCompact(compact,
+					[]jose.SignatureAlgorithm{jose.SignatureAlgorithm(keyType)})).Verify(key.Public()); err != nil {
 					t.Errorf("the %s form: %v", payloads[i].Form, err)
 				}
 			}
@@ -192,7 +194,8 @@ func TestRotationKeepsStreamsAndEarlierResults(t *testing.T) {
 func TestAKeyIsDeclaredBeforeItsCertificateBegins(t *testing.T) {
 	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
 	v := newVendor(t)
-	v.root, v.config.Keys.Seal = root.Cert, []sign.SealKey{sealKey(root, pki.Spec{}), sealKey(root, pki.Spec{NotBefore: time.Now().Add(time.Hour)})}
+	v.root, v.config.Keys.Seal = root.Cert,
+		[]sign.SealKey{sealKey(root, pki.Spec{}), sealKey(root, pki.Spec{NotBefore: time.Now().Add(time.Hour)})}
 	c := v.start(wiretest.Echo(nil)).dial(jsonrpc)
 	keys := declared(t, v.Signer).Keys
 	if used := c.Verified(c.Do(wire.Send, "echo")).Evidence().KeyID; len(keys) != 2 || used != keys[0].KeyID {

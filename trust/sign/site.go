@@ -19,25 +19,25 @@ type site struct {
 	agentURL, root, jku string
 	cardPath, jwksPath  string
 	interfaces          []a2a.AgentInterface
-	sealedAs            map[string]string // the interface URL that seals name, by tenant
+	sealedURLs          map[string]string // the interface URL that seals name, by tenant
 }
 
 func newSite(agentURL string, declared []*a2a.AgentInterface) (*site, error) {
-	s := &site{sealedAs: map[string]string{}}
+	s := &site{sealedURLs: map[string]string{}}
 	for _, entry := range declared {
 		if entry == nil {
 			continue
 		}
-		face := *entry
-		face.ProtocolVersion = cmp.Or(face.ProtocolVersion, a2a.Version)
-		if overHTTP(face) {
-			u, err := absolute(face.URL)
+		iface := *entry
+		iface.ProtocolVersion = cmp.Or(iface.ProtocolVersion, a2a.Version)
+		if overHTTP(iface) {
+			u, err := absolute(iface.URL)
 			if err != nil {
-				return nil, fmt.Errorf("the card's %s interface: %w", face.ProtocolBinding, err)
+				return nil, fmt.Errorf("the card's %s interface: %w", iface.ProtocolBinding, err)
 			}
 			agentURL = cmp.Or(agentURL, u.Scheme+"://"+u.Host)
 		}
-		s.interfaces = append(s.interfaces, face)
+		s.interfaces = append(s.interfaces, iface)
 	}
 	if agentURL == "" {
 		return nil, errors.New("the card has no JSON-RPC or REST interface to take the agent's URL from: set Config.URL")
@@ -63,21 +63,21 @@ func newSite(agentURL string, declared []*a2a.AgentInterface) (*site, error) {
 
 	// A seal must name an interface that the client kept, and every client keeps
 	// those on the agent's own origin.
-	home := func(raw string) bool { o, _ := origin.Parse(raw); return o == origin.Of(u) }
-	for _, face := range s.interfaces {
-		if named, ok := s.sealedAs[face.Tenant]; current(face) && (!ok || !home(named) && home(face.URL)) {
-			s.sealedAs[face.Tenant] = face.URL
+	onOwnOrigin := func(raw string) bool { o, _ := origin.Parse(raw); return o == origin.Of(u) }
+	for _, iface := range s.interfaces {
+		if named, ok := s.sealedURLs[iface.Tenant]; isVersion1(iface) && (!ok || !onOwnOrigin(named) && onOwnOrigin(iface.URL)) {
+			s.sealedURLs[iface.Tenant] = iface.URL
 		}
 	}
-	if len(s.sealedAs) == 0 {
+	if len(s.sealedURLs) == 0 {
 		return nil, errors.New("the card has no interface of A2A 1.0, and earlier versions can't carry a seal: add one")
 	}
 	return s, nil
 }
 
-// sealAs returns the interface that the seal of a task for tenant names.
-func (s *site) sealAs(tenant string) (string, error) {
-	agent, ok := s.sealedAs[tenant]
+// sealedURL returns the interface that the seal of a task for tenant names.
+func (s *site) sealedURL(tenant string) (string, error) {
+	agent, ok := s.sealedURLs[tenant]
 	if !ok {
 		return "", fmt.Errorf("%w: no interface has the tenant %.80q: send the one that the card gives", a2a.ErrInvalidParams, tenant)
 	}
@@ -95,10 +95,10 @@ func absolute(raw string) (*url.URL, error) {
 	return u, err
 }
 
-func current(face a2a.AgentInterface) bool {
-	return strings.HasPrefix(string(face.ProtocolVersion), "1.")
+func isVersion1(iface a2a.AgentInterface) bool {
+	return strings.HasPrefix(string(iface.ProtocolVersion), "1.")
 }
 
-func overHTTP(face a2a.AgentInterface) bool {
-	return face.ProtocolBinding == a2a.TransportProtocolJSONRPC || face.ProtocolBinding == a2a.TransportProtocolHTTPJSON
+func overHTTP(iface a2a.AgentInterface) bool {
+	return iface.ProtocolBinding == a2a.TransportProtocolJSONRPC || iface.ProtocolBinding == a2a.TransportProtocolHTTPJSON
 }

@@ -58,7 +58,8 @@ func TestTwoCardKeysOverlap(t *testing.T) {
 	dir := initialised(t, "")
 	pki.Must(keydir.RotateCard(dir, keydir.Options{}))
 	keys := pki.Must(keydir.Load(dir))
-	if pinned := pki.Must(trust.ParseCardKeys(content(dir, "jwks.json"))); len(pinned) != 2 || !bytes.Equal(content(dir, "jwks.json"), pki.Must(keys.JWKS())) {
+	if pinned := pki.Must(trust.ParseCardKeys(content(dir, "jwks.json"))); len(pinned) != 2 ||
+		!bytes.Equal(content(dir, "jwks.json"), pki.Must(keys.JWKS())) {
 		t.Errorf("jwks.json is %s", content(dir, "jwks.json"))
 	}
 	if _, err := keydir.RotateCard(dir, keydir.Options{}); err == nil || !strings.Contains(err.Error(), "card-1.key") {
@@ -86,7 +87,8 @@ func TestARequestedKeyWaitsForItsChain(t *testing.T) {
 }
 
 func TestADamagedFolderIsReportedByFile(t *testing.T) {
-	for name, want := range map[string]string{"card-1.key": "PRIVATE KEY", "seal-1.key": "PRIVATE KEY", "seal-1.pem": "CERTIFICATE", "seal-1.until": "a time like"} {
+	for name, want := range map[string]string{"card-1.key": "PRIVATE KEY", "seal-1.key": "PRIVATE KEY",
+		"seal-1.pem": "CERTIFICATE", "seal-1.until": "a time like"} {
 		dir := initialised(t, "")
 		save(t, dir, name, []byte("next week"))
 		if _, err := keydir.Load(dir); err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), want) {

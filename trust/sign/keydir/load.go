@@ -38,7 +38,8 @@ func Load(dir string) (sign.Keys, error) {
 	}
 	chains := f.numbers("seal", "pem")
 	if len(keys.Card) == 0 || len(chains) == 0 {
-		return sign.Keys{}, fmt.Errorf("expected card-N.key and seal-N.pem in %q: run \"a2agate keys init\", or save the authority's answer to seal-N.csr as seal-N.pem", dir)
+		return sign.Keys{}, fmt.Errorf(`expected card-N.key and seal-N.pem in %q: run "a2agate keys init", `+
+			"or save the authority's answer to seal-N.csr as seal-N.pem", dir)
 	}
 	keys.Seal = make([]sign.SealKey, len(chains))
 	var lapse time.Time

@@ -72,7 +72,8 @@ func Init(dir string, options Options) ([]File, error) {
 		return nil, fmt.Errorf("%q already holds keys, which are never overwritten: use \"a2agate keys rotate\", or another folder", dir)
 	}
 	start := time.Now().Add(-backdate)
-	root, err := pki.NewRoot(pki.Spec{Name: p.Issuer + " root", KeyType: p.keyType(), NotBefore: start, NotAfter: start.AddDate(rootYears, 0, 0)})
+	end := start.AddDate(rootYears, 0, 0)
+	root, err := pki.NewRoot(pki.Spec{Name: p.Issuer + " root", KeyType: p.keyType(), NotBefore: start, NotAfter: end})
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func Rotate(dir string, options Options, rotation Rotation) ([]File, error) {
 	}
 	p.sealKey(root, start)
 	last := p.path("seal", slices.Max(p.numbers("seal", "pem")), "until")
-	p.files = append(p.files, File{Path: last, Purpose: "the old key leaves the card at " + until, content: []byte(until + "\n"), replace: true})
+	p.replace(last, []byte(until+"\n"), "the old key leaves the card at "+until)
 	return p.write()
 }
 
@@ -207,7 +208,8 @@ func (p *plan) root(keyPath string) (*pki.Identity, error) {
 func (p *plan) sealKey(root *pki.Identity, start time.Time) {
 	end := start.Add(p.Lifetime)
 	if end.After(root.Cert.NotAfter) {
-		p.err = fmt.Errorf("the key would outlast its root, which ends on %s: ask for a shorter lifetime", root.Cert.NotAfter.Format(time.DateOnly))
+		p.err = fmt.Errorf("the key would outlast its root, which ends on %s: ask for a shorter lifetime",
+			root.Cert.NotAfter.Format(time.DateOnly))
 		return
 	}
 	leaf, err := root.Leaf(pki.Spec{Name: p.Issuer, KeyType: p.keyType(), NotBefore: start, NotAfter: end})
@@ -215,7 +217,7 @@ func (p *plan) sealKey(root *pki.Identity, start time.Time) {
 		p.err = err
 		return
 	}
-	if err := try(leaf, root); err != nil {
+	if err := checkAtGate(leaf, root); err != nil {
 		p.err = fmt.Errorf("the new key, under this folder's root.pem: %w", err)
 		return
 	}
@@ -224,9 +226,9 @@ func (p *plan) sealKey(root *pki.Identity, start time.Time) {
 	p.public(p.path("seal", n, "pem"), pki.CertificatePEM(leaf.Chain...), "its certificate, valid until "+end.UTC().Format(time.DateOnly))
 }
 
-// try puts a new key through the gate, since the root may be the user's own, with
+// checkAtGate puts a new key through the gate, since the root may be the user's own, with
 // constraints.
-func try(leaf, root *pki.Identity) error {
+func checkAtGate(leaf, root *pki.Identity) error {
 	throwaway, err := pki.NewKey(pki.ES256)
 	if err != nil {
 		return err
@@ -245,7 +247,7 @@ func (p *plan) cardKey() {
 	jwks, err := sign.Keys{Card: append(held.Card, key)}.JWKS()
 	p.err = err
 	p.private(p.path("card", p.next("card"), "key"), key, "signs the card")
-	p.files = append(p.files, File{Path: filepath.Join(p.dir, "jwks.json"), Purpose: "give it to clients that pin cardKeys", content: jwks, replace: true})
+	p.replace(filepath.Join(p.dir, "jwks.json"), jwks, "give it to clients that pin cardKeys")
 }
 
 func (p *plan) private(path string, key crypto.Signer, purpose string) {
@@ -256,6 +258,10 @@ func (p *plan) private(path string, key crypto.Signer, purpose string) {
 
 func (p *plan) public(path string, content []byte, purpose string) {
 	p.files = append(p.files, File{Path: path, Purpose: purpose, content: content})
+}
+
+func (p *plan) replace(path string, content []byte, purpose string) {
+	p.files = append(p.files, File{Path: path, Purpose: purpose, content: content, replace: true})
 }
 
 func (p *plan) write() ([]File, error) {

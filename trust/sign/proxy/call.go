@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -61,13 +63,8 @@ func (c *call) WriteHeader(status int) {
 		return
 	}
 	c.written = true
-	for name, values := range c.header {
-		c.Header()[name] = values
-	}
-	if c.status != 0 {
-		status = c.status
-	}
-	c.ResponseWriter.WriteHeader(status)
+	maps.Copy(c.Header(), c.header)
+	c.ResponseWriter.WriteHeader(cmp.Or(c.status, status))
 }
 
 func (c *call) Write(b []byte) (int, error) {
@@ -89,11 +86,7 @@ func (f forwarder) RoundTrip(req *http.Request) (*http.Response, error) {
 	c.forwardHeaders(req.Header)
 	// An API key may be in the query, beside REST's own parameters.
 	query, own := c.in.URL.Query(), req.URL.Query()
-	for name := range query {
-		if own.Has(name) || protocolParameter(name) {
-			delete(query, name)
-		}
-	}
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return own.Has(name) || slices.Contains(protocolParameters, name) })
 	req.URL.RawQuery = strings.Trim(req.URL.RawQuery+"&"+query.Encode(), "&")
 
 	resp, err := f.next.RoundTrip(req)
@@ -103,8 +96,8 @@ func (f forwarder) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-func protocolParameter(name string) bool {
-	return slices.Contains([]string{"A2A-Version", "contextId", "historyLength", "includeArtifacts", "pageSize", "pageToken", "status", "statusTimestampAfter"}, name)
+var protocolParameters = []string{
+	"A2A-Version", "contextId", "historyLength", "includeArtifacts", "pageSize", "pageToken", "status", "statusTimestampAfter",
 }
 
 // perHop reports whether a header is about one connection (RFC 9110, 7.6.1), or
@@ -120,11 +113,8 @@ func (c *call) forwardHeaders(out http.Header) {
 	for name := range strings.SplitSeq(strings.Join(in["Connection"], ","), ",") {
 		in.Del(strings.TrimSpace(name))
 	}
-	for name, values := range in {
-		if !perHop(name) {
-			out[name] = values
-		}
-	}
+	maps.DeleteFunc(in, func(name string, _ []string) bool { return perHop(name) })
+	maps.Copy(out, in)
 	if extensions := in["A2a-Extensions"]; extensions != nil {
 		out["X-A2a-Extensions"] = extensions // its name in 0.3
 	}

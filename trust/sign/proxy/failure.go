@@ -33,7 +33,8 @@ func (p *Proxy) explain(ctx context.Context, err error) error {
 		return passed
 	}
 	if tooLarge, ok := errors.AsType[*limit.Error](err); ok {
-		return fmt.Errorf("%w: the agent's answer is past its proxy's limit of %d (%s)", a2a.ErrInvalidAgentResponse, tooLarge.Max, tooLarge.Option)
+		return fmt.Errorf("%w: the agent's answer is past its proxy's limit of %d (%s)", a2a.ErrInvalidAgentResponse,
+			tooLarge.Max, tooLarge.Option)
 	}
 	if ctx.Err() == nil {
 		p.config.Logger.ErrorContext(ctx, "a call failed", "error", err)

@@ -17,20 +17,20 @@ const settleWait = 5 * time.Second
 // ledger knows which requests the upstream took for each task.
 //
 // A further turn is written before it is forwarded, so that a crash can't lose
-// it, and is struck out if the upstream turns it away. In between it is in
-// flight, and must reach no seal: anyone who knows a task's id can send one.
+// it, and is withdrawn if the upstream turns it away. In between it is
+// pending, and must reach no seal: anyone who knows a task's id can send one.
 type ledger struct {
 	store *store
 
 	mu      sync.Mutex
-	flights map[a2a.TaskID][]*flight
+	pending map[a2a.TaskID][]*pendingTurn
 }
 
-// flight is a further turn that the upstream has yet to answer.
-type flight struct {
+// pendingTurn is a further turn that the upstream has yet to answer.
+type pendingTurn struct {
 	task    a2a.TaskID
 	request string
-	added   bool // nothing but this flight keeps it in the record
+	added   bool // nothing but this turn keeps it in the record
 	settled chan struct{}
 }
 
@@ -46,17 +46,17 @@ func (l *ledger) open(task a2a.TaskInfo, request string) (fresh bool, err error)
 	return fresh, err
 }
 
-// depart records a further turn. It returns nil for a task that isn't known,
+// recordTurn records a further turn. It returns nil for a task that isn't known,
 // which stays so: a seal would leave out its earlier requests.
-func (l *ledger) depart(task a2a.TaskID, request string) (*flight, error) {
+func (l *ledger) recordTurn(task a2a.TaskID, request string) (*pendingTurn, error) {
 	l.mu.Lock()
 	r, err := l.store.get(task)
 	if len(r.Requests) == 0 {
 		l.mu.Unlock()
 		return nil, err
 	}
-	f := &flight{task: task, request: request, added: !slices.Contains(r.Requests, request), settled: make(chan struct{})}
-	l.flights[task] = append(l.flights[task], f)
+	turn := &pendingTurn{task: task, request: request, added: !slices.Contains(r.Requests, request), settled: make(chan struct{})}
+	l.pending[task] = append(l.pending[task], turn)
 	l.mu.Unlock()
 
 	err = l.store.change(task, func(r *record) {
@@ -65,58 +65,59 @@ func (l *ledger) depart(task a2a.TaskID, request string) (*flight, error) {
 		}
 	})
 	if err != nil {
-		return nil, errors.Join(err, l.strike(f))
+		return nil, errors.Join(err, l.withdraw(turn))
 	}
-	return f, nil
+	return turn, nil
 }
 
-// strike ends a flight that the upstream turned away. The lock is held through
-// the write, so that a copy of the request can't depart in between.
-func (l *ledger) strike(f *flight) error {
+// withdraw ends a pending turn that the upstream turned away. The lock is held through
+// the write, so that a copy of the request can't be recorded in between.
+func (l *ledger) withdraw(turn *pendingTurn) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	copies := l.end(f)
+	copies := l.end(turn)
 	for _, other := range copies {
-		other.added = other.added || f.added
+		other.added = other.added || turn.added
 	}
-	if !f.added || len(copies) > 0 {
+	if !turn.added || len(copies) > 0 {
 		return nil
 	}
-	return l.store.change(f.task, func(r *record) {
-		r.Requests = slices.DeleteFunc(r.Requests, func(request string) bool { return request == f.request })
+	return l.store.change(turn.task, func(r *record) {
+		r.Requests = slices.DeleteFunc(r.Requests, func(request string) bool { return request == turn.request })
 	})
 }
 
-// land ends a flight, and leaves its request in the record.
-func (l *ledger) land(f *flight) {
+// confirm ends a pending turn, and leaves its request in the record.
+func (l *ledger) confirm(turn *pendingTurn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, other := range l.end(f) {
+	for _, other := range l.end(turn) {
 		other.added = false
 	}
 }
 
-// end returns the flights that still carry the same request. It needs l.mu held.
-func (l *ledger) end(f *flight) (copies []*flight) {
-	if l.flights[f.task] = slices.DeleteFunc(l.flights[f.task], func(other *flight) bool { return other == f }); len(l.flights[f.task]) == 0 {
-		delete(l.flights, f.task)
+// end returns the pending turns that still carry the same request. It needs l.mu held.
+func (l *ledger) end(turn *pendingTurn) (copies []*pendingTurn) {
+	others := slices.DeleteFunc(l.pending[turn.task], func(other *pendingTurn) bool { return other == turn })
+	if l.pending[turn.task] = others; len(others) == 0 {
+		delete(l.pending, turn.task)
 	}
-	close(f.settled)
-	return slices.DeleteFunc(slices.Clone(l.flights[f.task]), func(other *flight) bool { return other.request != f.request })
+	close(turn.settled)
+	return slices.DeleteFunc(slices.Clone(others), func(other *pendingTurn) bool { return other.request != turn.request })
 }
 
 // requests lists what a task that has completed was asked, or nothing if it
-// isn't known. A turn that is in flight may be the one that completed it, so
-// that is waited for. One that departs later can't be.
+// isn't known. A turn that is pending may be the one that completed it, so
+// that is waited for. One that is recorded later can't be.
 func (l *ledger) requests(ctx context.Context, task a2a.TaskInfo) ([]string, error) {
 	l.mu.Lock()
-	earlier := slices.Clone(l.flights[task.TaskID])
+	earlier := slices.Clone(l.pending[task.TaskID])
 	l.mu.Unlock()
 	wait, cancel := context.WithTimeout(ctx, settleWait)
 	defer cancel()
-	for _, f := range earlier {
+	for _, turn := range earlier {
 		select {
-		case <-f.settled:
+		case <-turn.settled:
 		case <-wait.Done():
 		}
 	}
@@ -130,9 +131,9 @@ func (l *ledger) requests(ctx context.Context, task a2a.TaskInfo) ([]string, err
 	if r.ContextID != "" && task.ContextID != "" && r.ContextID != storedContext(task) {
 		return nil, nil // another task under the same id, which came from elsewhere
 	}
-	for _, f := range l.flights[task.TaskID] {
-		if f.added && !slices.Contains(earlier, f) {
-			r.Requests = slices.DeleteFunc(r.Requests, func(request string) bool { return request == f.request })
+	for _, turn := range l.pending[task.TaskID] {
+		if turn.added && !slices.Contains(earlier, turn) {
+			r.Requests = slices.DeleteFunc(r.Requests, func(request string) bool { return request == turn.request })
 		}
 	}
 	return r.Requests, err

@@ -35,7 +35,8 @@ func TestARestartLosesNoTurn(t *testing.T) {
 
 func TestAFirstRequestThatTheUpstreamKnowsKeepsItsTasksTurns(t *testing.T) {
 	r := newRig(t, cardV1).start(0)
-	r.answerByMethod(map[string][]string{"SendMessage": {workingTask}, "SendStreamingMessage": {secondChunk, completion}, "GetTask": {completedTask}})
+	r.answerByMethod(map[string][]string{"SendMessage": {workingTask}, "SendStreamingMessage": {secondChunk, completion},
+		"GetTask": {completedTask}})
 	c, again := r.dial(jsonrpc), r.dial(jsonrpc)
 	first := c.Request(wire.Send, "one")
 	pki.Must(c.Try(first))
@@ -99,7 +100,8 @@ func TestTheSealListsATurnUnlessItWasTurnedAway(t *testing.T) {
 					r.answer(test.answer)
 					_, err := c.Try(c.Request(op, "lost"))
 					if err == nil || wire.TurnedAway(err) != test.turnedAway || retry.Transient(err) != test.transient {
-						t.Errorf("%s over %s: the caller got %v (turned away %v, transient %v)", op, protocol, err, wire.TurnedAway(err), retry.Transient(err))
+						t.Errorf("%s over %s: the caller got %v (turned away %v, transient %v)", op, protocol, err, wire.TurnedAway(err),
+							retry.Transient(err))
 					}
 					r.answer(nil)
 					c.Verified(c.Do(wire.Send, "done")) // against every message that wasn't turned away
@@ -234,7 +236,8 @@ func TestTheStoresFormatIsPinned(t *testing.T) {
 	r.config.Keys.Seal[0] = sealKey(root, pki.Spec{NotBefore: when})
 	r.config.Now = func() time.Time { return when }
 	r.start(0).answerByMethod(map[string][]string{"SendMessage": {workingTask}})
-	send := httptest.NewRequest(http.MethodPost, "/rest/message:send?A2A-Version=1.0", strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`))
+	send := httptest.NewRequest(http.MethodPost, "/rest/message:send?A2A-Version=1.0",
+		strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`))
 	r.proxy.ServeHTTP(httptest.NewRecorder(), send)
 	wiretest.Check(t, r.stop())
 	if got, want := dump(t, r.config.Store), string(pki.Must(os.ReadFile("testdata/store.v1.golden"))); got != want {

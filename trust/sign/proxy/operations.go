@@ -2,12 +2,14 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign"
@@ -16,74 +18,66 @@ import (
 // operations is the proxy as an a2asrv.RequestHandler.
 type operations struct{ *Proxy }
 
-var errNoPush = fmt.Errorf("%w: the agent's notifications would go round its signing proxy, so stream or poll", a2a.ErrPushNotificationNotSupported)
+var errNoPush = fmt.Errorf("%w: the agent's notifications would go round its signing proxy, so stream or poll",
+	a2a.ErrPushNotificationNotSupported)
 
-func (o operations) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	r, forward, request, err := o.accept(ctx, wire.Send, req)
-	if err != nil {
-		return nil, err
-	}
-	// The call goes on if its caller leaves: only the answer names the task to record.
-	work, _, leave, err := o.enter(ctx)
-	if err != nil {
-		return nil, o.explain(ctx, err)
-	}
-	defer leave()
-	event, _, err := r.send(work, forward, request)
-	if err != nil {
-		return nil, o.explain(ctx, err)
-	}
-	if _, ok := event.(a2a.SendMessageResult); !ok {
-		return nil, fmt.Errorf("%w: expected a task or a message, found an update of task %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID)
-	}
-	served, err := r.pass(work, event)
-	if err != nil {
-		return nil, o.explain(ctx, err)
-	}
-	return served[0].(a2a.SendMessageResult), nil
+func (o operations) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (result a2a.SendMessageResult, _ error) {
+	err := o.send(ctx, wire.Send, req, func(ctx context.Context, r *response, event a2a.Event, _ binding.Stream) error {
+		if _, ok := event.(a2a.SendMessageResult); !ok {
+			return fmt.Errorf("%w: expected a task or a message, found an update of task %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID)
+		}
+		served, err := r.pass(ctx, event)
+		if err == nil {
+			result = served[0].(a2a.SendMessageResult)
+		}
+		return err
+	})
+	return result, err
 }
 
 func (o operations) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		r, forward, request, err := o.accept(ctx, wire.SendStreaming, req)
+		err := o.send(ctx, wire.SendStreaming, req, func(ctx context.Context, r *response, first a2a.Event, rest binding.Stream) error {
+			r.stream(ctx, first, rest, yield)
+			return nil
+		})
 		if err != nil {
 			yield(nil, err)
-			return
 		}
-		work, cancel, leave, err := o.enter(ctx)
-		if err != nil {
-			yield(nil, o.explain(ctx, err))
-			return
-		}
-		defer leave()
-		first, rest, err := r.send(work, forward, request)
-		if err != nil {
-			yield(nil, o.explain(ctx, err))
-			return
-		}
-		// The task is on record, so from here the call ends with its caller.
-		defer context.AfterFunc(ctx, cancel)()
-		r.stream(work, first, rest, yield)
 	}
 }
 
-// accept checks a send, and returns it as the upstream is to get it, with its digest.
-func (o operations) accept(ctx context.Context, op wire.Op, req *a2a.SendMessageRequest) (_ *relay, _ *wire.Request, request string, err error) {
-	if request, err = sign.RequestDigest(req.Message); err != nil {
-		return nil, nil, "", err
+// send checks a message, forwards it, and gives serve the upstream's answer.
+func (o operations) send(
+	ctx context.Context, op wire.Op, req *a2a.SendMessageRequest, serve func(context.Context, *response, a2a.Event, binding.Stream) error,
+) error {
+	request, err := sign.RequestDigest(req.Message)
+	if err != nil {
+		return err
 	}
 	if err := exact(callOf(ctx), req); err != nil {
-		return nil, nil, "", fmt.Errorf("%w: %w", a2a.ErrInvalidParams, err)
+		return fmt.Errorf("%w: %w", a2a.ErrInvalidParams, err)
 	}
-	forward := &wire.Request{Op: op, Message: req.Message, Metadata: req.Metadata}
-	if config := req.Config; config != nil {
-		if config.PushConfig != nil {
-			return nil, nil, "", errNoPush
+	config := cmp.Or(req.Config, new(a2a.SendMessageConfig))
+	if config.PushConfig != nil {
+		return errNoPush
+	}
+	r, err := o.newResponse(req.Tenant, req.Message.TaskInfo())
+	if err != nil {
+		return err
+	}
+	return o.run(ctx, func(ctx context.Context, endWithCaller func()) error {
+		// This goes on if the caller leaves: only the answer names the task to record.
+		first, rest, err := r.forward(ctx, request, &wire.Request{
+			Op: op, Message: req.Message, Metadata: req.Metadata,
+			OutputModes: config.AcceptedOutputModes, ReturnImmediately: config.ReturnImmediately, HistoryLength: config.HistoryLength,
+		})
+		if err != nil {
+			return err
 		}
-		forward.OutputModes, forward.ReturnImmediately, forward.HistoryLength = config.AcceptedOutputModes, config.ReturnImmediately, config.HistoryLength
-	}
-	r, err := o.newRelay(req.Tenant, req.Message.TaskInfo())
-	return r, forward, request, err
+		endWithCaller()
+		return serve(ctx, r, first, rest)
+	})
 }
 
 // exact refuses a send with an integer that a2a-go's decoder has rounded. The
@@ -108,28 +102,25 @@ func exact(c *call, req *a2a.SendMessageRequest) error {
 
 // read runs an operation that starts no work, and so ends with its caller.
 func read[T any](ctx context.Context, p *Proxy, operation func(context.Context) (T, error)) (result T, _ error) {
-	work, cancel, leave, err := p.enter(ctx)
-	if err == nil {
-		defer leave()
-		defer context.AfterFunc(ctx, cancel)()
-		result, err = operation(work)
-	}
-	if err != nil {
-		return result, p.explain(ctx, err)
-	}
-	return result, nil
+	err := p.run(ctx, func(ctx context.Context, endWithCaller func()) (err error) {
+		endWithCaller()
+		result, err = operation(ctx)
+		return err
+	})
+	return result, err
 }
 
 func (o operations) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		r, err := o.newRelay("", a2a.TaskInfo{TaskID: req.ID})
+		r, err := o.newResponse("", a2a.TaskInfo{TaskID: req.ID})
 		if err == nil {
-			_, err = read(ctx, o.Proxy, func(ctx context.Context) (struct{}, error) {
+			err = o.run(ctx, func(ctx context.Context, endWithCaller func()) error {
+				endWithCaller()
 				first, rest, err := o.upstream.open(ctx, &wire.Request{Op: wire.Subscribe, TaskID: req.ID})
 				if err == nil {
 					r.stream(ctx, first, rest, yield)
 				}
-				return struct{}{}, err
+				return err
 			})
 		}
 		if err != nil {
@@ -160,7 +151,7 @@ func (o operations) task(ctx context.Context, req *wire.Request) (*a2a.Task, err
 }
 
 func (o operations) sealWhole(ctx context.Context, task *a2a.Task) (*a2a.Task, error) {
-	r, err := o.newRelay("", task.TaskInfo())
+	r, err := o.newResponse("", task.TaskInfo())
 	if err != nil {
 		return nil, err
 	}
@@ -173,15 +164,18 @@ func (o operations) sealWhole(ctx context.Context, task *a2a.Task) (*a2a.Task, e
 
 func (o operations) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
 	return read(ctx, o.Proxy, func(ctx context.Context) (*a2a.ListTasksResponse, error) {
-		reply, err := o.upstream.call(ctx, &wire.Request{Op: wire.ListTasks, List: req, PageToken: req.PageToken, HistoryLength: req.HistoryLength})
+		list := &wire.Request{Op: wire.ListTasks, List: req, PageToken: req.PageToken, HistoryLength: req.HistoryLength}
+		reply, err := o.upstream.call(ctx, list)
 		if err != nil {
 			return nil, err
 		}
-		page := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, NextPageToken: reply.NextPageToken, PageSize: reply.PageSize, TotalSize: reply.TotalSize}
-		for _, task := range reply.Tasks {
-			page.Tasks = append(page.Tasks, o.listed(ctx, task, req))
+		tasks := make([]*a2a.Task, len(reply.Tasks))
+		for i, task := range reply.Tasks {
+			tasks[i] = o.listed(ctx, task, req)
 		}
-		return page, nil
+		return &a2a.ListTasksResponse{
+			Tasks: tasks, NextPageToken: reply.NextPageToken, PageSize: reply.PageSize, TotalSize: reply.TotalSize,
+		}, nil
 	})
 }
 
@@ -202,12 +196,13 @@ func (o operations) listed(ctx context.Context, task *a2a.Task, req *a2a.ListTas
 	}
 	bare := *task
 	bare.Artifacts = nil
-	if r, err := o.newRelay("", task.TaskInfo()); err == nil {
+	if r, err := o.newResponse("", task.TaskInfo()); err == nil {
 		if served, err := r.sealer.Next(&bare); err == nil { // without requests, this only cleans it
 			return served[0].(*a2a.Task)
 		}
 	}
-	return &a2a.Task{ID: task.ID, ContextID: task.ContextID, Status: a2a.TaskStatus{State: task.Status.State, Timestamp: task.Status.Timestamp}}
+	status := a2a.TaskStatus{State: task.Status.State, Timestamp: task.Status.Timestamp}
+	return &a2a.Task{ID: task.ID, ContextID: task.ContextID, Status: status}
 }
 
 func (o operations) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {

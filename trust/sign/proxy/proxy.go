@@ -108,7 +108,7 @@ func New(ctx context.Context, config Config) (_ *Proxy, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.ledger = &ledger{store: store, flights: map[a2a.TaskID][]*flight{}}
+	p.ledger = &ledger{store: store, pending: map[a2a.TaskID][]*pendingTurn{}}
 	// InterceptedHandler is where a2a-go checks a request's protocol version.
 	p.routes = p.signer.Handler(&a2asrv.InterceptedHandler{Handler: operations{p}, Logger: config.Logger})
 	p.life, p.end = context.WithCancel(context.Background())
@@ -175,18 +175,25 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// enter counts an operation that Close must wait for, and returns a context that
-// Close ends. That context outlives the caller's, and keeps its values.
-func (p *Proxy) enter(ctx context.Context) (_ context.Context, cancel, leave func(), _ error) {
+// run runs an operation that Close ends and waits for, and turns its error into the caller's. The operation's context
+// has the caller's values, and outlives the caller until endWithCaller is called.
+func (p *Proxy) run(caller context.Context, operation func(ctx context.Context, endWithCaller func()) error) error {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.closed {
-		return nil, nil, nil, errClosed
+		p.mu.Unlock()
+		return p.explain(caller, errClosed)
 	}
 	p.working.Add(1)
-	ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(p.life, cancel)
-	return ctx, cancel, func() { stop(); cancel(); p.working.Done() }, nil
+	p.mu.Unlock()
+	defer p.working.Done()
+
+	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
+	defer cancel()
+	defer context.AfterFunc(p.life, cancel)()
+	if err := operation(ctx, func() { context.AfterFunc(caller, cancel) }); err != nil {
+		return p.explain(caller, err)
+	}
+	return nil
 }
 
 // Close ends every call to the upstream, and closes the store.

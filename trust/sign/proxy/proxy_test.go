@@ -35,9 +35,11 @@ func TestMain(m *testing.M) {
 
 // The upstreams' cards name a public address, as those behind a proxy do.
 const (
-	cardV1   = `{"name":"echo","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"https://public.example/rpc","protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`
-	cardREST = `{"name":"echo","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"http://0.0.0.0:1/rest","protocolBinding":"HTTP+JSON","protocolVersion":"1.0"}]}`
-	card03   = `{"name":"echo","capabilities":{"streaming":true},"protocolVersion":"0.3.0","url":"https://public.example/old"}`
+	cardV1 = `{"name":"echo","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"https://public.example/rpc",` +
+		`"protocolBinding":"JSONRPC","protocolVersion":"1.0"}]}`
+	cardREST = `{"name":"echo","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"http://0.0.0.0:1/rest",` +
+		`"protocolBinding":"HTTP+JSON","protocolVersion":"1.0"}]}`
+	card03 = `{"name":"echo","capabilities":{"streaming":true},"protocolVersion":"0.3.0","url":"https://public.example/old"}`
 )
 
 // rig is an unsigned a2a-go agent with a proxy in front of it.

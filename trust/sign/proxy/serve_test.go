@@ -54,10 +54,13 @@ func TestTheCardOffersOnlyWhatCanBeSealed(t *testing.T) {
 	}
 
 	r.answer(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte(`{"result":{"name":"echo","url":"https://public.example/old","skills":[{"id":"secret"}],"signatures":[{"protected":"x","signature":"y"}]}}`))
+		_, _ = w.Write(
+			[]byte(`{"result":{"name":"echo","url":"https://public.example/old","skills":[{"id":"secret"}],` +
+				`"signatures":[{"protected":"x","signature":"y"}]}}`))
 	})
 	status, extended := r.get("/rest/extendedAgentCard?A2A-Version=1.0")
-	if status != http.StatusOK || !strings.Contains(extended, "secret") || strings.Contains(extended, "public.example") || strings.Contains(extended, "signatures") {
+	if status != http.StatusOK || !strings.Contains(extended, "secret") || strings.Contains(extended, "public.example") ||
+		strings.Contains(extended, "signatures") {
 		t.Errorf("the extended card is %d %s", status, extended)
 	}
 }
@@ -166,7 +169,8 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 	} {
 		config := running.config
 		spoil(&config)
-		if _, err := proxy.New(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if _, err := proxy.New(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want a mention of %q", err, want)
 		}
 	}

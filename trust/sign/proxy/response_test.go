@@ -75,8 +75,9 @@ const (
 	workingTask   = `{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_WORKING"}}}`
 	secondChunk   = `{"artifactUpdate":{"taskId":"t","contextId":"c","append":true,"artifact":{"artifactId":"a","parts":[{"text":"2"}]}}}`
 	completion    = `{"statusUpdate":{"taskId":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED"}}}`
-	completedTask = `{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"a","parts":[{"text":"1"},{"text":"2"}]}]}`
-	bareTask      = `{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED"}}`
+	completedTask = `{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"a",` +
+		`"parts":[{"text":"1"},{"text":"2"}]}]}`
+	bareTask = `{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED"}}`
 )
 
 func TestNoSealCoversPartOfAResult(t *testing.T) {
@@ -86,13 +87,16 @@ func TestNoSealCoversPartOfAResult(t *testing.T) {
 		results map[string][]string
 		whole   bool // else it must have no seal
 	}{
-		"a subscription without a snapshot":  {op: wire.Subscribe, whole: true, results: map[string][]string{"SubscribeToTask": {secondChunk, completion}, "GetTask": {completedTask}}},
+		"a subscription without a snapshot": {op: wire.Subscribe, whole: true,
+			results: map[string][]string{"SubscribeToTask": {secondChunk, completion}, "GetTask": {completedTask}}},
 		"the same, with the task unreadable": {op: wire.Subscribe, results: map[string][]string{"SubscribeToTask": {secondChunk, completion}}},
 		"a subscription that starts with a message": {op: wire.Subscribe, results: map[string][]string{
 			"SubscribeToTask": {`{"message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"text":"halfway"}]}}`},
 		}},
-		"a listing with artifacts":        {op: wire.ListTasks, list: a2a.ListTasksRequest{IncludeArtifacts: true}, whole: true, results: map[string][]string{"ListTasks": {`{"tasks":[` + completedTask + `]}`}}},
-		"a listing that omits artifacts":  {op: wire.ListTasks, list: a2a.ListTasksRequest{IncludeArtifacts: true}, whole: true, results: map[string][]string{"ListTasks": {`{"tasks":[` + bareTask + `]}`}, "GetTask": {completedTask}}},
+		"a listing with artifacts": {op: wire.ListTasks, list: a2a.ListTasksRequest{IncludeArtifacts: true}, whole: true,
+			results: map[string][]string{"ListTasks": {`{"tasks":[` + completedTask + `]}`}}},
+		"a listing that omits artifacts": {op: wire.ListTasks, list: a2a.ListTasksRequest{IncludeArtifacts: true}, whole: true,
+			results: map[string][]string{"ListTasks": {`{"tasks":[` + bareTask + `]}`}, "GetTask": {completedTask}}},
 		"a listing without artifacts":     {op: wire.ListTasks, results: map[string][]string{"ListTasks": {`{"tasks":[` + bareTask + `]}`}}},
 		"a cancel that finds it complete": {op: wire.CancelTask, whole: true, results: map[string][]string{"CancelTask": {completedTask}}},
 		"the upstream's own seal": {op: wire.GetTask, results: map[string][]string{
@@ -144,7 +148,8 @@ func TestARequestThatWouldChangeOnTheWayIsRefused(t *testing.T) {
 	resp, err := r.upstream.Client().Do(send)
 	wiretest.Check(t, err)
 	defer resp.Body.Close()
-	if body := pki.Must(io.ReadAll(resp.Body)); resp.StatusCode != http.StatusBadRequest || !strings.Contains(string(body), "message.parts[0].data.account") {
+	if body := pki.Must(io.ReadAll(resp.Body)); resp.StatusCode != http.StatusBadRequest ||
+		!strings.Contains(string(body), "message.parts[0].data.account") {
 		t.Errorf("got %s: %s", resp.Status, body)
 	}
 }
@@ -175,7 +180,8 @@ func TestCredentialsGoToTheUpstreamAndItsChallengeComesBack(t *testing.T) {
 		"/jsonrpc":             `{"jsonrpc":"2.0","id":1,"method":"GetTask","params":{"id":"t"}}`,
 		"/rest/message:stream": `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`,
 	} {
-		req := pki.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.config.URL+path+"?key=k%26&A2A-Version=1.0", strings.NewReader(body)))
+		req := pki.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.config.URL+path+"?key=k%26&A2A-Version=1.0",
+			strings.NewReader(body)))
 		req.Header = http.Header{
 			"Authorization": {"Bearer tok"}, "X-Api-Key": {"k"}, "Cookie": {"s=1"}, "A2a-Extensions": {"urn:x"},
 			"Connection": {"X-Hop"}, "X-Hop": {"1"}, "Proxy-Authorization": {"Basic x"},

@@ -13,8 +13,8 @@ import (
 	"github.com/a2agate/a2agate/trust/sign"
 )
 
-// relay carries one answer of the upstream's, an event at a time, to its caller.
-type relay struct {
+// response seals one answer of the upstream's, and passes it to its caller an event at a time.
+type response struct {
 	*Proxy
 	sealer *sign.Sealer
 	task   a2a.TaskInfo
@@ -24,17 +24,17 @@ type relay struct {
 	direct, begun bool
 }
 
-func (p *Proxy) newRelay(tenant string, named a2a.TaskInfo) (*relay, error) {
+func (p *Proxy) newResponse(tenant string, named a2a.TaskInfo) (*response, error) {
 	sealer, err := p.signer.Sealer(tenant, named)
-	return &relay{Proxy: p, sealer: sealer, task: named}, err
+	return &response{Proxy: p, sealer: sealer, task: named}, err
 }
 
-// send forwards a user's message, and returns once the ledger knows its fate.
-func (r *relay) send(ctx context.Context, req *wire.Request, request string) (a2a.Event, binding.Stream, error) {
-	var turn *flight
+// forward sends a user's message, and returns once the ledger knows its fate.
+func (r *response) forward(ctx context.Context, request string, req *wire.Request) (a2a.Event, binding.Stream, error) {
+	var turn *pendingTurn
 	if r.task.TaskID != "" {
 		var err error
-		if turn, err = r.ledger.depart(r.task.TaskID, request); err != nil {
+		if turn, err = r.ledger.recordTurn(r.task.TaskID, request); err != nil {
 			return nil, nil, binding.Unsent(fmt.Errorf("recording a request: %w", err))
 		}
 	}
@@ -42,11 +42,11 @@ func (r *relay) send(ctx context.Context, req *wire.Request, request string) (a2
 	switch {
 	case turn == nil:
 	case wire.TurnedAway(err):
-		if err := r.ledger.strike(turn); err != nil {
-			return nil, nil, fmt.Errorf("striking out a request: %w", err)
+		if err := r.ledger.withdraw(turn); err != nil {
+			return nil, nil, fmt.Errorf("withdrawing a request: %w", err)
 		}
 	default: // taken, or perhaps taken: a seal that left it out could be a lie
-		r.ledger.land(turn)
+		r.ledger.confirm(turn)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -76,7 +76,7 @@ func (r *relay) send(ctx context.Context, req *wire.Request, request string) (a2
 }
 
 // stream passes on events until the task is over or either side stops.
-func (r *relay) stream(ctx context.Context, event a2a.Event, rest binding.Stream, yield func(a2a.Event, error) bool) {
+func (r *response) stream(ctx context.Context, event a2a.Event, rest binding.Stream, yield func(a2a.Event, error) bool) {
 	finished := false
 	defer func() { rest.Close(finished) }()
 	for {
@@ -102,7 +102,7 @@ func (r *relay) stream(ctx context.Context, event a2a.Event, rest binding.Stream
 
 // interrupt ends a stream. One that broke is passed on as broken, so that its
 // caller resumes it.
-func (r *relay) interrupt(ctx context.Context, err error, yield func(a2a.Event, error) bool) {
+func (r *response) interrupt(ctx context.Context, err error, yield func(a2a.Event, error) bool) {
 	err = r.explain(ctx, err)
 	if _, fault := errors.AsType[*faultError](err); fault && r.begun {
 		callOf(ctx).broken.Store(true)
@@ -112,12 +112,12 @@ func (r *relay) interrupt(ctx context.Context, err error, yield func(a2a.Event, 
 }
 
 // pass returns what to serve for one of the upstream's events.
-func (r *relay) pass(ctx context.Context, event a2a.Event) (_ []a2a.Event, err error) {
+func (r *response) pass(ctx context.Context, event a2a.Event) (_ []a2a.Event, err error) {
 	if id := event.TaskInfo().TaskID; id != "" && id != r.task.TaskID {
 		return nil, fmt.Errorf("%w: expected an event of task %.80q, found one of %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID, id)
 	}
 	if r.direct || stateOf(event) == a2a.TaskStateCompleted {
-		if event, r.sealer.Requests, err = r.conclude(ctx, event); err != nil {
+		if event, r.sealer.Requests, err = r.finalEvent(ctx, event); err != nil {
 			return nil, err
 		}
 	}
@@ -129,9 +129,9 @@ func (r *relay) pass(ctx context.Context, event a2a.Event) (_ []a2a.Event, err e
 	return served, nil
 }
 
-// conclude returns the event to end on, and the requests to seal it for: none,
+// finalEvent returns the event to end on, and the requests to seal it for: none,
 // where it may not be sealed.
-func (r *relay) conclude(ctx context.Context, event a2a.Event) (a2a.Event, []string, error) {
+func (r *response) finalEvent(ctx context.Context, event a2a.Event) (a2a.Event, []string, error) {
 	if r.direct && r.opening != "" {
 		return event, []string{r.opening}, nil
 	}
