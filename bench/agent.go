@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -22,16 +21,17 @@ type agent struct {
 	prepared              recent[[]a2a.Event]
 }
 
-func named(name string) (workload, error) {
+// named returns the zero workload for a name that none has.
+func named(name string) workload {
 	for _, w := range slices.Concat(headline, shapes, sizes, []workload{idle}) {
 		if w.name == name {
-			return w, nil
+			return w
 		}
 	}
-	return workload{}, fmt.Errorf("%w: no workload %q", a2a.ErrInvalidParams, name)
+	return workload{}
 }
 
-func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event, err error) {
+func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event) {
 	now := time.Now()
 	task := &a2a.Task{ID: a2a.NewTaskID(), ContextID: a2a.NewContextID(), Status: a2a.TaskStatus{State: a2a.TaskStateWorking, Timestamp: &now}}
 	for range w.history {
@@ -43,63 +43,44 @@ func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event, er
 	}
 	switch {
 	case w.name == idle.name:
-		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateWorking, a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart(idle.name))))
+		caughtUp := a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart(idle.name))
+		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateWorking, caughtUp))
 	case w.chunks > 0:
 		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateCompleted, nil))
 	default:
 		task.Status.State, task.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{{ID: "report", Parts: w.result()}}
 	}
-	sealer, err := a.signer.Sealer("", a2a.TaskInfo{})
-	if err != nil {
-		return nil, err
+	sealer := must(a.signer.Sealer("", a2a.TaskInfo{}))
+	sealer.Requests = []string{must(sign.RequestDigest(request))}
+	for _, event := range events {
+		sealed = append(sealed, must(sealer.Next(event))...)
 	}
-	digest, err := sign.RequestDigest(request)
-	sealer.Requests = []string{digest}
-	for i := 0; i < len(events) && err == nil; i++ {
-		var next []a2a.Event
-		next, err = sealer.Next(events[i])
-		sealed = append(sealed, next...)
-	}
-	return sealed, err
+	return sealed
 }
 
-func (a *agent) answer(request *a2a.Message) ([]a2a.Event, error) {
-	w, err := named(request.Parts[0].Text())
-	if err != nil {
-		return nil, err
-	}
-	return a.prepared.get(request.ID, func() ([]a2a.Event, error) { return a.events(w, request) })
+func (a *agent) answer(request *a2a.Message) []a2a.Event {
+	return a.prepared.get(request.ID, func() []a2a.Event { return a.events(named(request.Parts[0].Text()), request) })
 }
 
 func (a *agent) SendMessage(_ context.Context, r *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	events, err := a.answer(r.Message)
-	if err != nil {
-		return nil, err
-	}
-	return events[0].(*a2a.Task), nil
+	return a.answer(r.Message)[0].(*a2a.Task), nil
 }
 
 func (a *agent) SendStreamingMessage(_ context.Context, r *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		events, err := a.answer(r.Message)
-		if err != nil {
-			yield(nil, err)
-		}
-		for i := 0; err == nil && i < len(events) && yield(events[i], nil); {
-			i++
+		for _, event := range a.answer(r.Message) {
+			if !yield(event, nil) {
+				return
+			}
 		}
 	}
 }
 
 // ListTasks takes the workload's name for a context.
 func (a *agent) ListTasks(_ context.Context, r *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	w, err := named(r.ContextID)
-	page := new(a2a.ListTasksResponse)
-	for i := 0; i < w.listed && err == nil; i++ {
-		var events []a2a.Event
-		if events, err = a.events(w, w.message()); err == nil {
-			page.Tasks = append(page.Tasks, events[0].(*a2a.Task))
-		}
+	w, page := named(r.ContextID), new(a2a.ListTasksResponse)
+	for range w.listed {
+		page.Tasks = append(page.Tasks, a.events(w, w.message())[0].(*a2a.Task))
 	}
-	return page, err
+	return page, nil
 }

@@ -20,26 +20,22 @@ const module = "github.com/a2agate/a2agate"
 
 // printCommands compares whole processes, start-up and card fetch included.
 func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) error {
-	workloads := slices.DeleteFunc([]workload{text1k, text8m, data6m, file8m, chunks100k}, func(w workload) bool { return !wanted.MatchString("command/" + w.title()) })
+	workloads := []workload{text1k, text8m, data6m, file8m, chunks100k}
+	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return !wanted.MatchString("command/" + w.title()) })
 	if len(workloads) == 0 {
 		return nil
 	}
-	dir, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		return err
-	}
+	dir := must(os.MkdirTemp("", "bench"))
 	defer os.RemoveAll(dir)
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", dir, module+"/cmd/a2agate", module+"/bench/peer").CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "build", "-o", dir, module+"/cmd/a2agate", module+"/bench/stock")
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the commands: %w\n%s", err, out)
 	}
-	policy, err := agenttest.WritePolicy(dir, s.entry(text1k))
-	if err != nil {
-		return err
-	}
+	policy := must(agenttest.WritePolicy(dir, s.entry(text1k)))
 	fmt.Print("\n| command | a2a-go program | a2agate send | CPU ratio | Elapsed ratio |\n|---|--:|--:|--:|--:|\n")
 	for _, w := range workloads {
 		commands := [2][]string{
-			{"peer", s.URL, w.name},
+			{"stock", s.URL, w.name},
 			{"a2agate", "send", "-a", s.URL, "--policy", policy, "--text", w.name, "--message-id", w.name, "-o", "json"},
 		}
 		if w.chunks > 0 {

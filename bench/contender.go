@@ -50,15 +50,11 @@ func (s server) entry(w workload) trust.Entry {
 	if w.unsigned {
 		return trust.Entry{URL: s.URL, Verify: trust.VerifyTransport}
 	}
-	return trust.Entry{URL: s.URL, Roots: []*x509.Certificate{certificate(s.Root)}}
+	return trust.Entry{URL: s.URL, Roots: []*x509.Certificate{must(x509.ParseCertificate(s.Root))}}
 }
 
-func newClient(entry trust.Entry) (*client.Client, error) {
-	policy, err := trust.NewPolicy(entry)
-	if err != nil {
-		return nil, err
-	}
-	return client.New(policy, gategrpc.Option())
+func newClient(entry trust.Entry) *client.Client {
+	return must(client.New(must(trust.NewPolicy(entry)), gategrpc.Option()))
 }
 
 func count(artifacts []*a2a.Artifact) (parts int) {
@@ -68,21 +64,17 @@ func count(artifacts []*a2a.Artifact) (parts int) {
 	return parts
 }
 
-func (s server) gate(ctx context.Context, p protocol, w workload) (call, io.Closer, error) {
+func (s server) gate(ctx context.Context, p protocol, w workload) (call, io.Closer) {
 	entry := s.entry(w)
 	if p == jsonrpc03 {
 		entry.Endpoint = s.URL + "/v03"
-	}
-	c, err := newClient(entry)
-	if err != nil {
-		return nil, nil, err
 	}
 	options := []client.CallOption{client.WithBindings(p.binding), client.WithVersion(p.version)}
 	if w.chunks == 0 {
 		options = append(options, client.WithoutStreaming())
 	}
-	agent, err := c.Agent(ctx, s.URL, options...)
-	message := w.message()
+	c := newClient(entry)
+	agent, message := must(c.Agent(ctx, s.URL, options...)), w.message()
 	return func(ctx context.Context) (parts int, err error) {
 		if w.listed == 0 {
 			done, err := agent.Run(ctx, message)
@@ -95,10 +87,10 @@ func (s server) gate(ctx context.Context, p protocol, w workload) (call, io.Clos
 			parts += count(listed.Result().Artifacts())
 		}
 		return parts, nil
-	}, c, err
+	}, c
 }
 
-func (s server) peerClient(ctx context.Context, p protocol, web *http.Client) (*a2aclient.Client, error) {
+func (s server) stockClient(ctx context.Context, p protocol, web *http.Client) *a2aclient.Client {
 	at := &a2a.AgentInterface{URL: s.URL + "/jsonrpc", ProtocolBinding: p.binding, ProtocolVersion: p.version}
 	transport := a2aclient.WithJSONRPCTransport(web)
 	switch p {
@@ -110,12 +102,12 @@ func (s server) peerClient(ctx context.Context, p protocol, web *http.Client) (*
 		at.URL, transport = s.GRPC, a2agrpc.WithGRPCTransport(
 			grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64*mib)))
 	}
-	return a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{at}, transport)
+	return must(a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{at}, transport))
 }
 
-// peer is a2a-go's client. It assembles no chunks, and gives check, unless nil,
+// stock is a2a-go's client. It assembles no chunks, and gives check, unless nil,
 // each task's metadata.
-func peer(c *a2aclient.Client, w workload, check func(map[string]any) error) call {
+func stock(c *a2aclient.Client, w workload, check func(map[string]any) error) call {
 	message := w.message()
 	return func(ctx context.Context) (parts int, err error) {
 		take := func(event a2a.Event, failed error) {
@@ -150,7 +142,7 @@ func peer(c *a2aclient.Client, w workload, check func(map[string]any) error) cal
 
 // signatureCheck verifies a seal's signature and nothing else: no claim, chain or digest.
 func (s server) signatureCheck() func(map[string]any) error {
-	key := certificate(s.Leaf).PublicKey.(*ecdsa.PublicKey)
+	key := must(x509.ParseCertificate(s.Leaf)).PublicKey.(*ecdsa.PublicKey)
 	return func(metadata map[string]any) error {
 		seal := metadata[profile.SealKey].(string)
 		dot := strings.LastIndexByte(seal, '.')
@@ -165,13 +157,14 @@ func (s server) signatureCheck() func(map[string]any) error {
 
 // floor is a bare net/http call that sends prepared bytes and discards the reply.
 // It returns nil for a protocol that it doesn't speak.
-func (s server) floor(p protocol, w workload, web *http.Client) (call, error) {
+func (s server) floor(p protocol, w workload, web *http.Client) call {
 	var params any = &a2a.SendMessageRequest{Message: w.message()}
 	verb, path, method := http.MethodPost, "/message:send", "SendMessage"
 	if w.chunks > 0 {
 		path, method = "/message:stream", "SendStreamingMessage"
 	} else if w.listed > 0 {
-		verb, path, method, params = http.MethodGet, "/tasks?contextId="+url.QueryEscape(w.name), "ListTasks", &a2a.ListTasksRequest{ContextID: w.name}
+		verb, path, method = http.MethodGet, "/tasks?contextId="+url.QueryEscape(w.name), "ListTasks"
+		params = &a2a.ListTasksRequest{ContextID: w.name}
 	}
 	switch p {
 	case jsonrpc:
@@ -179,15 +172,11 @@ func (s server) floor(p protocol, w workload, web *http.Client) (call, error) {
 	case rest:
 		path = "/rest" + path
 	default:
-		return nil, nil
+		return nil
 	}
-	body, err := json.Marshal(params)
-	parts := w.parts()
+	body, parts := must(json.Marshal(params)), w.parts()
 	return func(ctx context.Context) (int, error) {
-		req, err := http.NewRequestWithContext(ctx, verb, s.URL+path, bytes.NewReader(body))
-		if err != nil {
-			return 0, err
-		}
+		req := must(http.NewRequestWithContext(ctx, verb, s.URL+path, bytes.NewReader(body)))
 		req.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
 		resp, err := web.Do(req)
 		if err != nil {
@@ -198,5 +187,5 @@ func (s server) floor(p protocol, w workload, web *http.Client) (call, error) {
 			return 0, errors.Join(err, errors.New("the reply is too short to be the workload's"))
 		}
 		return parts, nil
-	}, err
+	}
 }

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/a2agate/a2agate/streaming"
 )
@@ -22,18 +21,12 @@ import (
 type follow func(ctx context.Context, caughtUp func()) error
 
 func printIdle(ctx context.Context, s server) error {
-	root := certificate(s.TLSRoot)
+	root := must(x509.ParseCertificate(s.TLSRoot))
 	entry := s.entry(idle)
 	entry.Endpoint, entry.TLSRoots = s.TLSURL+"/jsonrpc", []*x509.Certificate{root}
-	c, err := newClient(entry)
-	if err != nil {
-		return err
-	}
-	agent, err := c.Agent(ctx, s.URL)
-	if err != nil {
-		return err
-	}
-	ours, err := held(ctx, func(ctx context.Context, caughtUp func()) error {
+	c := newClient(entry)
+	agent := must(c.Agent(ctx, s.URL))
+	ours, err := memoryPerStream(ctx, func(ctx context.Context, caughtUp func()) error {
 		handle, err := agent.Start(ctx, idle.message())
 		if err != nil {
 			return err
@@ -55,12 +48,9 @@ func printIdle(ctx context.Context, s server) error {
 	pool := x509.NewCertPool()
 	pool.AddCert(root)
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}, ForceAttemptHTTP2: true}}
-	peer, err := a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{a2a.NewAgentInterface(entry.Endpoint, a2a.TransportProtocolJSONRPC)}, a2aclient.WithJSONRPCTransport(web))
-	if err != nil {
-		return err
-	}
-	theirs, err := held(ctx, func(ctx context.Context, caughtUp func()) error {
-		for event, err := range peer.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: idle.message()}) {
+	stock := server{URL: s.TLSURL}.stockClient(ctx, jsonrpc, web)
+	theirs, err := memoryPerStream(ctx, func(ctx context.Context, caughtUp func()) error {
+		for event, err := range stock.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: idle.message()}) {
 			if err != nil {
 				return err
 			}
@@ -71,13 +61,15 @@ func printIdle(ctx context.Context, s server) error {
 		return nil
 	})
 	if err == nil {
-		fmt.Printf("\n| idle | a2a-go | a2agate |\n|---|--:|--:|\n| Heap and stack for each of %d HTTP/2 streams, after %d chunks | %s | %s |\n", *streams, idle.chunks, showBytes(theirs), showBytes(ours))
+		fmt.Print("\n| idle | a2a-go | a2agate |\n|---|--:|--:|\n")
+		fmt.Printf("| Heap and stack for each of %d HTTP/2 streams, after %d chunks | %s | %s |\n",
+			*streams, idle.chunks, showBytes(theirs), showBytes(ours))
 	}
 	return err
 }
 
-// held returns the memory that each of many open streams keeps alive.
-func held(ctx context.Context, f follow) (uint64, error) {
+// memoryPerStream returns the memory that each of many open streams keeps alive.
+func memoryPerStream(ctx context.Context, f follow) (uint64, error) {
 	inUse := func() uint64 {
 		runtime.GC()
 		runtime.GC() // the second empties the pools

@@ -34,6 +34,14 @@ func main() {
 	}
 }
 
+// must is for setting up, where an error is a fault of this program or its machine. The calls that are measured return theirs.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
 func run(ctx context.Context) error {
 	if *role == "server" {
 		return serve()
@@ -42,10 +50,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, stop, err := startServer()
-	if err != nil {
-		return err
-	}
+	server, stop := startServer()
 	defer stop()
 	if *cpuFile != "" {
 		file, err := os.Create(*cpuFile)

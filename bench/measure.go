@@ -38,7 +38,8 @@ func measure(ctx context.Context, parts int, calls ...call) ([]cost, error) {
 			}
 		}
 		after := spent()
-		return cost{(after.cpu - before.cpu) / time.Duration(n), (after.bytes - before.bytes) / uint64(n)}, time.Since(start) / time.Duration(n), nil
+		each := cost{(after.cpu - before.cpu) / time.Duration(n), (after.bytes - before.bytes) / uint64(n)}
+		return each, time.Since(start) / time.Duration(n), nil
 	}
 	sizes, samples := make([]int, len(calls)), make([][]cost, len(calls))
 	const warmUp = 2
@@ -58,7 +59,8 @@ func measure(ctx context.Context, parts int, calls ...call) ([]cost, error) {
 	}
 	medians := make([]cost, len(calls))
 	for i := range calls {
-		medians[i] = cost{median(samples[i], func(c cost) time.Duration { return c.cpu }), median(samples[i], func(c cost) uint64 { return c.bytes })}
+		medians[i].cpu = median(samples[i], func(c cost) time.Duration { return c.cpu })
+		medians[i].bytes = median(samples[i], func(c cost) uint64 { return c.bytes })
 	}
 	return medians, nil
 }

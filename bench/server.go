@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"crypto/x509"
 	"encoding/json"
 	"io"
 	"net"
@@ -33,41 +32,28 @@ type server struct {
 }
 
 // startServer runs this program again. The server ends when its input does.
-func startServer() (s server, stop func(), err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return s, nil, err
-	}
-	cmd := exec.Command(self, "-role", "server")
+func startServer() (s server, stop func()) {
+	cmd := exec.Command(must(os.Executable()), "-role", "server")
 	cmd.Stderr = os.Stderr
-	in, _ := cmd.StdinPipe() // these fail only for a command that has started
-	out, _ := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil {
-		return s, nil, err
-	}
-	err = json.NewDecoder(out).Decode(&s)
-	return s, func() { in.Close(); _ = cmd.Wait() }, err
+	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	must(0, cmd.Start())
+	must(0, json.NewDecoder(out).Decode(&s))
+	return s, func() { in.Close(); _ = cmd.Wait() }
 }
 
 func serve() error {
-	plain, secure := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil)
-	rpc, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
+	plain, secure, rpc := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil), must(net.Listen("tcp", "127.0.0.1:0"))
 	keys, root, err := sign.GenerateKeys("signing.bench.example")
 	if err != nil {
 		return err
 	}
 	url := "http://" + plain.Listener.Addr().String()
-	signer, err := sign.NewSigner(&a2a.AgentCard{Name: "bench", Capabilities: a2a.AgentCapabilities{Streaming: true}, SupportedInterfaces: []*a2a.AgentInterface{
+	card := &a2a.AgentCard{Name: "bench", Capabilities: a2a.AgentCapabilities{Streaming: true}, SupportedInterfaces: []*a2a.AgentInterface{
 		a2a.NewAgentInterface(url+"/jsonrpc", a2a.TransportProtocolJSONRPC),
 		a2a.NewAgentInterface(url+"/rest", a2a.TransportProtocolHTTPJSON),
 		a2a.NewAgentInterface("http://"+rpc.Addr().String(), a2a.TransportProtocolGRPC),
-	}}, sign.Config{Keys: keys})
-	if err != nil {
-		return err
-	}
+	}}
+	signer := must(sign.NewSigner(card, sign.Config{Keys: keys}))
 	requests, mux := &agent{signer: signer}, http.NewServeMux()
 	mux.Handle("/", signer.Handler(requests))
 	mux.Handle("/v03", a2av0.NewJSONRPCHandler(requests))
@@ -80,20 +66,13 @@ func serve() error {
 	go grpcServer.Serve(rpc) //nolint:errcheck // a client then fails to connect
 
 	err = json.NewEncoder(os.Stdout).Encode(server{
-		URL: url, GRPC: rpc.Addr().String(), TLSURL: secure.URL, Root: root.Raw, Leaf: keys.Seal[0].Chain[0].Raw, TLSRoot: secure.Certificate().Raw,
+		URL: url, GRPC: rpc.Addr().String(), TLSURL: secure.URL,
+		Root: root.Raw, Leaf: keys.Seal[0].Chain[0].Raw, TLSRoot: secure.Certificate().Raw,
 	})
 	if err == nil {
 		_, err = io.Copy(io.Discard, os.Stdin)
 	}
 	return err
-}
-
-func certificate(der []byte) *x509.Certificate {
-	cert, err := x509.ParseCertificate(der)
-	if err != nil {
-		panic(err) // this program made it
-	}
-	return cert
 }
 
 // recent holds the last value prepared, for less time than a seal stays timely.
@@ -104,16 +83,14 @@ type recent[T any] struct {
 	made  time.Time
 }
 
-func (r *recent[T]) get(key string, prepare func() (T, error)) (_ T, err error) {
+func (r *recent[T]) get(key string, prepare func() T) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if key != r.key || time.Since(r.made) > 20*time.Second {
-		r.key, r.made = "", time.Now()
-		if r.value, err = prepare(); err == nil {
-			r.key = key
-		}
+		r.key, r.made = key, time.Now()
+		r.value = prepare()
 	}
-	return r.value, err
+	return r.value
 }
 
 // replayer records what a2a-go's own handlers answer, and sends those bytes to
@@ -133,15 +110,14 @@ func (p *replayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.next.ServeHTTP(w, r)
 		return
 	}
-	reply, _ := p.recorded.get(r.URL.Path+string(id[1]), func() (*httptest.ResponseRecorder, error) {
+	reply := p.recorded.get(r.URL.Path+string(id[1]), func() *httptest.ResponseRecorder {
 		reply := httptest.NewRecorder()
 		p.next.ServeHTTP(reply, r)
-		return reply, nil
+		return reply
 	})
 	w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))
-	workload, _ := named(string(id[1]))
-	pieces := bytes.SplitAfterSeq(reply.Body.Bytes(), []byte("\n\n"))
-	for piece := range pieces {
+	workload := named(string(id[1]))
+	for piece := range bytes.SplitAfterSeq(reply.Body.Bytes(), []byte("\n\n")) {
 		if _, err := w.Write(piece); err != nil {
 			return
 		}

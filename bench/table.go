@@ -28,7 +28,8 @@ var tables = []table{
 }
 
 func (t table) print(ctx context.Context, s server, wanted *regexp.Regexp) error {
-	header := "\n| " + t.name + " | Bare HTTP | a2a-go | a2a-go, one check | a2agate | a2a-go ÷ a2agate | a2a-go allocates | a2agate allocates |\n|---|--:|--:|--:|--:|--:|--:|--:|\n"
+	header := "\n| " + t.name + " | Bare HTTP | a2a-go | a2a-go, one check | a2agate | a2a-go ÷ a2agate " +
+		"| a2a-go allocates | a2agate allocates |\n|---|--:|--:|--:|--:|--:|--:|--:|\n"
 	var note string
 	for _, w := range t.workloads {
 		if !wanted.MatchString(t.name + "/" + w.title()) {
@@ -38,11 +39,13 @@ func (t table) print(ctx context.Context, s server, wanted *regexp.Regexp) error
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.title(), err)
 		}
-		ours, floor, peer, checked, check, both := costs[0], costs[1], costs[2], costs[3], costs[4], costs[5]
-		fmt.Printf("%s| %s | %s | %s | %s | %s | **%.1f** | %s | %s |\n", header, w.title(), showTime(floor.cpu), showTime(peer.cpu), showTime(checked.cpu),
-			showTime(ours.cpu), float64(peer.cpu)/float64(ours.cpu), showBytes(peer.bytes), showBytes(ours.bytes))
+		ours, floor, stock, checked, check, both := costs[0], costs[1], costs[2], costs[3], costs[4], costs[5]
+		fmt.Printf("%s| %s | %s | %s | %s | %s | **%.1f** | %s | %s |\n",
+			header, w.title(), showTime(floor.cpu), showTime(stock.cpu), showTime(checked.cpu),
+			showTime(ours.cpu), float64(stock.cpu)/float64(ours.cpu), showBytes(stock.bytes), showBytes(ours.bytes))
 		if header = ""; check.cpu > 0 {
-			note = fmt.Sprintf("\nOne bare signature check takes %s. A verified 1 KiB call costs %.2f times the floor plus that, and %.2f times a loop that does both (%s).\n",
+			note = fmt.Sprintf("\nOne bare signature check takes %s. A verified 1 KiB call costs %.2f times the floor plus that, "+
+				"and %.2f times a loop that does both (%s).\n",
 				showTime(check.cpu), float64(ours.cpu)/float64(floor.cpu+check.cpu), float64(ours.cpu)/float64(both.cpu), showTime(both.cpu))
 		}
 	}
@@ -51,33 +54,20 @@ func (t table) print(ctx context.Context, s server, wanted *regexp.Regexp) error
 }
 
 func (t table) row(ctx context.Context, s server, w workload) ([]cost, error) {
-	ours, closer, err := s.gate(ctx, t.protocol, w)
-	if err != nil {
-		return nil, err
-	}
+	ours, closer := s.gate(ctx, t.protocol, w)
 	defer closer.Close()
 	if *cpuFile != "" {
 		return measure(ctx, w.parts(), ours, nil, nil, nil, nil, nil)
 	}
 	web := &http.Client{Transport: new(http.Transport)}
 	defer web.CloseIdleConnections()
-	floor, err := s.floor(t.protocol, w, web)
-	if err != nil {
-		return nil, err
-	}
-	theirs, err := s.peerClient(ctx, t.protocol, web)
-	if err != nil {
-		return nil, err
-	}
+	floor, theirs := s.floor(t.protocol, w, web), s.stockClient(ctx, t.protocol, web)
 	defer theirs.Destroy() //nolint:errcheck // the measuring is over
 	var checked, bare, both call
 	if check := s.signatureCheck(); !w.unsigned {
-		checked = peer(theirs, w, check)
+		checked = stock(theirs, w, check)
 		if w.name == text1k.name && floor != nil {
-			reply, err := theirs.SendMessage(ctx, &a2a.SendMessageRequest{Message: w.message()})
-			if err != nil {
-				return nil, err
-			}
+			reply := must(theirs.SendMessage(ctx, &a2a.SendMessageRequest{Message: w.message()}))
 			bare = func(context.Context) (int, error) { return 1, check(reply.Meta()) }
 			both = func(ctx context.Context) (int, error) {
 				parts, err := floor(ctx)
@@ -85,5 +75,5 @@ func (t table) row(ctx context.Context, s server, w workload) ([]cost, error) {
 			}
 		}
 	}
-	return measure(ctx, w.parts(), ours, floor, peer(theirs, w, nil), checked, bare, both)
+	return measure(ctx, w.parts(), ours, floor, stock(theirs, w, nil), checked, bare, both)
 }

@@ -62,7 +62,8 @@ func keepPolicy(out io.Writer, receiptDir string, entries ...trust.Entry) error 
 	}
 	path, err := agenttest.WritePolicy(dir, entries...)
 	if err == nil {
-		fmt.Fprintf(out, "Check the receipts again, with the vendors gone:\n    go run ./cmd/a2agate verify --policy %q %q/*.json\n", path, filepath.Clean(receiptDir))
+		fmt.Fprintf(out, "Check the receipts again, with the vendors gone:\n    go run ./cmd/a2agate verify --policy %q %q/*.json\n", path,
+			filepath.Clean(receiptDir))
 	}
 	return err
 }

@@ -31,7 +31,8 @@ func TestTheDemoPrintsItsReportAndLeavesNoFile(t *testing.T) {
 	if got := varying.ReplaceAllString(out.String(), "…"); got != string(want) {
 		t.Errorf("the demo printed:\n%s\nwant:\n%s", got, want)
 	}
-	if parties := regexp.MustCompile(`provider +(\S+) .*\n +peer +(\S+)`).FindStringSubmatch(out.String()); parties == nil || parties[1] == parties[2] {
+	if parties := regexp.MustCompile(`provider +(\S+) .*\n +peer +(\S+)`).FindStringSubmatch(out.String()); parties == nil ||
+		parties[1] == parties[2] {
 		t.Errorf("the provider and the peer are not told apart: %q", parties)
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
@@ -64,7 +65,8 @@ func TestKeptReceiptsVerifyOnceTheVendorsAreGone(t *testing.T) {
 	if last := lineage.Nodes[len(lineage.Nodes)-1]; last.Name != "synthesis.json" || len(last.Sources) != 3 {
 		t.Errorf("the lineage ends at %s, with %d sources", last.Name, len(last.Sources))
 	}
-	if err := run(t.Context(), []string{"-receipts", dir}, new(strings.Builder)); err == nil || !strings.Contains(err.Error(), "empty folder") {
+	if err := run(t.Context(), []string{"-receipts", dir}, new(strings.Builder)); err == nil ||
+		!strings.Contains(err.Error(), "empty folder") {
 		t.Errorf("a second run into the same folder: %v", err)
 	}
 }
@@ -87,14 +89,16 @@ func TestFlagsPointItAtOtherAgents(t *testing.T) {
 				t.Fatal(err)
 			}
 			var out strings.Builder
-			err = run(t.Context(), []string{"-policy", policy, "-research", research.URL, "-synthesis", synthesis.URL, "-brief", "What of weight?", "And sodium-ion?"}, &out)
+			err = run(t.Context(), []string{"-policy", policy, "-research", research.URL, "-synthesis", synthesis.URL, "-brief",
+				"What of weight?", "And sodium-ion?"}, &out)
 			if !errors.Is(err, c.refusal) {
 				t.Fatalf("got %v, want %v", err, c.refusal)
 			}
 			if c.refusal != nil && (len(synthesis.Executions()) > 0 || out.Len() > 0) {
 				t.Errorf("refused research went further: %v, %q", synthesis.Executions(), out.String())
 			}
-			if want := "1 of 2 findings bear on the brief.\n    - Sodium-ion cells store less energy"; c.refusal == nil && !strings.Contains(out.String(), want) {
+			if want := "1 of 2 findings bear on the brief.\n    - Sodium-ion cells store less energy"; c.refusal == nil &&
+				!strings.Contains(out.String(), want) {
 				t.Errorf("want %q in:\n%s", want, out.String())
 			}
 		})
@@ -102,7 +106,8 @@ func TestFlagsPointItAtOtherAgents(t *testing.T) {
 }
 
 func TestAnAgentWithoutAPolicyIsNotTakenForTheDemo(t *testing.T) {
-	if err := run(t.Context(), []string{"-research", "https://research.example"}, new(strings.Builder)); err == nil || !strings.Contains(err.Error(), "-policy") {
+	if err := run(t.Context(), []string{"-research", "https://research.example"}, new(strings.Builder)); err == nil ||
+		!strings.Contains(err.Error(), "-policy") {
 		t.Errorf("got %v", err)
 	}
 }

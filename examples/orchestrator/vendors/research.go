@@ -5,12 +5,7 @@ import (
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2asrv"
 )
-
-// researcher answers a question with a line for each note on the subjects that it
-// names: solid-state, sodium-ion and flow batteries.
-func researcher() a2asrv.AgentExecutor { return streamLines("findings", research) }
 
 // Each note begins with its subject.
 var notes = []string{
@@ -22,6 +17,8 @@ var notes = []string{
 	"Flow batteries add hours of storage for the cost of a larger tank.",
 }
 
+// research answers a question with a line for each note on the subjects that it
+// names: solid-state, sodium-ion and flow batteries.
 func research(parts []*a2a.Part) []string {
 	question := parts[0].Text()
 	asked := words(question)

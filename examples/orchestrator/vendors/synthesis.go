@@ -6,13 +6,10 @@ import (
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2asrv"
 )
 
-// synthesizer takes a brief as a message's first part and a finding as each of the
+// synthesize takes a brief as a message's first part and a finding as each of the
 // others. It answers with the findings that share a word with the brief.
-func synthesizer() a2asrv.AgentExecutor { return streamLines("summary", synthesize) }
-
 func synthesize(parts []*a2a.Part) []string {
 	brief, findings := words(parts[0].Text()), parts[1:]
 	inBrief := func(word string) bool { return slices.Contains(brief, word) }

@@ -20,18 +20,19 @@ const (
 // StartResearch starts vendor B's agent, which finds notes. The caller must
 // close it.
 func StartResearch(options ...agenttest.Option) *agenttest.Agent {
-	skill := a2a.AgentSkill{ID: "research", Name: "Research", Description: "Finds notes on a kind of battery.", Tags: []string{"research"}}
-	return start("Vendor B research", ResearchIssuer, skill, researcher(), options)
+	skill := a2a.AgentSkill{ID: "research", Name: "Research", Description: "Finds notes on a kind of battery."}
+	return start("Vendor B research", ResearchIssuer, skill, streamLines("findings", research), options)
 }
 
 // StartSynthesis starts vendor C's agent, which picks findings. The caller
 // must close it.
 func StartSynthesis(options ...agenttest.Option) *agenttest.Agent {
-	skill := a2a.AgentSkill{ID: "synthesis", Name: "Synthesis", Description: "Picks the findings that bear on a brief.", Tags: []string{"synthesis"}}
-	return start("Vendor C synthesis", synthesisIssuer, skill, synthesizer(), options)
+	skill := a2a.AgentSkill{ID: "synthesis", Name: "Synthesis", Description: "Picks the findings that bear on a brief."}
+	return start("Vendor C synthesis", synthesisIssuer, skill, streamLines("summary", synthesize), options)
 }
 
 func start(name, issuer string, skill a2a.AgentSkill, executor a2asrv.AgentExecutor, options []agenttest.Option) *agenttest.Agent {
+	skill.Tags = []string{skill.ID}
 	describe := func(card *a2a.AgentCard) {
 		card.Name, card.Description, card.Skills = name, skill.Description, []a2a.AgentSkill{skill}
 	}

@@ -1,5 +1,5 @@
-// Command peer is the small a2a-go program that the benchmark holds the a2agate
-// command against: peer URL TEXT [stream] prints the finished task as JSON.
+// Command stock is the small a2a-go program that the benchmark holds the a2agate
+// command against: stock URL TEXT [stream] prints the finished task as JSON.
 package main
 
 import (
@@ -15,7 +15,7 @@ import (
 
 func main() {
 	if len(os.Args) < 3 {
-		log.Fatal("usage: peer URL TEXT [stream]")
+		log.Fatal("usage: stock URL TEXT [stream]")
 	}
 	result, err := send(context.Background(), os.Args[1], os.Args[2], len(os.Args) > 3)
 	if err == nil {
@@ -35,7 +35,8 @@ func send(ctx context.Context, url, text string, stream bool) (a2a.SendMessageRe
 	if err != nil {
 		return nil, err
 	}
-	request := &a2a.SendMessageRequest{Message: &a2a.Message{ID: text, Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart(text)}}}
+	request := &a2a.SendMessageRequest{Message: a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text))}
+	request.Message.ID = text
 	if !stream {
 		return c.SendMessage(ctx, request)
 	}
