@@ -74,7 +74,8 @@ func converse(ctx workflow.Context, s script) (*temporal.Result, error) {
 type heartbeatHook func(ctx context.Context, c client.Checkpoint, deliver func(context.Context) error) error
 
 func dial(address string, hook heartbeatHook) (sdk.Client, error) {
-	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	intercept := func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker,
+		options ...grpc.CallOption) error {
 		deliver := func(ctx context.Context) error { return invoke(ctx, method, request, reply, conn, options...) }
 		beat, ok := request.(*workflowservice.RecordActivityTaskHeartbeatRequest)
 		if !ok || hook == nil {
@@ -148,7 +149,8 @@ func (r *rig) result(run sdk.WorkflowRun) (result *temporal.Result, _ error) {
 }
 
 func (r *rig) history(run sdk.WorkflowRun) (events []*history.HistoryEvent) {
-	for all := r.server.GetWorkflowHistory(r.t.Context(), run.GetID(), run.GetRunID(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
+	for all := r.server.GetWorkflowHistory(r.t.Context(), run.GetID(), run.GetRunID(), false,
+		enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
 		event, err := all.Next()
 		check(r.t, err)
 		events = append(events, event)
@@ -177,7 +179,9 @@ func calling(t *testing.T, agent *agenttest.Agent, options ...client.Option) tem
 	return callingAt(t, agent, agent.URL, options)
 }
 
-func callingAt(t *testing.T, agent *agenttest.Agent, url string, options []client.Option, callOptions ...client.CallOption) temporal.Config {
+func callingAt(
+	t *testing.T, agent *agenttest.Agent, url string, options []client.Option, callOptions ...client.CallOption,
+) temporal.Config {
 	c, err := client.New(agent.Policy(), options...)
 	check(t, err)
 	t.Cleanup(func() { c.Close() })

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"crypto"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
@@ -34,7 +33,6 @@ import (
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
-	"github.com/a2agate/a2agate/trust/sign"
 )
 
 func TestScripts(t *testing.T) {
@@ -49,7 +47,7 @@ func TestScripts(t *testing.T) {
 	for name, command := range map[string]func(*stage, *testscript.TestScript, []string){
 		"agent": (*stage).agent, "relay": (*stage).relay, "release": (*stage).release, "close": (*stage).close,
 		"secret": (*stage).secret, "records": (*stage).records,
-		"revoking": (*stage).revoking, "parked": (*stage).parked, "unpark": (*stage).unpark,
+		"crls": (*stage).crls, "parked": (*stage).parked, "unpark": (*stage).unpark,
 		"requests": (*stage).requests, "answered": (*stage).awaitAnswer, "keypair": (*stage).keypair, "fill": (*stage).fill,
 	} {
 		params.Cmds[name] = func(ts *testscript.TestScript, _ bool, args []string) {
@@ -274,26 +272,11 @@ func (s *stage) relay(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// revoking NAME starts a puppet at $NAME whose authority issues CRLs. It writes
-// NAME.root.pem, lapsed.crl and current.crl.
-func (*stage) revoking(ts *testscript.TestScript, args []string) {
+// crls NAME writes lapsed.crl and current.crl, from the agent's root.
+func (s *stage) crls(ts *testscript.TestScript, args []string) {
 	now := time.Now()
-	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root", NotBefore: now.AddDate(0, -1, 0)}))
-	leaf := pki.Must(root.Leaf(pki.Spec{Name: "agent.example", NotBefore: now.AddDate(0, -1, 0)}))
-	keys := sign.Keys{
-		Card: []crypto.Signer{pki.Must(pki.NewKey(pki.ES256))},
-		Seal: []sign.SealKey{{ID: "seal", Signer: leaf.Key, Chain: leaf.Chain}},
-	}
-	server := httptest.NewUnstartedServer(nil)
-	config := sign.Config{Keys: keys, URL: "http://" + server.Listener.Addr().String()}
-	agent := pki.Must(sign.New(&a2a.AgentCard{Name: args[0]}, a2asrv.AgentExecutorFunc(puppet), config))
-	server.Config.Handler = agent.Handler(agent.RequestHandler())
-	server.Start()
-	ts.Defer(server.Close)
-	ts.Setenv(args[0], server.URL)
-	save(ts, args[0]+".root.pem", pki.CertificatePEM(root.Cert))
-	save(ts, "lapsed.crl", pki.Must(root.CRL(now.AddDate(0, 0, -2), now.AddDate(0, 0, -1))))
-	save(ts, "current.crl", pki.Must(root.CRL(now.Add(-time.Hour), now.AddDate(0, 0, 1))))
+	save(ts, "lapsed.crl", s.agents[args[0]].CRL(now.AddDate(0, 0, -2), now.AddDate(0, 0, -1)))
+	save(ts, "current.crl", s.agents[args[0]].CRL(now.Add(-time.Hour), now.AddDate(0, 0, 1)))
 }
 
 // release NAME ID lets a held task complete.

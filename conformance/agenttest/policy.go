@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -36,6 +37,11 @@ func (a *Agent) Entry() trust.Entry {
 // Fingerprint returns the SHA-256 of a signing agent's leaf certificate, as an
 // entry's Revoked lists it.
 func (a *Agent) Fingerprint() string { return trust.Fingerprint(a.leaf.Cert) }
+
+// CRL returns a signing agent's root's CRL, in DER, with these dates and nothing revoked.
+func (a *Agent) CRL(thisUpdate, nextUpdate time.Time) []byte {
+	return pki.Must(a.root.CRL(thisUpdate, nextUpdate))
+}
 
 // Policy returns a policy that holds the entries of this agent and any others.
 func (a *Agent) Policy(others ...*Agent) *trust.Policy {

@@ -16,6 +16,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -34,24 +35,6 @@ func TestAConnectionThatIsNeverMadeTimesOut(t *testing.T) {
 	expect(t, bounded(t, 8*mib, func(ctx context.Context) error { return errOf(c.Agent(ctx, url)) }), "Timeouts.Connect")
 }
 
-// pipes is a network in memory, on which synctest's clock can run the default timeouts.
-type pipes chan net.Conn
-
-func (p pipes) Accept() (net.Conn, error) {
-	if c, ok := <-p; ok {
-		return c, nil
-	}
-	return nil, net.ErrClosed
-}
-func (p pipes) Close() error   { close(p); return nil }
-func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
-
-func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
-	near, far := net.Pipe()
-	p <- far
-	return near, nil
-}
-
 const (
 	pipedURL  = "http://localhost"
 	pipedCard = `{"name":"Slow","capabilities":{"streaming":true},"supportedInterfaces":[{"url":"http://localhost/rest",` +
@@ -63,7 +46,7 @@ func slowly(t *testing.T, routes map[string]http.HandlerFunc, call func(*testing
 	for _, major := range []int{1, 2} {
 		t.Run(fmt.Sprint("HTTP", major), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				mux, network := http.NewServeMux(), make(pipes)
+				mux, network := http.NewServeMux(), make(wiretest.Pipes)
 				mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { send(w, []byte(pipedCard)) })
 				for pattern, handler := range routes {
 					mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -78,7 +61,7 @@ func slowly(t *testing.T, routes map[string]http.HandlerFunc, call func(*testing
 				go server.Serve(network) //nolint:errcheck // it ends only when closed
 				defer server.Close()
 				call(t, newClient(t, trust.Entry{URL: pipedURL, Verify: trust.VerifyTransport},
-					client.WithTransport(&http.Transport{DialContext: network.dial, Protocols: &protocols})))
+					client.WithTransport(&http.Transport{DialContext: network.Dial, Protocols: &protocols})))
 			})
 		})
 	}

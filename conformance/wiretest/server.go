@@ -2,9 +2,7 @@ package wiretest
 
 import (
 	"cmp"
-	"context"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"slices"
@@ -16,11 +14,11 @@ import (
 
 // Server is a real HTTP server on in-memory connections, so it can run in a synctest bubble and under any host name.
 type Server struct {
+	Pipes
 	// Transport takes every request to the server.
 	Transport *http.Transport
 
 	t          testing.TB
-	listener   pipeListener
 	mu         sync.Mutex
 	card       string
 	cardStatus int
@@ -30,10 +28,10 @@ type Server struct {
 
 // Start starts a server that expects exactly these requests, besides those for its card if it has one.
 func Start(t testing.TB, card string, steps ...Step) *Server {
-	s := &Server{t: t, card: card, steps: steps, listener: make(pipeListener)}
+	s := &Server{t: t, card: card, steps: steps, Pipes: make(Pipes)}
 	s.Transport = &http.Transport{DialContext: s.Dial}
 	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute}
-	go server.Serve(s.listener) //nolint:errcheck // it ends when the test closes it
+	go server.Serve(s.Pipes) //nolint:errcheck // it ends when the test closes it
 	t.Cleanup(func() {
 		server.Close()
 		s.mu.Lock()
@@ -43,13 +41,6 @@ func Start(t testing.TB, card string, steps ...Step) *Server {
 		}
 	})
 	return s
-}
-
-// Dial connects to the server, whatever the address.
-func (s *Server) Dial(context.Context, string, string) (net.Conn, error) {
-	near, far := net.Pipe()
-	s.listener <- far
-	return near, nil
 }
 
 // SetCard changes the card. A status other than zero answers each request for it.
@@ -130,15 +121,3 @@ func (s Step) answer(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 }
-
-type pipeListener chan net.Conn
-
-func (l pipeListener) Accept() (net.Conn, error) {
-	if conn, ok := <-l; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (l pipeListener) Close() error   { close(l); return nil }
-func (l pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
