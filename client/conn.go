@@ -116,6 +116,9 @@ func (l *conn) Judge(ctx context.Context, claim trust.Claim, sent trust.Sent) (*
 		outcome.State = task.StateUnjudged.String()
 	}
 	end(outcome)
+	if waived := sent.Require != trust.VerifyArtifacts; !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
+		l.selection.Load().remote.throttle.recordVerdict(err != nil)
+	}
 	return result, err
 }
 

@@ -355,3 +355,20 @@ func TestAnErrorThatHasNoTaskStillReads(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadThatAReplyOvertakesDoesNotBringBackItsQuestion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := script(t, pollingCard,
+			result(send, `{"task":`+asking("q1")+`}`), result(get, asking("q1")).After(time.Second), result(send, `{"task":`+asking("q2")+`}`))
+		handle := started(t, s.agent(), "Weather?")
+		go handle.Get(t.Context()) //nolint:errcheck // only its effect on the handle matters
+		synctest.Wait()
+		if err := handle.Reply(t.Context(), client.Text("Paris")); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		if _, err := handle.Wait(t.Context()); err == nil || handle.Snapshot().Unverified().Message.ID != "q2" {
+			t.Errorf("got %v, want the second question", err)
+		}
+	})
+}

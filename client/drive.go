@@ -36,8 +36,8 @@ func (t *Task) drive(ctx context.Context, p plan) (_ *task.Completed, err error)
 		finish, _ := t.agent.conn.scope.client.unfinished.add(func() bool { return ctx.Err() != nil })
 		defer finish()
 	}
-	throttle, err := t.acquire(ctx)
-	if err != nil {
+	throttle := t.agent.throttle()
+	if err := throttle.acquire(ctx, t.ID()); err != nil {
 		return nil, t.unsent(t.cancelIfAsked(ctx, err), first)
 	}
 	defer func() {
@@ -62,7 +62,6 @@ func (t *Task) drive(ctx context.Context, p plan) (_ *task.Completed, err error)
 			end, err = task.Snapshot{}, nil
 		}
 	}
-	t.reportVerdict()
 	if err = t.cancelIfAsked(traced, err); err != nil || p.follow || end.State().Terminal() {
 		t.finishSpan(err)
 	}
@@ -129,7 +128,6 @@ func (e stillSending) Unwrap() error { return e.error }
 
 func (t *Task) send(ctx context.Context, r *wire.Request, first bool) (err error) {
 	if first {
-		t.begun.Store(true)
 		defer func() { t.agent.throttle().record(err) }()
 	}
 	selected, err := t.clearToSend(ctx, first)
@@ -168,15 +166,6 @@ func (t *Task) unsent(err error, first bool) error {
 		return notStarted{typed(err, "")}
 	}
 	return t.wrap(err)
-}
-
-// reportVerdict tells the circuit, once, what the gate made of a task that was just begun.
-func (t *Task) reportVerdict() {
-	s := t.driver.Status()
-	_, refused := errors.AsType[*trust.Error](s.Err())
-	if (refused || s.Result() != nil) && t.begun.CompareAndSwap(true, false) {
-		t.agent.throttle().recordVerdict(refused)
-	}
 }
 
 // cancelGrace bounds the request that follows the end of the caller's context.

@@ -179,3 +179,33 @@ func TestAThrottleBoundsTasksBetweenStartAndWait(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCircuitHearsOfVerdictsThatComeByID(t *testing.T) {
+	vendor := vendorOf(t, agenttest.Misbehave(agenttest.MissingSeal))
+	agent := admit(t, newClient(t, vendor.Policy(), client.WithThrottle(client.Throttle{BreakAfter: 2, BreakFor: time.Hour})), vendor.URL)
+	for range 2 {
+		if _, err := agent.Join(started(t, agent, "hi").ID()).Wait(t.Context()); !errors.Is(err, trust.SealMissing) {
+			t.Fatal(err)
+		}
+	}
+	if _, err := agent.Run(t.Context(), client.Text("hi")); !errors.Is(err, client.ErrCircuitOpen) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATaskKeepsItsPlaceThroughFailedReadsAndLendsItToItsOtherHandles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sick := step{Want: get, Status: 500}
+		s := script(t, pollingCard, result(send, working), sick, sick, sick, sick, result(get, taskJSON("COMPLETED", "ok")))
+		agent := s.agent(client.WithThrottle(client.Throttle{Tasks: 1}))
+		first := started(t, agent, "one")
+		ctx, stop := context.WithTimeout(t.Context(), time.Second)
+		defer stop()
+		if _, err := agent.Start(ctx, client.Text("two")); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a second task gave %v", err)
+		}
+		if done, err := agent.Join(first.ID()).Wait(t.Context()); done.Text() != "ok" {
+			t.Error(err)
+		}
+	})
+}

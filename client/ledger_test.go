@@ -2,8 +2,10 @@ package client_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"iter"
 	"net/http"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
@@ -222,4 +225,60 @@ func TestAReplyThatWasTurnedAwayMayBeSentAgainByID(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+// interview asks until it has been sent three messages, and then gives their texts.
+func interview() agenttest.Option {
+	return agenttest.Executor(a2asrv.AgentExecutorFunc(func(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+		return func(yield func(a2a.Event, error) bool) {
+			said := []string{task.Text(call.Message)}
+			if call.StoredTask == nil {
+				yield(a2a.NewSubmittedTask(call, call.Message), nil)
+			} else {
+				said = strings.Fields(task.Text(call.StoredTask.Status.Message) + " " + said[0])
+			}
+			state := a2a.TaskStateInputRequired
+			if len(said) == 3 {
+				state = a2a.TaskStateCompleted
+			}
+			message := a2a.NewMessageForTask(a2a.MessageRoleAgent, call, a2a.NewTextPart(strings.Join(said, " ")))
+			yield(a2a.NewStatusUpdateEvent(call, state, message), nil)
+		}
+	}))
+}
+
+func TestAHandleLearnsOfRepliesThatItsClientSentByID(t *testing.T) {
+	for _, options := range [][]agenttest.Option{{interview()}, {interview(), agenttest.Unsigned()}} {
+		vendor := vendorOf(t, options...)
+		agent := admit(t, newClient(t, vendor.Policy()), vendor.URL)
+		asks := func(want string, err error) *client.Task {
+			t.Helper()
+			question, ok := errors.AsType[*client.InputRequired](err)
+			if !ok || task.Text(question.Message) != want {
+				t.Fatalf("got %v, want the question %q", err, want)
+			}
+			return question.Task
+		}
+		for _, waitsFirst := range []bool{true, false} {
+			_, err := agent.Run(t.Context(), client.Text("one"))
+			handle := asks("one", err)
+			_, err = agent.Run(t.Context(), replyTo(handle.ID(), "two"))
+			if asks("one two", err); waitsFirst {
+				_, err = handle.Wait(t.Context())
+				asks("one two", err)
+			}
+			if err := handle.Reply(t.Context(), client.Text("three")); err != nil {
+				t.Fatal(err)
+			}
+			resumed, err := admit(t, newClient(t, vendor.Policy()), vendor.URL).Resume(handle.Checkpoint())
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, h := range []*client.Task{handle, resumed} {
+				if done, err := h.Wait(t.Context()); done.Text() != "one two three" {
+					t.Errorf("got %q, %v", done.Text(), err)
+				}
+			}
+		}
+	}
 }

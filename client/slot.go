@@ -7,55 +7,48 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
-// keptSlot is a place under Throttle.Tasks that a task keeps while nobody waits on it.
-type keptSlot struct {
-	throttle *throttle
-	stop     context.CancelFunc
-}
-
-// acquire takes a place, unless the task has kept one.
-func (t *Task) acquire(ctx context.Context) (*throttle, error) {
-	if kept := t.slot.Swap(nil); kept != nil {
-		kept.stop()
-		return kept.throttle, nil
-	}
-	throttle := t.agent.throttle()
-	return throttle, throttle.acquire(ctx)
-}
-
-// keep holds a running task's place until it is waited on, or closed, or reads
-// show that it has stopped. Without those reads, a caller who starts more tasks
-// than there are places, and only then waits, would wait for ever.
+// keep holds a running task's place under Throttle.Tasks until it is waited on, or
+// closed, or reads show that it has stopped. Without those reads, a caller who
+// starts more tasks than there are places, and only then waits, would wait for ever.
 func (t *Task) keep(ctx context.Context, throttle *throttle) {
 	ctx, stop := t.agent.conn.scope.client.untilClosed(context.WithoutCancel(ctx))
-	kept := &keptSlot{throttle, stop}
-	if !t.slot.CompareAndSwap(nil, kept) {
+	if _, has := throttle.kept.LoadOrStore(t.ID(), &stop); has {
 		stop()
 		throttle.release()
 		return
 	}
 	go func() {
-		t.watch(ctx)
-		if t.slot.CompareAndSwap(kept, nil) {
-			stop()
+		defer stop()
+		if t.watch(ctx); throttle.kept.CompareAndDelete(t.ID(), &stop) {
 			throttle.release()
 		}
 	}()
 }
 
-func (t *Task) giveUpSlot() {
-	if kept := t.slot.Swap(nil); kept != nil {
-		kept.stop()
-		kept.throttle.release()
+// takeOver reports whether a task had kept a place, which is then the caller's.
+func (t *throttle) takeOver(id a2a.TaskID) bool {
+	stop, had := t.kept.LoadAndDelete(id)
+	if had {
+		(*stop.(*func()))()
+	}
+	return had
+}
+
+func (t *throttle) giveUp(id a2a.TaskID) {
+	if t.tasks != nil && t.takeOver(id) {
+		t.release()
 	}
 }
 
-// watch returns once the task isn't known to be running. It shows nothing of what it reads.
+// watch returns once the task has stopped, or can't be read for a whole outage. It
+// shows nothing of what it reads.
 func (t *Task) watch(ctx context.Context) {
-	for wait := 50 * time.Millisecond; ; wait = min(2*wait, cmp.Or(t.agent.settings.maxPoll, pollInterval)) {
+	seen, longest := time.Now(), cmp.Or(t.agent.settings.maxPoll, pollInterval)
+	for wait := 50 * time.Millisecond; time.Since(seen) < t.agent.conn.scope.client.timeouts.Outage; wait = min(2*wait, longest) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -64,10 +57,11 @@ func (t *Task) watch(ctx context.Context) {
 		if t.state().Terminal() || t.refused() {
 			return
 		}
-		reply, _, _ := t.agent.conn.Request(ctx, &wire.Request{Op: wire.GetTask, TaskID: t.ID(), HistoryLength: new(0)})
-		copied, _ := reply.Event.(*a2a.Task)
-		running := copied != nil && (copied.Status.State == a2a.TaskStateSubmitted || copied.Status.State == a2a.TaskStateWorking)
-		if !running {
+		reply, _, err := t.agent.conn.Request(ctx, &wire.Request{Op: wire.GetTask, TaskID: t.ID(), HistoryLength: new(0)})
+		switch copied, read := reply.Event.(*a2a.Task); {
+		case read && (copied.Status.State == a2a.TaskStateSubmitted || copied.Status.State == a2a.TaskStateWorking):
+			seen = time.Now()
+		case read || machine.KeepsNoTask(err):
 			return
 		}
 	}

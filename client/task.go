@@ -21,9 +21,7 @@ type Task struct {
 	agent  *Agent
 	driver *follow.Driver
 
-	slot    atomic.Pointer[keptSlot]
 	sending atomic.Pointer[chan struct{}] // closed once a send that outlasted its call is over
-	begun   atomic.Bool                   // this handle began the task, and the circuit awaits its verdict
 	span    span
 }
 
@@ -91,7 +89,7 @@ func (t *Task) Close() {
 	if sending := t.sending.Load(); sending != nil {
 		<-*sending
 	}
-	t.giveUpSlot()
+	t.agent.throttle().giveUp(t.ID())
 	t.driver.Close()
 	t.finishSpan(nil)
 }
@@ -105,7 +103,6 @@ func (t *Task) once(ctx context.Context, call *machine.Call) (_ task.Snapshot, e
 	if err == nil {
 		err = t.driver.Once(ctx, call)
 	}
-	t.reportVerdict()
 	return t.Snapshot(), t.wrap(err)
 }
 

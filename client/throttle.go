@@ -41,6 +41,7 @@ var ErrCircuitOpen = errors.New("the agent's circuit breaker is open")
 type throttle struct {
 	Throttle
 	tasks *semaphore.Weighted
+	kept  sync.Map // a2a.TaskID to the *func() that stops its watch: see Task.keep
 	sends *rate.Limiter
 
 	mu        sync.Mutex
@@ -61,8 +62,9 @@ func newThrottle(config Throttle) *throttle {
 	return t
 }
 
-func (t *throttle) acquire(ctx context.Context) error {
-	if t.tasks == nil {
+// acquire takes a place, unless the task has kept one.
+func (t *throttle) acquire(ctx context.Context, id a2a.TaskID) error {
+	if t.tasks == nil || t.takeOver(id) {
 		return nil
 	}
 	return t.tasks.Acquire(ctx, 1)
@@ -119,7 +121,7 @@ func (t *throttle) record(err error) {
 	}
 }
 
-// recordVerdict takes the gate's word on a task that the client began.
+// recordVerdict takes the gate's word on a task that the client sent something to.
 func (t *throttle) recordVerdict(refused bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

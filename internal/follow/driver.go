@@ -61,15 +61,9 @@ type Driver struct {
 // New returns the driver of the task that from describes. It makes no request.
 func New(config *Config, from streaming.Checkpoint) *Driver {
 	from.Requests = slices.Clone(from.Requests)
-	if len(from.Requests) == 0 {
-		from = config.Ledger.complete(from)
-	}
 	m := machine.New(&config.Config, from)
 	if from.TaskID != "" {
-		outcome := config.Ledger.sync(machine.Sync{Checkpoint: m.Checkpoint(), Changed: true, Outcome: m.Err()})
-		if errors.As(outcome, new(*trust.Error)) {
-			m.End(outcome)
-		}
+		m.Learn(config.Ledger.sync(machine.Sync{Checkpoint: m.Checkpoint(), Changed: true, Outcome: m.Err()}), false)
 	}
 	return &Driver{config: config, machine: m, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 }
@@ -163,7 +157,7 @@ func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(s
 		sleep(ctx, a.Least, nil)
 		sleep(ctx, a.Most-rand.N(a.Most/4+1)-a.Least, d.wake)
 	case machine.Sync:
-		seen.Err = d.config.Ledger.sync(a)
+		return d.config.Ledger.sync(a)
 	case machine.Save:
 		seen.Err = d.save(ctx, a)
 	case machine.Judge:
@@ -220,16 +214,18 @@ func (d *Driver) judge(ctx context.Context, a machine.Judge) (seen machine.Obser
 	if d.verdict != nil {
 		return *d.verdict
 	}
-	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, sent(d.config.Ledger.complete(*a.Checkpoint), a))
+	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, expected(a))
 	if !errors.Is(seen.Err, trust.ErrNoVerdict) {
 		d.verdict = new(seen)
 	}
 	return seen
 }
 
-// sent is what the gate must find in the seal.
-func sent(c streaming.Checkpoint, a machine.Judge) trust.Sent {
-	s := trust.Sent{TaskID: a.Named.TaskID, ContextID: a.Named.ContextID, Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: c.Assurance}
+// expected is what the gate must find in the seal.
+func expected(a machine.Judge) trust.Sent {
+	c := a.Checkpoint
+	s := trust.Sent{Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: c.Assurance}
+	s.TaskID, s.ContextID = a.Named.TaskID, a.Named.ContextID
 	held := make(map[string]*a2a.Message, len(a.Messages))
 	for _, m := range a.Messages {
 		held[m.ID] = m

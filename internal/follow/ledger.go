@@ -22,7 +22,7 @@ import (
 type Ledger struct {
 	now     func() time.Time
 	mu      sync.Mutex
-	sent    *simplelru.LRU[taskKey, *streaming.Checkpoint]
+	sent    *simplelru.LRU[taskKey, *sent]
 	endings *simplelru.LRU[taskKey, ending]
 }
 
@@ -37,6 +37,13 @@ type taskKey struct {
 	id           [sha256.Size]byte
 }
 
+// sent is the part of a checkpoint that says what a task was sent.
+type sent struct {
+	streaming.Checkpoint
+	// withdrawn is the id of a message that was turned away, which other handles may have heard of.
+	withdrawn string
+}
+
 type ending struct {
 	outcome error
 	first   streaming.Request // zero where the task began elsewhere
@@ -46,7 +53,7 @@ type ending struct {
 // NewLedger returns an empty ledger, which dates failures by the clock of trust decisions.
 func NewLedger(now func() time.Time) *Ledger {
 	l := &Ledger{now: now}
-	l.sent, _ = simplelru.NewLRU[taskKey, *streaming.Checkpoint](maxRemembered, nil) // fails only for a size below 1
+	l.sent, _ = simplelru.NewLRU[taskKey, *sent](maxRemembered, nil) // fails only for a size below 1
 	l.endings, _ = simplelru.NewLRU[taskKey, ending](maxRemembered, nil)
 	return l
 }
@@ -69,41 +76,47 @@ func sameTask(a, b *streaming.Checkpoint) bool {
 
 // Refusal returns the refusal that c's task is known to have met, or nil.
 func (l *Ledger) Refusal(c streaming.Checkpoint) error {
-	if outcome := l.sync(machine.Sync{Checkpoint: &c}); errors.As(outcome, new(*trust.Error)) {
+	if outcome := l.sync(machine.Sync{Checkpoint: &c}).Err; errors.As(outcome, new(*trust.Error)) {
 		return outcome
 	}
 	return nil
 }
 
 // sync performs a [machine.Sync]. A task's first end stays.
-func (l *Ledger) sync(s machine.Sync) error {
+func (l *Ledger) sync(s machine.Sync) (seen machine.Observation) {
 	// Only a seal can be held to what was sent, so tasks below that level take no room.
-	records := s.Changed && s.Checkpoint.Assurance == trust.VerifyArtifacts
+	c := s.Checkpoint
+	records := s.Changed && c.Assurance == trust.VerifyArtifacts && (len(c.Requests) > 0 || s.Withdrawn != "")
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s.Checkpoint.TaskID == "" || !records && !s.Began && s.Outcome == nil && l.endings.Len() == 0 {
-		return nil
+	if c.TaskID == "" || !records && s.Outcome == nil && l.endings.Len()+l.sent.Len() == 0 {
+		return seen
 	}
-	key := keyOf(s.Checkpoint)
+	key, withdrawn, superseded := keyOf(c), s.Withdrawn, false
 	if s.Began {
-		l.forgetNamesake(key, first(s.Checkpoint))
+		l.forgetNamesake(key, first(c))
 	}
-	known, _ := l.sent.Get(key)
-	c := merge(known, *s.Checkpoint, s.Withdrawn)
-	superseded := known != nil && !sameTask(known, &c) && !known.FirstSent.Before(c.FirstSent)
-	if records && !superseded && (known != nil || len(c.Requests) > 0) {
-		l.sent.Add(key, &streaming.Checkpoint{
+	if known, ok := l.sent.Get(key); ok && sameTask(&known.Checkpoint, c) {
+		if withdrawn == "" && known.withdrawn != s.Sending {
+			withdrawn = known.withdrawn
+		}
+		c = merge(&known.Checkpoint, *c, withdrawn)
+		seen.Known = c
+	} else if ok {
+		superseded = !known.FirstSent.Before(c.FirstSent) // a later task has taken the id
+	}
+	if records && !superseded {
+		l.sent.Add(key, &sent{withdrawn: withdrawn, Checkpoint: streaming.Checkpoint{
 			Assurance: c.Assurance, Tenant: c.Tenant, Joined: c.Joined, Requests: c.Requests, FirstSent: c.FirstSent,
 			Unanswered: c.Unanswered, Question: c.Question, Lost: c.Lost,
-		})
+		}})
 	}
-	if e, ok := l.endings.Get(key); ok && e.binds(&c) {
-		return e.outcome
+	if e, ok := l.endings.Get(key); ok && e.binds(c) {
+		seen.Err = e.outcome
+	} else if s.Outcome != nil && !superseded {
+		l.endings.Add(key, ending{shrink(s.Outcome, c.TaskID), first(c), l.now()})
 	}
-	if s.Outcome != nil && !superseded {
-		l.endings.Add(key, ending{shrink(s.Outcome, c.TaskID), first(&c), l.now()})
-	}
-	return nil
+	return seen
 }
 
 // forgetNamesake clears the way for a new task. Only a refusal of the very same
@@ -112,7 +125,7 @@ func (l *Ledger) forgetNamesake(key taskKey, message streaming.Request) {
 	if e, ok := l.endings.Peek(key); ok && (e.first != message || !errors.As(e.outcome, new(*trust.Error))) {
 		l.endings.Remove(key)
 	}
-	if known, ok := l.sent.Peek(key); ok && first(known) != message {
+	if known, ok := l.sent.Peek(key); ok && first(&known.Checkpoint) != message {
 		l.sent.Remove(key)
 	}
 }
@@ -143,45 +156,22 @@ func shrink(outcome error, id a2a.TaskID) error {
 	return outcome
 }
 
-// complete adds to c the messages that other handles have sent its task.
-func (l *Ledger) complete(c streaming.Checkpoint) streaming.Checkpoint {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if c.TaskID == "" || l.sent.Len() == 0 {
-		return c
-	}
-	known, _ := l.sent.Get(keyOf(&c))
-	return merge(known, c, "")
-}
-
 // merge returns c with all that is known of its task, less a message that was turned away.
-func merge(known *streaming.Checkpoint, c streaming.Checkpoint, withdrawn string) streaming.Checkpoint {
-	if known == nil || len(known.Requests) == 0 || !sameTask(known, &c) {
-		return c
-	}
+func merge(known *streaming.Checkpoint, c streaming.Checkpoint, withdrawn string) *streaming.Checkpoint {
 	if !c.Assurance.AtLeast(known.Assurance) {
 		c.Assurance = known.Assurance
 	}
-	if c.FirstSent.IsZero() || known.FirstSent.Before(c.FirstSent) {
+	if c.FirstSent.IsZero() || !known.FirstSent.IsZero() && known.FirstSent.Before(c.FirstSent) {
 		c.FirstSent = known.FirstSent
 	}
-	if len(c.Requests) == 0 && withdrawn == "" {
-		c.Tenant, c.Unanswered, c.Question, c.Lost = known.Tenant, known.Unanswered, known.Question, known.Lost
+	earlier, later := known.Requests, c.Requests
+	if known.Joined && !c.Joined {
+		earlier, later = later, earlier
 	}
-	c.Joined, c.Requests = c.Joined && known.Joined, mergeRequests(known.Requests, c.Requests)
-	c.Requests = slices.DeleteFunc(c.Requests, func(r streaming.Request) bool { return r.MessageID == withdrawn && r.Uncertain })
-	return c
-}
-
-// mergeRequests lists each message once, in the order of whichever list has them all.
-func mergeRequests(known, own []streaming.Request) []streaming.Request {
-	if len(own) >= len(known) && own[0].MessageID == known[0].MessageID {
-		known, own = own, known
-	}
-	merged := slices.Clone(known)
-	for i, r := range own {
-		if i >= len(known) || known[i].MessageID != r.MessageID {
-			i = slices.IndexFunc(known, func(listed streaming.Request) bool { return listed.MessageID == r.MessageID })
+	merged := slices.Clone(earlier)
+	for i, r := range later {
+		if i >= len(earlier) || earlier[i].MessageID != r.MessageID {
+			i = slices.IndexFunc(earlier, func(listed streaming.Request) bool { return listed.MessageID == r.MessageID })
 		}
 		if i >= 0 {
 			merged[i].Uncertain = merged[i].Uncertain && r.Uncertain
@@ -189,5 +179,21 @@ func mergeRequests(known, own []streaming.Request) []streaming.Request {
 			merged = append(merged, r)
 		}
 	}
-	return merged
+	merged = slices.DeleteFunc(merged, func(r streaming.Request) bool { return r.MessageID == withdrawn && r.Uncertain })
+	switch last := lastID(merged); last {
+	case lastID(c.Requests):
+	case lastID(known.Requests):
+		c.Tenant, c.Unanswered, c.Question, c.Lost = known.Tenant, known.Unanswered, known.Question, known.Lost
+	default:
+		c.Unanswered, c.Lost = false, false
+	}
+	c.Joined, c.Requests = c.Joined && known.Joined, merged
+	return &c
+}
+
+func lastID(requests []streaming.Request) string {
+	if len(requests) == 0 {
+		return ""
+	}
+	return requests[len(requests)-1].MessageID
 }

@@ -20,6 +20,7 @@ type Observation struct {
 	Event  a2a.Event // beside an error, what could be read of one: good only for its ids
 	Stream Stream
 	Result *trust.Result
+	Known  *streaming.Checkpoint
 	Err    error
 	// Backoff is the least wait before the request that met Err may be made again.
 	Backoff time.Duration
@@ -67,13 +68,14 @@ type Judge struct {
 // Audit logs a refusal that was reached without the gate.
 type Audit struct{ Refusal *trust.Error }
 
-// Sync shares the task with the client's other handles: as Err, the failure or
-// refusal that one of them has seen it meet.
+// Sync shares the task with the client's other handles: as Known, all that they
+// have sent it, and as Err, the failure or refusal that one has seen it meet.
 type Sync struct {
 	Checkpoint *streaming.Checkpoint // not to be changed
 	Changed    bool                  // since the last Sync
 	Outcome    error                 // of a task that is failed, canceled or rejected
 	Began      bool                  // the agent has just given a new task this id
+	Sending    string                // the id of a message that is about to leave
 	Withdrawn  string                // the id of a message that was turned away
 }
 

@@ -131,6 +131,7 @@ const maxSteps = 1500
 // run drives a call to its end. Around the caller's own, anything may happen.
 func (w *world) run(call *machine.Call, callers bool) machine.Return {
 	w.stopped = nil
+	w.interfere(nil)
 	return w.resume(call, callers, machine.Observation{})
 }
 
@@ -170,7 +171,7 @@ func (w *world) resume(call *machine.Call, callers bool, seen machine.Observatio
 	}
 }
 
-// interfere lets other things happen before an action that takes time.
+// interfere lets other things happen before a call, or an action that takes time.
 func (w *world) interfere(action machine.Action) {
 	switch action.(type) {
 	case machine.Sync, machine.Emit, machine.CloseStream:

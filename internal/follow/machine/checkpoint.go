@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -120,16 +121,27 @@ func (m *Machine) sync(c *Call) Action {
 	}
 	r := &m.record
 	action := Sync{Checkpoint: m.Checkpoint(), Outcome: m.Err(), Began: r.unnamed, Withdrawn: r.withdrawn}
-	action.Changed = r.synced < r.revision
+	if action.Changed = r.synced < r.revision; m.sendsNow() {
+		action.Sending = m.leader.send.entry.MessageID
+	}
 	r.synced, r.unnamed, r.withdrawn = r.revision, false, ""
 	return action
 }
 
-// observeSync gives the task the end that another handle has seen it meet. A read
-// is still made of a task that its agent ended, to show the agent's reasons.
-func (m *Machine) observeSync(c *Call, outcome error) {
-	_, refused := errors.AsType[*trust.Error](outcome)
-	if outcome != nil && (refused || !c.awaitsRead()) {
-		m.end(outcome)
+// Learn takes in what came of a [Sync]. Without anyEnd, a task takes only a
+// refusal: a read is still made of one that its agent ended, to show the reasons.
+func (m *Machine) Learn(seen Observation, anyEnd bool) {
+	if r, known := &m.record, seen.Known; known != nil && !m.sendsNow() && !m.State().Terminal() {
+		// Another handle has replied, so what this one holds is out of date.
+		if len(known.Requests) != len(r.Requests) {
+			m.turn.doubted, m.incomplete = m.State().Interrupted(), m.incomplete || m.State() < task.StateUnjudged
+		}
+		r.Assurance, r.Tenant, r.Joined, r.FirstSent = known.Assurance, known.Tenant, known.Joined, known.FirstSent
+		if !slices.Equal(r.Requests, known.Requests) {
+			r.Requests, r.Unanswered, r.Question, r.Lost = known.Requests, known.Unanswered, known.Question, known.Lost
+		}
+	}
+	if _, refused := errors.AsType[*trust.Error](seen.Err); refused || anyEnd && seen.Err != nil {
+		m.end(seen.Err)
 	}
 }

@@ -13,7 +13,8 @@ import (
 
 var (
 	noTime  time.Time
-	errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task has none of its artifacts", a2a.ErrInvalidAgentResponse)
+	errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task has none of its artifacts",
+		a2a.ErrInvalidAgentResponse)
 )
 
 // poll asks for a whole copy of the task, on behalf of the call that leads.
@@ -45,12 +46,16 @@ func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
 	}
 }
 
+// KeepsNoTask reports whether a read's error says that the task can't be read at all.
+func KeepsNoTask(err error) bool {
+	return errors.Is(err, a2a.ErrTaskNotFound) || errors.Is(err, a2a.ErrUnsupportedOperation) || errors.Is(err, a2a.ErrMethodNotFound)
+}
+
 // settleByStream reports whether a read's error is that of an agent that neither
 // signs nor keeps tasks, and whose stream has said all that is needed.
 func (m *Machine) settleByStream(err error) bool {
-	keepsNoTasks := errors.Is(err, a2a.ErrTaskNotFound) || errors.Is(err, a2a.ErrUnsupportedOperation) || errors.Is(err, a2a.ErrMethodNotFound)
 	switch {
-	case m.signs() || !keepsNoTasks:
+	case m.signs() || !KeepsNoTask(err):
 		return false
 	case m.State() == task.StateUnjudged && !m.missedEvents:
 		m.incomplete = false

@@ -21,7 +21,8 @@ func Follow(listening bool) *Call { return &Call{goal: toFollow, listening: list
 func (m *Machine) follow(c *Call) Action {
 	switch state := m.State(); {
 	case state.Terminal() || m.asks():
-		m.turn.authReported = state == task.StateAuthRequired
+		// Someone else may answer a question, so it is read again before it is asked again.
+		m.turn.authReported, m.turn.doubted = state == task.StateAuthRequired, state == task.StateInputRequired
 		return c.finish(nil)
 	case state == task.StateUnjudged && !m.incomplete:
 		return m.judge(c)

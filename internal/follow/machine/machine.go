@@ -46,6 +46,7 @@ type Machine struct {
 	record   record
 	stream   Stream
 	leader   *Call // the one call that may send, or read the stream
+	epoch    int   // counts the sends that have been answered
 	verdicts int   // how many calls are at the gate, while which the claim must not change
 
 	// incomplete says that a claim must be read once more before it is judged.
@@ -67,6 +68,7 @@ type turn struct {
 	failure error // the last request's, if it was transient
 	backoff time.Duration
 
+	asked        string    // the fingerprint of the last question that was believed
 	waitingSince time.Time // for a sign of the message
 	doubted      bool      // the question that the task shows may no longer stand
 	doubtedSince time.Time
@@ -90,6 +92,7 @@ type Call struct {
 	pending Action // to do before anything else
 	synced  bool
 	rested  bool // it has slept since its last request
+	epoch   int  // the machine's, when a single request was made
 	fetched bool // a single request has had its answer
 
 	failingSince, unknownSince time.Time
@@ -186,7 +189,9 @@ func (m *Machine) observe(c *Call, seen Observation) {
 	case Judge:
 		m.observeVerdict(c, seen)
 	case Sync:
-		m.observeSync(c, seen.Err)
+		if c.synced = action.Checkpoint == m.Checkpoint(); c.synced { // or another call has changed the record meanwhile
+			m.Learn(seen, !c.awaitsRead())
+		}
 	case Save:
 		m.observeSave(c, action, seen.Err)
 	case Emit:

@@ -37,7 +37,7 @@ func (m *Machine) read(c *Call) Action {
 	case !c.fetched && m.ID() == "":
 		return c.finish(errNoID)
 	case !c.fetched:
-		c.request.TaskID = m.ID()
+		c.request.TaskID, c.epoch = m.ID(), m.epoch
 		if c.request.Op == wire.GetTask {
 			c.request.HistoryLength = m.config.HistoryLength
 		}
@@ -63,6 +63,7 @@ func (m *Machine) observeRead(c *Call, copied *a2a.Task, err error) {
 		c.finish(nil)
 	case err != nil:
 		c.finish(err)
+	case c.epoch != m.epoch && !copied.Status.State.Terminal(): // a reply has overtaken it
 	case m.leader == nil: // nobody follows, so the copy takes the place of any stream
 		m.abandonStream(c, CloseStream{})
 		m.takeCopy(c, copied, false)

@@ -70,6 +70,9 @@ func (m *Machine) noteStatus(before status, fresh bool) {
 	}
 	behind := !fresh && m.lacksLastMessage()
 	m.doubtQuestion(!fresh && (now != before || !t.doubtedSince.IsZero()), behind)
+	if now.state.Interrupted() && !t.doubted {
+		t.asked = m.fingerprint()
+	}
 	switch {
 	case !r.Unanswered && !r.Lost || t.doubted:
 	case !now.state.Interrupted() && behind && now.state < task.StateUnjudged: // it may be of the turn before

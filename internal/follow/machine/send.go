@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,9 +31,10 @@ type Sending struct {
 
 type sending struct {
 	Sending
-	stage  stage
-	entry  streaming.Request
-	before streaming.Checkpoint // the record without this message
+	stage    stage
+	entry    streaming.Request
+	answered bool
+	before   streaming.Checkpoint // the record without this message
 }
 
 // stage is how far a message has come.
@@ -79,6 +81,11 @@ func (m *Machine) send(c *Call) Action {
 	}
 	m.recordSend(c)
 	return nil
+}
+
+// sendsNow reports whether a message is in the checkpoint whose send has yet to be answered.
+func (m *Machine) sendsNow() bool {
+	return m.leader != nil && m.leader.goal == toSend && m.leader.send.stage >= recorded && !m.leader.send.answered
 }
 
 // check gives a message its digest, and refuses one that must not be sent.
@@ -139,7 +146,7 @@ func (m *Machine) recordSend(c *Call) {
 		r.PushID = s.PushID
 	}
 	if message.TaskID, message.ContextID = m.ID(), m.view.Info.ContextID; message.TaskID != "" {
-		m.incomplete, r.Unanswered, r.Question = true, true, m.fingerprint()
+		m.incomplete, r.Unanswered, r.Question = true, true, cmp.Or(m.turn.asked, m.fingerprint())
 		r.TaskID, r.ContextID = message.TaskID, message.ContextID
 	}
 }
@@ -173,7 +180,8 @@ func (m *Machine) deliver(c *Call) Action {
 }
 
 func (m *Machine) observeDelivery(c *Call, seen Observation) {
-	if seen.Err == nil && seen.Event == nil {
+	m.epoch++
+	if c.send.answered = true; seen.Err == nil && seen.Event == nil {
 		seen.Err = unexpected(c.request.Op, "a task or a message")
 	}
 	switch {
@@ -238,7 +246,7 @@ func (m *Machine) afterLostAnswer(seen Observation) error {
 func (m *Machine) deliveryUnknown(cause error) error {
 	return &trust.Error{
 		Code: trust.DeliveryUnknown, Agent: m.record.Agent, Err: cause,
-		Message: "the message may have arrived, and no task id came back",
+		Message: fmt.Sprintf("message %.100q may have arrived, and no task id came back", m.record.Requests[0].MessageID),
 		Hint:    "find out from the agent before sending it again, or the work may be done twice",
 	}
 }

@@ -35,7 +35,7 @@ type scenario struct {
 	trace       *strings.Builder
 }
 
-// placed is a fault at the nth point where any could happen.
+// placed is a fault at its nth chance, counted from the fault before.
 type placed struct {
 	point int
 	fault fault
@@ -43,20 +43,28 @@ type placed struct {
 
 // choose returns the fault that happens here, if any.
 func (s *scenario) choose(possible ...fault) fault {
-	s.points++
 	if s.met == len(s.faults) {
-		if s.met < *bound {
-			for _, f := range possible {
-				s.next = append(s.next, placed{s.points, f})
+		for _, f := range possible {
+			if s.met < *bound {
+				earlier := 0
+				for _, p := range s.next {
+					if p.fault == f {
+						earlier = p.point
+					}
+				}
+				s.next = append(s.next, placed{earlier + 1, f})
 			}
 		}
 		return ""
 	}
 	due := s.faults[s.met]
-	if due.point != s.points || !slices.Contains(possible, due.fault) {
+	if !slices.Contains(possible, due.fault) {
 		return ""
 	}
-	if s.met++; s.trace != nil {
+	if s.points++; s.points < due.point {
+		return ""
+	}
+	if s.met, s.points = s.met+1, 0; s.trace != nil {
 		fmt.Fprintf(s.trace, "  ! %s\n", due.fault)
 	}
 	return due.fault
