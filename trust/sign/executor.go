@@ -17,7 +17,7 @@ const (
 	// requestsKey holds a task's request digests in its metadata, between turns.
 	// Stored tasks have it, so it never changes.
 	requestsKey = profile.ExtensionURI + ":requests"
-	// arrivalKey carries a request's digest from the handler to the executor. It
+	// arrivalKey carries a request's digest from the interceptor to the executor. It
 	// travels in the request, which alone crosses a cluster's work queue.
 	arrivalKey = profile.ExtensionURI + ":request"
 )

@@ -67,28 +67,23 @@ func (t *Sealer) Next(event a2a.Event) ([]a2a.Event, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", a2a.ErrInvalidAgentResponse, err)
 	}
-	first := !t.begun
+	last, first := served[len(served)-1], !t.begun
 	t.begun = true
-	if len(t.Requests) == 0 {
-		return served, nil
-	}
-	switch last := served[len(served)-1].(type) {
+	var status a2a.TaskStatus
+	switch last := last.(type) {
 	case *a2a.Message:
-		// Within a task, a message is progress. Sealed, it could pass for the result.
-		if first {
-			err = t.seal(last, last)
+		if first { // within a task, a message is progress: sealed, it could pass for the result
+			status = a2a.TaskStatus{State: a2a.TaskStateCompleted, Message: last}
 		}
 	case *a2a.Task:
-		if last.Status.State == a2a.TaskStateCompleted {
-			err = t.seal(last, last.Status.Message)
-		}
+		status = last.Status
 	case *a2a.TaskStatusUpdateEvent:
-		if last.Status.State == a2a.TaskStateCompleted {
-			err = t.seal(last, last.Status.Message)
-		}
+		status = last.Status
 	}
-	if err != nil {
-		return nil, err
+	if status.State == a2a.TaskStateCompleted && len(t.Requests) > 0 {
+		if err := t.seal(last, status.Message); err != nil {
+			return nil, err
+		}
 	}
 	return served, nil
 }
@@ -197,13 +192,13 @@ func (t *Sealer) snapshot(task *a2a.Task) ([]a2a.Event, error) {
 		}}, nil
 	}
 
-	listed, err := t.listed()
+	digests, err := t.artifacts.Digests()
 	if err != nil {
 		return nil, err
 	}
-	held := make(map[string]bool, len(listed))
-	for _, artifact := range listed {
-		held[artifact.Digest] = true
+	held := make(map[string]bool, len(digests))
+	for _, sum := range digests {
+		held[sum] = true
 	}
 	var events []a2a.Event
 	for _, artifact := range artifacts {
@@ -240,28 +235,21 @@ func (t *Sealer) snapshotArtifacts(task *a2a.Task) ([]*a2a.Artifact, error) {
 	return artifacts, nil
 }
 
-func (t *Sealer) listed() ([]profile.SealedArtifact, error) {
-	digests, err := t.artifacts.Digests()
-	if err != nil {
-		return nil, err
-	}
-	listed := make([]profile.SealedArtifact, len(digests))
-	for i, artifact := range t.artifacts.Artifacts() {
-		listed[i] = profile.SealedArtifact{ID: string(artifact.ID), Digest: digests[i]}
-	}
-	return listed, nil
-}
-
 // seal signs what the task holds, with its final message if it has one, and
 // puts the seal on the event.
-func (t *Sealer) seal(event a2a.Event, final *a2a.Message) (err error) {
+func (t *Sealer) seal(event a2a.Event, final *a2a.Message) error {
 	claims := profile.Seal{
 		Agent: t.agent, Tenant: t.tenant,
 		TaskID: string(t.task.TaskID), ContextID: t.task.ContextID,
 		Requests: t.Requests,
 	}
-	if claims.Artifacts, err = t.listed(); err != nil {
+	digests, err := t.artifacts.Digests()
+	if err != nil {
 		return err
+	}
+	claims.Artifacts = make([]profile.SealedArtifact, len(digests))
+	for i, artifact := range t.artifacts.Artifacts() {
+		claims.Artifacts[i] = profile.SealedArtifact{ID: string(artifact.ID), Digest: digests[i]}
 	}
 	if final != nil {
 		if claims.Message, err = digest.Message(final); err != nil {
