@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -52,7 +53,7 @@ func (a *Agent) with(options []CallOption) *Agent {
 func (a *Agent) URL() string { return a.conn.url }
 
 // Card returns the card that was last admitted.
-func (a *Agent) Card() *trust.Card { return a.conn.Card() }
+func (a *Agent) Card() *trust.Card { return a.conn.Card().Card }
 
 // Interface returns the interface that calls use, with the version that the agent
 // has been found to speak, or why none can be used.
@@ -148,7 +149,7 @@ func (a *Agent) call(ctx context.Context, r *wire.Request) (wire.Reply, error) {
 }
 
 type extendedCard struct {
-	public *trust.Card
+	public *resolver.Card
 	served []byte
 }
 

@@ -9,7 +9,9 @@ import (
 
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/push"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -54,7 +56,7 @@ func (a *Agent) Resume(from Checkpoint, options ...CallOption) (*Task, error) {
 func (a *Agent) checkpoint(info a2a.TaskInfo) Checkpoint {
 	selected := a.conn.selection.Load()
 	return Checkpoint{
-		Version: 1, Agent: withoutQuery(selected.remote.agent), AgentDigest: selected.remote.digest, Scope: selected.remote.scope,
+		Version: 1, Agent: origin.WithoutQuery(selected.remote.agent), AgentDigest: selected.remote.digest, Scope: selected.remote.scope,
 		TaskID: info.TaskID, ContextID: info.ContextID, Tenant: selected.chosen.Tenant, Joined: info.TaskID != "",
 	}
 }
@@ -100,8 +102,8 @@ func (a *Agent) following(mayPush bool) *follow.Config {
 func (a *Agent) level() trust.Assurance {
 	selected, policy := a.conn.selection.Load(), a.conn.scope.policy.Load()
 	if selected.policy != policy {
-		if route, err := policy.Route(a.conn.url); err == nil {
-			return route.Assurance()
+		if route, err := resolver.Route(policy, a.conn.url); err == nil {
+			return trust.Assurance(route.Rule.Level)
 		}
 	}
 	return selected.card.Assurance()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -59,7 +60,7 @@ func Choose(ctx context.Context, need Need, agents ...*Agent) ([]*Agent, error) 
 				patience()
 				return
 			}
-			reasons[i] = fmt.Errorf("%s: %w", withoutQuery(a.URL()), err)
+			reasons[i] = fmt.Errorf("%s: %w", origin.WithoutQuery(a.URL()), err)
 			// Or an agent that is merely slow would be passed over for ever. Close ends the fetch.
 			if errors.Is(err, context.Canceled) && ctx.Err() == nil && slow.CompareAndSwap(false, true) {
 				go func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/setup"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -23,7 +24,7 @@ type Client struct {
 	limits     trust.Limits
 	timeouts   binding.Timeouts
 	root       Scope
-	resolver   *trust.Resolver
+	resolver   *resolver.Resolver
 	networks   *dial.Pool
 	jsonrpc    binding.JSONRPC
 	remotes    *lru.Cache[remoteKey, *remote]
@@ -48,7 +49,7 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{config: config, limits: config.Limits.WithDefaults(), timeouts: config.Timeouts.WithDefaults()}
-	c.resolver = trust.NewResolver(trust.Config{Limits: c.limits, Skew: config.Skew, Now: config.Now, Logger: config.Logger})
+	c.resolver = resolver.New(resolver.Config{Limits: c.limits, Skew: config.Skew, Now: config.Now, Logger: config.Logger})
 	c.networks = dial.NewPool(config.Transport, config.Guard, c.timeouts.Connect)
 	c.remotes, _ = lru.New[remoteKey, *remote](maxRemotes) // fails only for a size below 1
 	c.ledger = follow.NewLedger(config.Now)

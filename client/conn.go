@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 
 	"github.com/a2agate/a2agate/internal/attempt"
@@ -11,6 +10,9 @@ import (
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -27,7 +29,7 @@ type conn struct {
 }
 
 // admit returns the selection for the current policy and a card inside its window.
-func (l *conn) admit(ctx context.Context, outdated *trust.Card) (_ *selection, err error) {
+func (l *conn) admit(ctx context.Context, outdated *resolver.Card) (_ *selection, err error) {
 	c := l.scope.client
 	if c.life.Err() != nil {
 		return nil, ErrClosed
@@ -43,7 +45,7 @@ func (l *conn) admit(ctx context.Context, outdated *trust.Card) (_ *selection, e
 			return nil, err
 		}
 	}
-	var card *trust.Card
+	var card *resolver.Card
 	fetch := func(ctx context.Context) (err error) {
 		card, err = c.resolver.Card(ctx, current.lookup, outdated)
 		return err
@@ -62,7 +64,7 @@ func (l *conn) admit(ctx context.Context, outdated *trust.Card) (_ *selection, e
 // newSelection returns a selection that can fetch the card, and nothing else yet.
 func (l *conn) newSelection(policy *trust.Policy) (*selection, error) {
 	c := l.scope.client
-	route, err := policy.Route(l.url)
+	route, err := resolver.Route(policy, l.url)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +79,8 @@ func (l *conn) newSelection(policy *trust.Policy) (*selection, error) {
 			return nil, err
 		}
 	}
-	remote := c.remote(remoteKey{l.scope.name, route.Agent()})
-	return &selection{policy: policy, remote: remote, network: network, lookup: trust.Lookup{
+	remote := c.remote(remoteKey{l.scope.name, route.Agent})
+	return &selection{policy: policy, remote: remote, network: network, lookup: resolver.Lookup{
 		Route: route, Scope: l.scope.name, Transport: fetcher.Reads(), Retry: remote.retry, Given: l.card,
 	}}, nil
 }
@@ -97,12 +99,12 @@ func (l *conn) current(ctx context.Context) (*selection, error) {
 }
 
 // Card implements follow.Agent.
-func (l *conn) Card() *trust.Card { return l.selection.Load().card }
+func (l *conn) Card() *resolver.Card { return l.selection.Load().card }
 
 // Judge implements follow.Agent.
-func (l *conn) Judge(ctx context.Context, claim trust.Claim, sent trust.Sent) (*trust.Result, error) {
+func (l *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*gate.Result, error) {
 	ctx, end := l.begin(ctx, observe.Gate)
-	result, err := trust.Judge(ctx, func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
+	result, err := resolver.Judge(ctx, func(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
 		selected, err := l.admit(ctx, outdated)
 		if err != nil {
 			return nil, err
@@ -111,12 +113,12 @@ func (l *conn) Judge(ctx context.Context, claim trust.Claim, sent trust.Sent) (*
 	}, claim, sent)
 	outcome := observe.Outcome{TaskID: claim.TaskID, ContextID: claim.ContextID, State: task.StateFailed.String(), Err: err}
 	if err == nil {
-		outcome.State, outcome.Assurance = task.StateCompleted.String(), string(result.Evidence().Assurance)
+		outcome.State, outcome.Assurance = task.StateCompleted.String(), string(result.Grounds().Card.Level())
 	} else if errors.Is(err, trust.ErrNoVerdict) {
 		outcome.State = task.StateUnjudged.String()
 	}
 	end(outcome)
-	if waived := sent.Require != trust.VerifyArtifacts; !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
+	if waived := trust.Assurance(sent.Require) != trust.VerifyArtifacts; !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
 		l.selection.Load().remote.throttle.recordVerdict(err != nil)
 	}
 	return result, err
@@ -195,7 +197,7 @@ func (l *conn) do(ctx context.Context, r *wire.Request, try bindingCall) error {
 }
 
 func (l *conn) step(kind observe.Kind) observe.Step {
-	step := observe.Step{Kind: kind, Agent: withoutQuery(l.url)}
+	step := observe.Step{Kind: kind, Agent: origin.WithoutQuery(l.url)}
 	if selected := l.selection.Load(); selected != nil {
 		step.Name = selected.name
 	}
@@ -213,10 +215,4 @@ func (l *conn) Count(ctx context.Context, kind observe.Kind) {
 	if observer := l.scope.client.config.Observer; observer != nil {
 		observer.Count(ctx, l.step(kind))
 	}
-}
-
-// withoutQuery drops the part of a URL that may hold a secret.
-func withoutQuery(url string) string {
-	url, _, _ = strings.Cut(url, "?")
-	return url
 }

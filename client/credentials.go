@@ -16,7 +16,8 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/origin"
-	"github.com/a2agate/a2agate/trust"
+	"github.com/a2agate/a2agate/internal/trust/policy"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 )
 
 // Credentials authenticate requests to one agent, from many goroutines at once.
@@ -53,7 +54,7 @@ const minSecret = 4
 // preparer returns what adds a conn's credentials and headers to each request,
 // or nil where there are none. A gRPC server never shares a card's origin, so
 // for one, the host that admission has checked stands in for it.
-func (l *conn) preparer(route *trust.Route, card *trust.Card, grpc bool) func(*http.Request) (*http.Request, error) {
+func (l *conn) preparer(route *policy.Route, card *resolver.Card, grpc bool) func(*http.Request) (*http.Request, error) {
 	observer := l.scope.client.config.Observer
 	if l.credentials == nil && l.header == nil && l.sessionHeaders == nil && observer == nil {
 		return nil
@@ -106,7 +107,7 @@ func (l *conn) authorize(req *http.Request, audience Audience) (secrets []string
 }
 
 // network returns how to connect to the origins that a route vouches for.
-func (l *conn) network(route *trust.Route) (*binding.Network, error) {
+func (l *conn) network(route *policy.Route) (*binding.Network, error) {
 	way := dial.Way{Roots: route.TLSRoots(), Guarded: l.scope.guarded()}
 	if l.credentials != nil {
 		way.Certificate = l.credentials.Certificate()
@@ -118,7 +119,7 @@ func (l *conn) network(route *trust.Route) (*binding.Network, error) {
 // names gets the agent's TLS roots and client certificate.
 type elsewhere struct {
 	conn  *conn
-	route *trust.Route
+	route *policy.Route
 }
 
 func (e elsewhere) RoundTrip(req *http.Request) (*http.Response, error) {

@@ -41,7 +41,7 @@ func (h *fileHops) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch {
 	case h.vouched:
 		endpoint.Prepare = h.conn.preparer(route, h.selection.card, false)
-	case target.Scheme == "http" && !origin.Loopback(target.Hostname()) && !strings.HasPrefix(route.Agent(), "http:"):
+	case target.Scheme == "http" && !origin.Loopback(target.Hostname()) && !strings.HasPrefix(route.Agent, "http:"):
 		err = errors.New(`expected https, as the agent uses, found http: to allow it, list the origin under "endpoints" and set "allowPlaintext"`)
 	default:
 		endpoint.Network, err = h.guarded(req.Context())
@@ -101,7 +101,7 @@ func (h *fileHops) close() {
 // own DNS can claim one at will, so an https agent must also answer there.
 func (h *fileHops) privateAddress(ctx context.Context) (netip.Addr, bool) {
 	c := h.conn.scope.client
-	site, _ := origin.Parse(h.selection.lookup.Route.Agent())
+	site, _ := origin.Parse(h.selection.lookup.Route.Agent)
 	agent, err := url.Parse(site)
 	if err != nil || h.conn.scope.guarded() {
 		return netip.Addr{}, false

@@ -8,6 +8,7 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/origin"
 )
 
 // remoteKey names an agent within a scope, however its card was come by.
@@ -31,7 +32,7 @@ func (c *Client) remote(key remoteKey) *remote {
 	var onRetry func(context.Context, error)
 	if c.config.Observer != nil {
 		onRetry = func(ctx context.Context, _ error) {
-			c.config.Observer.Count(ctx, observe.Step{Kind: observe.Retry, Agent: withoutQuery(key.agent)})
+			c.config.Observer.Count(ctx, observe.Step{Kind: observe.Retry, Agent: origin.WithoutQuery(key.agent)})
 		}
 	}
 	p := &remote{remoteKey: key, digest: digest.Bytes([]byte(key.agent)), retry: attempt.New(c.config.Retry, onRetry), throttle: newThrottle(Throttle(c.config.Throttle))}

@@ -12,12 +12,14 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
@@ -27,11 +29,11 @@ import (
 // the current policy. It never changes.
 type selection struct {
 	policy  *trust.Policy
-	lookup  trust.Lookup
+	lookup  resolver.Lookup
 	remote  *remote
 	network *binding.Network
 
-	card     *trust.Card
+	card     *resolver.Card
 	name     string // the card's, where telemetry wants it
 	chosen   trust.Interface
 	binding  binding.Binding
@@ -41,7 +43,7 @@ type selection struct {
 	unmet    error             // why no message can be sent
 }
 
-func (l *conn) withCard(k selection, card *trust.Card) *selection {
+func (l *conn) withCard(k selection, card *resolver.Card) *selection {
 	c := l.scope.client
 	k.card, k.other, k.unmet = card, nil, nil
 	if c.config.Observer != nil {
@@ -72,20 +74,15 @@ func (l *conn) withCard(k selection, card *trust.Card) *selection {
 
 // choose picks the first interface that the caller's preferences, and then the
 // card's, allow. A verified task never uses 0.3, which drops signed fields.
-func (l *conn) choose(card *trust.Card, p *remote) (trust.Interface, binding.Binding, error) {
+func (l *conn) choose(card *resolver.Card, p *remote) (trust.Interface, binding.Binding, error) {
 	if err := card.Uncallable(); err != nil {
 		return trust.Interface{}, nil, err
 	}
 	if l.version != "" && l.version != a2a.Version && l.version != binding.Version03 {
 		return trust.Interface{}, nil, fmt.Errorf(`%w: expected "1.0" or "0.3" for WithVersion, found %q`, a2a.ErrVersionNotSupported, l.version)
 	}
-	rank := func(i trust.Interface) int {
-		n := 2 * slices.Index(l.bindings, i.Binding)
-		if l.version != "" && i.Version != l.version {
-			n++
-		}
-		return n
-	}
+	prefer := agentcard.Preference{Bindings: l.bindings, Version: l.version}
+	rank := func(i trust.Interface) int { return prefer.Rank(i.Binding, i.Version) }
 	interfaces := slices.Clone(card.Interfaces())
 	slices.SortStableFunc(interfaces, func(a, b trust.Interface) int { return rank(a) - rank(b) })
 	var reasons []string
@@ -103,7 +100,7 @@ func (l *conn) choose(card *trust.Card, p *remote) (trust.Interface, binding.Bin
 		}
 		reasons = append(reasons, fmt.Sprintf("%s %s %s", i.Binding, i.Version, reason))
 	}
-	return trust.Interface{}, nil, fmt.Errorf("%w: no interface of %s can be used: %.2000s", kind, withoutQuery(l.url), strings.Join(reasons, "; "))
+	return trust.Interface{}, nil, fmt.Errorf("%w: no interface of %s can be used: %.2000s", kind, origin.WithoutQuery(l.url), strings.Join(reasons, "; "))
 }
 
 func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *remote) binding.Binding {
@@ -123,7 +120,7 @@ func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *remote) binding.B
 
 // negotiateExtensions returns the extensions to ask for, and an error if the
 // agent requires others.
-func (l *conn) negotiateExtensions(card *trust.Card) (uris []string, unmet error) {
+func (l *conn) negotiateExtensions(card *resolver.Card) (uris []string, unmet error) {
 	uris = slices.Clip(l.extensions)
 	var missing []string
 	for _, e := range card.Capabilities().Extensions {
@@ -161,7 +158,7 @@ func (l *conn) negotiate(ctx context.Context, k *selection, op wire.Op, try bind
 		k.remote.spoken.Store(&spoken{k.chosen, second.Version})
 		if logger := l.scope.client.config.Logger; logger != nil {
 			logger.WarnContext(ctx, "the agent speaks another A2A version than was tried first",
-				slog.String("agent", withoutQuery(l.url)), slog.String("tried", string(first.Version)), slog.String("speaks", string(second.Version)))
+				slog.String("agent", origin.WithoutQuery(l.url)), slog.String("tried", string(first.Version)), slog.String("speaks", string(second.Version)))
 		}
 	}
 	return again
@@ -201,7 +198,7 @@ func (k *selection) mayHaveMoved(err error) bool {
 	}
 	// Where the card's own server can't be reached, there is no card to be had.
 	at, _ := origin.Parse(k.chosen.URL)
-	served, _ := origin.Parse(k.lookup.Route.URL())
+	served, _ := origin.Parse(k.lookup.Route.URL)
 	return retry.Transient(err) && at != served
 }
 

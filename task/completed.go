@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/receipt"
 	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -26,9 +29,9 @@ func (c *Completed) view() view.Result {
 	return opaque.Open(opaque.Value[view.Result](*c))
 }
 
-func (c *Completed) judged() *trust.Result { return cmp.Or(c.view().Judged, &noResult) }
+func (c *Completed) judged() *gate.Result { return cmp.Or(c.view().Judged, &noResult) }
 
-var noResult trust.Result
+var noResult gate.Result
 
 // ID returns the task's id. A direct reply may have none.
 func (c *Completed) ID() a2a.TaskID { return c.judged().TaskID() }
@@ -51,7 +54,18 @@ func (c *Completed) Direct() bool { return c.judged().Direct() }
 func (c *Completed) Parts() []*a2a.Part { return view.Each(c.judged().Parts(), view.Part) }
 
 // Evidence says who vouches for the result, and how far.
-func (c *Completed) Evidence() trust.Evidence { return c.judged().Evidence() }
+func (c *Completed) Evidence() trust.Evidence {
+	g := c.judged().Grounds()
+	if g.Card == nil {
+		return trust.Evidence{}
+	}
+	e := trust.Evidence{Assurance: trust.Assurance(g.Card.Level()), JudgedAt: g.JudgedAt}
+	if e.Provenance = trust.Provenance(g.Card.Provenance); g.Seal != nil {
+		e.Issuer, e.KeyID, e.Chain = g.Key.Issuer, g.Key.ID, slices.Clone(g.Key.Chain().Fingerprints)
+		e.SealHash, e.SealedAt, e.RequestsUnknown = g.Seal.Hash(), g.Seal.SealedAt, g.RequestsUnknown
+	}
+	return e
+}
 
 // Text returns the text of Parts, with a line break between artifacts. Progress
 // messages are never a part of it.
@@ -118,7 +132,8 @@ type Verified struct {
 type completed = Completed
 
 // Verified returns the result as a verified one, or an ASSURANCE_TOO_LOW error
-// where the policy waived its seal.
+// where the policy waived its seal. It is a DIGEST_MISMATCH error once the caller
+// has changed the bytes of one of the result's files.
 func (c *Completed) Verified() (*Verified, error) {
 	e := c.Evidence()
 	if e.Assurance != trust.VerifyArtifacts {
@@ -127,17 +142,39 @@ func (c *Completed) Verified() (*Verified, error) {
 			Expected: string(trust.VerifyArtifacts), Found: string(e.Assurance), Hint: `set "verify: artifacts" for this agent`,
 		}
 	}
+	if err := c.changed(); err != nil {
+		return nil, err
+	}
 	return &Verified{*c}, nil
+}
+
+func (c *Completed) changed() error {
+	if c.judged().Intact() {
+		return nil
+	}
+	return &trust.Error{
+		Code: trust.DigestMismatch, Agent: c.Evidence().Agent, TaskID: c.ID(),
+		Message: "a file in the result was changed after its verdict", Hint: "change a copy of its bytes",
+	}
 }
 
 // Forward returns the result's parts for the next agent's request. Each names
 // the seal that it came under, so that receipts prove what was made from what.
-func (v *Verified) Forward() []*a2a.Part { return view.Each(v.judged().Forward(), view.Part) }
+// If the caller has changed a file's bytes, none does.
+func (v *Verified) Forward() []*a2a.Part {
+	if v.changed() != nil {
+		return receipt.WithSource("", v.Parts()...)
+	}
+	return receipt.WithSource(v.Evidence().SealHash, v.Parts()...)
+}
 
 // Receipt returns a file from which the verdict can be checked again, offline.
 func (v *Verified) Receipt(options trust.ReceiptOptions) ([]byte, error) {
 	if v.view().Judged == nil {
 		return nil, errors.New("only the gate makes a result that has a receipt")
 	}
-	return v.judged().Receipt(options)
+	if err := v.changed(); err != nil {
+		return nil, err
+	}
+	return receipt.Write(v.judged(), options.DigestsOnly, options.Countersigner)
 }

@@ -1,5 +1,11 @@
 package trust
 
+import (
+	"time"
+
+	"github.com/a2agate/a2agate/internal/trust/check"
+)
+
 // Assurance is how much of a result was checked. Only [VerifyArtifacts] is
 // ever called verified.
 type Assurance string
@@ -16,18 +22,19 @@ const (
 
 // AtLeast reports whether a is as strict as least. Any level meets an empty
 // least, and none meets a misspelt one.
-func (a Assurance) AtLeast(least Assurance) bool {
-	return a.rank() > 0 && (least == "" || least.rank() > 0 && a.rank() >= least.rank())
-}
+func (a Assurance) AtLeast(least Assurance) bool { return check.Level(a).AtLeast(check.Level(least)) }
 
-func (a Assurance) rank() int {
-	switch a {
-	case VerifyArtifacts:
-		return 3
-	case VerifyCard:
-		return 2
-	case VerifyTransport:
-		return 1
-	}
-	return 0
+// Evidence is why a result was accepted. Below [VerifyArtifacts] it has only
+// Assurance, Provenance and JudgedAt.
+type Evidence struct {
+	Assurance Assurance
+	Provenance
+	Issuer, KeyID      string
+	Chain              []string // the links' fingerprints, leaf first
+	SealHash           string   // the digest of the seal, which names this result in a lineage
+	SealedAt, JudgedAt time.Time
+	// RequestsUnknown reports that the task began elsewhere, and that the result
+	// answers requests that this client never saw. The agent sealed it, but
+	// nothing shows that the agent was asked what you think.
+	RequestsUnknown bool
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -43,7 +44,7 @@ func TestEachDecisionIsOneRecordOfSchemaVersion1(t *testing.T) {
 	_, err := v.judge(s)
 	wantCode(t, err, trust.DigestMismatch)
 	must(s.admit()).Refuse(t.Context(), &trust.Error{Code: trust.BindingMismatch, TaskID: "t-2"})
-	_, err = s.policy().Route("https://unlisted.example?tenant=7")
+	_, err = resolver.Route(s.policy(), "https://unlisted.example?tenant=7")
 	unknown, _ := errors.AsType[*trust.Error](err)
 	s.resolver().Refuse(t.Context(), s.scope, unknown)
 	wantGolden(t, "audit-v1.jsonl", records.Bytes())

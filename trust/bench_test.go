@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -19,7 +20,7 @@ func BenchmarkAdmission(b *testing.B) {
 	l := v.lookup()
 	b.Run("cold", func(b *testing.B) {
 		for b.Loop() {
-			must(trust.NewResolver(v.config).Card(b.Context(), l, nil))
+			must(resolver.New(v.config).Card(b.Context(), l, nil))
 		}
 	})
 	b.Run("warm", func(b *testing.B) {
@@ -43,14 +44,14 @@ func BenchmarkVerdict(b *testing.B) {
 		d, l := v.deliver("t-1", strings.Repeat("x", 1<<10)), v.lookup()
 		d.artifacts = d.artifacts[:1]
 		d.sealContent()
-		cards := func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
+		cards := func(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
 			return v.resolver().Card(ctx, l, outdated)
 		}
 		claim := d.sealed()
 		for b.Loop() {
 			claim.Artifacts = new(digest.Assembly)
 			claim.Artifacts.Snapshot(d.artifacts)
-			must(trust.Judge(b.Context(), cards, claim, d.sent))
+			must(resolver.Judge(b.Context(), cards, claim, d.sent))
 		}
 	})
 }
@@ -68,7 +69,7 @@ func BenchmarkPolicyOf10000Agents(b *testing.B) {
 	b.Run("route", func(b *testing.B) {
 		policy := must(trust.ParsePolicy(file, policyDir))
 		for b.Loop() {
-			must(policy.Route("https://hub.example/agents/9999/.well-known/agent-card.json"))
+			must(resolver.Route(policy, "https://hub.example/agents/9999/.well-known/agent-card.json"))
 		}
 	})
 }

@@ -10,12 +10,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
 const ferryDesk = "https://agent.vendor.example"
 
-func admitUnder(t testing.TB, jwks, card []byte) (*trust.Card, error) {
+func admitUnder(t testing.TB, jwks, card []byte) (*resolver.Card, error) {
 	s := newSite(t, trust.Entry{URL: ferryDesk, Verify: trust.VerifyCard, AllowUndatedCard: true})
 	s.serve(ferryDesk+profile.CardPath, card)
 	s.serve(ferryDesk+profile.JWKSPath, jwks)

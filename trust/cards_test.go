@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -34,7 +35,7 @@ func signedCards(t testing.TB) []signedCard {
 
 func (c signedCard) bytes() []byte { return must(os.ReadFile("testdata/signed-cards/" + c.File)) }
 
-func admitSigned(t testing.TB, card []byte) (*trust.Card, error) {
+func admitSigned(t testing.TB, card []byte) (*resolver.Card, error) {
 	const agent = "https://agent.vendor.example"
 	s := newSite(t, trust.Entry{URL: agent, Verify: trust.VerifyCard, AllowUndatedCard: true})
 	s.serve(agent+profile.CardPath, card)
@@ -117,7 +118,7 @@ func TestPublishedCardsYieldAnInterfaceOrNameTheCause(t *testing.T) {
 		}
 		site, _ := origin.Parse(url)
 		s := newSite(t, trust.Entry{URL: cmp.Or(site, home), Verify: trust.VerifyTransport, AllowPlaintext: true})
-		s.serve(s.lookup().Route.URL()+profile.CardPath, served)
+		s.serve(s.lookup().Route.URL+profile.CardPath, served)
 		card, err := s.admit()
 		if err == nil {
 			err = card.Uncallable()

@@ -84,7 +84,14 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 			var got strings.Builder
 			for _, checks := range lists {
 				for _, check := range checks {
-					got.WriteByte(check.Outcome[0])
+					switch {
+					case check.Skipped:
+						got.WriteByte('s')
+					case check.Err != nil:
+						got.WriteByte('f')
+					default:
+						got.WriteByte('p')
+					}
 				}
 				got.WriteByte(' ')
 			}

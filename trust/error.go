@@ -2,12 +2,11 @@ package trust
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/trust/check"
 )
 
 // Code names the check that failed. It is an error, so that
@@ -16,47 +15,47 @@ type Code string
 
 // The codes of card admission.
 const (
-	AgentUnknown         Code = "AGENT_UNKNOWN"
-	CardRelayed          Code = "CARD_RELAYED"
-	CardMalformed        Code = "CARD_MALFORMED"
-	CardUnsigned         Code = "CARD_UNSIGNED"
-	CardSignatureInvalid Code = "CARD_SIGNATURE_INVALID"
-	CardUndated          Code = "CARD_UNDATED"
-	CardFromFuture       Code = "CARD_FROM_FUTURE"
-	CardStale            Code = "CARD_STALE"
-	CardEndpointForeign  Code = "CARD_ENDPOINT_FOREIGN"
+	AgentUnknown         Code = Code(check.AgentUnknown)
+	CardRelayed          Code = Code(check.CardRelayed)
+	CardMalformed        Code = Code(check.CardMalformed)
+	CardUnsigned         Code = Code(check.CardUnsigned)
+	CardSignatureInvalid Code = Code(check.CardSignatureInvalid)
+	CardUndated          Code = Code(check.CardUndated)
+	CardFromFuture       Code = Code(check.CardFromFuture)
+	CardStale            Code = Code(check.CardStale)
+	CardEndpointForeign  Code = Code(check.CardEndpointForeign)
 )
 
 // The codes of the gate.
 const (
-	SigningUndeclared Code = "SIGNING_UNDECLARED"
-	SealMissing       Code = "SEAL_MISSING"
-	SealMalformed     Code = "SEAL_MALFORMED"
-	SignerMismatch    Code = "SIGNER_MISMATCH"
-	SealTimeInvalid   Code = "SEAL_TIME_INVALID"
-	ChainExpired      Code = "CHAIN_EXPIRED"
-	ChainKeyUsage     Code = "CHAIN_KEY_USAGE"
-	ChainUntrusted    Code = "CHAIN_UNTRUSTED"
-	KeyRevoked        Code = "KEY_REVOKED"
-	SignatureInvalid  Code = "SIGNATURE_INVALID"
-	BindingMismatch   Code = "BINDING_MISMATCH"
-	DigestMismatch    Code = "DIGEST_MISMATCH"
-	AssuranceTooLow   Code = "ASSURANCE_TOO_LOW"
+	SigningUndeclared Code = Code(check.SigningUndeclared)
+	SealMissing       Code = Code(check.SealMissing)
+	SealMalformed     Code = Code(check.SealMalformed)
+	SignerMismatch    Code = Code(check.SignerMismatch)
+	SealTimeInvalid   Code = Code(check.SealTimeInvalid)
+	ChainExpired      Code = Code(check.ChainExpired)
+	ChainKeyUsage     Code = Code(check.ChainKeyUsage)
+	ChainUntrusted    Code = Code(check.ChainUntrusted)
+	KeyRevoked        Code = Code(check.KeyRevoked)
+	SignatureInvalid  Code = Code(check.SignatureInvalid)
+	BindingMismatch   Code = Code(check.BindingMismatch)
+	DigestMismatch    Code = Code(check.DigestMismatch)
+	AssuranceTooLow   Code = Code(check.AssuranceTooLow)
 )
 
 // The codes that only receipts meet. A receipt can also fail with any code
 // above.
 const (
-	ReceiptMalformed        Code = "RECEIPT_MALFORMED"
-	CountersignatureInvalid Code = "COUNTERSIGNATURE_INVALID"
+	ReceiptMalformed        Code = Code(check.ReceiptMalformed)
+	CountersignatureInvalid Code = Code(check.CountersignatureInvalid)
 	LineageBroken           Code = "LINEAGE_BROKEN"
 )
 
 // The codes that say nothing about an agent's honesty.
 const (
-	LimitExceeded   Code = "LIMIT_EXCEEDED"
+	LimitExceeded   Code = Code(check.LimitExceeded)
 	DeliveryUnknown Code = "DELIVERY_UNKNOWN"
-	CRLUnusable     Code = "CRL_UNUSABLE"
+	CRLUnusable     Code = Code(check.CRLUnusable)
 )
 
 func (c Code) Error() string { return string(c) }
@@ -95,9 +94,9 @@ func (e *Error) Error() string {
 			b.WriteString(prefix + text)
 		}
 	}
-	write(": ", shown(e.Agent))
+	write(": ", check.Shown(e.Agent))
 	if e.TaskID != "" {
-		write(": task ", quote(e.TaskID))
+		write(": task ", check.Quote(e.TaskID))
 	}
 	write(": ", e.Message)
 	write(": expected ", e.Expected)
@@ -120,18 +119,3 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Terminal tells the retry classifier never to try again.
 func (e *Error) Terminal() bool { return true }
-
-// quote makes another party's text safe for a terminal or a log.
-func quote[T ~string](text T) string { return fmt.Sprintf("%.200q", string(text)) }
-
-// unreadable is the error for input that could not be read: code, unless the
-// cause is a limit.
-func unreadable(code Code, what string, cause error, hint string) *Error {
-	if past, ok := errors.AsType[*limit.Error](cause); ok {
-		return &Error{
-			Code: LimitExceeded, Message: what + " is too large", Err: cause,
-			Option: past.Option, Hint: "raise " + past.Option + " if that is expected",
-		}
-	}
-	return &Error{Code: code, Message: what + " can't be read", Err: cause, Hint: hint}
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -42,7 +43,7 @@ func (p *taggedPage) wantSent(t *testing.T, want ...string) {
 	}
 }
 
-func (v *vendor) renew(t *testing.T, want trust.Code) *trust.Card {
+func (v *vendor) renew(t *testing.T, want trust.Code) *resolver.Card {
 	t.Helper()
 	v.advance(5 * time.Minute)
 	card, err := v.admit()

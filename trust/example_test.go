@@ -1,7 +1,6 @@
 package trust_test
 
 import (
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -10,21 +9,12 @@ import (
 )
 
 func ExampleNewPolicy() {
-	policy, err := trust.NewPolicy(trust.Entry{URL: "https://hub.example/agents/77", Verify: trust.VerifyCard})
-	if err != nil {
-		log.Fatal(err)
-	}
-	route, err := policy.Route("https://hub.example/agents/77/.well-known/agent-card.json")
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(route.Agent(), route.Assurance())
-
-	_, err = policy.Route("https://hub.example/agents/777")
-	fmt.Println(errors.Is(err, trust.AgentUnknown))
-	// Output:
-	// https://hub.example/agents/77 card
-	// true
+	_, err := trust.NewPolicy(
+		trust.Entry{URL: "https://hub.example/agents/77", Verify: trust.VerifyCard},
+		trust.Entry{URL: "http://hub.example/agents/78", Verify: trust.VerifyCard},
+	)
+	fmt.Println(err)
+	// Output: policy entry 2: url: http://hub.example is not encrypted: use https, or set allowPlaintext
 }
 
 func ExampleVerifyReceipt() {

@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -77,7 +78,7 @@ func FuzzOnlyTheSignedSealPasses(f *testing.F) {
 		claim, sent := cases[0].claim()
 		genuine := claim.Metadata[profile.SealKey]
 		claim.Metadata[profile.SealKey] = seal
-		_, err := trust.Judge(t.Context(), func(context.Context, *trust.Card) (*trust.Card, error) { return card, nil }, claim, sent)
+		_, err := resolver.Judge(t.Context(), func(context.Context, *resolver.Card) (*resolver.Card, error) { return card, nil }, claim, sent)
 		if wantTyped(t, err); (err == nil) != (seal == genuine) {
 			t.Fatal(err)
 		}
@@ -92,8 +93,8 @@ func FuzzAPolicyFileLoadsOrIsRefused(f *testing.F) {
 		if (policy == nil) == (err == nil) {
 			t.Fatal(policy, err)
 		}
-		route, err := policy.Route(url)
-		if wantTyped(t, err); err == nil && !route.Relayed() && !route.Vouches(route.URL()) {
+		route, err := resolver.Route(policy, url)
+		if wantTyped(t, err); err == nil && !route.Relayed() && !route.Vouches(route.URL) {
 			t.Fatalf("%q is routed to another origin's entry", url)
 		}
 	})

@@ -19,6 +19,10 @@ import (
 
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/check"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
+	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -59,7 +63,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		return func(_ *vendor, d *delivery) {
 			d.sent.Requests, d.sent.Joined, d.claims["requests"] = nil, joined, strings.Fields(sealed)
 			for _, id := range strings.Fields(sent) {
-				d.sent.Requests = append(d.sent.Requests, trust.Request{Digest: strings.ToLower(id), Uncertain: id != strings.ToLower(id)})
+				d.sent.Requests = append(d.sent.Requests, gate.Request{Digest: strings.ToLower(id), Uncertain: id != strings.ToLower(id)})
 			}
 		}
 	}
@@ -212,7 +216,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		{"14: a part without content", trust.DigestMismatch, func(_ *vendor, d *delivery) { d.artifacts[0].Parts[0].Content = nil }},
 		{"14: a dropped message", trust.DigestMismatch, func(_ *vendor, d *delivery) { d.claim.Message = nil }},
 		{"14: an added message", trust.DigestMismatch, claim("message", nil)},
-		{"less than the caller requires", trust.AssuranceTooLow, func(v *vendor, d *delivery) { v.entry.Verify, d.sent.Require = trust.VerifyCard, trust.VerifyArtifacts }},
+		{"less than the caller requires", trust.AssuranceTooLow, func(v *vendor, d *delivery) { v.entry.Verify, d.sent.Require = trust.VerifyCard, check.Artifacts }},
 		{"a misspelt requirement", trust.AssuranceTooLow, func(_ *vendor, d *delivery) { d.sent.Require = "artifact" }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -278,7 +282,7 @@ func TestLowerLevelsWaiveTheSealAndSaySo(t *testing.T) {
 		d := v.deliver("t-1", "Sulfide cells lead.")
 		d.key = v.ca.Key
 		result := must(v.judge(d))
-		if e := result.Evidence(); e.Assurance != level || e.Issuer != "" || e.SealHash != "" || len(result.Parts()) != 3 || result.Forward()[0].Metadata != nil {
+		if e := result.Evidence(); e.Assurance != level || e.Issuer != "" || e.SealHash != "" || len(result.Parts()) != 3 || result.Parts()[0].Metadata != nil {
 			t.Errorf("at %s the evidence is %+v", level, e)
 		}
 		_, err := result.Receipt(trust.ReceiptOptions{})
@@ -324,13 +328,15 @@ func TestWithoutACurrentCardThereIsNoVerdict(t *testing.T) {
 	v.status(cardURL, http.StatusServiceUnavailable)
 	var unmarshalled trust.Card
 	_ = json.Unmarshal(encode(old.AgentCard()), &unmarshalled) //nolint:staticcheck // that it can't work is the point
-	for name, cards := range map[string]trust.CardFunc{
+	for name, cards := range map[string]resolver.CardFunc{
 		"the fetch fails": v.cards,
-		"an old card":     func(context.Context, *trust.Card) (*trust.Card, error) { return old, nil },
-		"a made-up card":  func(context.Context, *trust.Card) (*trust.Card, error) { return &unmarshalled, nil },
-		"no card":         func(context.Context, *trust.Card) (*trust.Card, error) { return nil, nil },
+		"an old card":     func(context.Context, *resolver.Card) (*resolver.Card, error) { return old, nil },
+		"a made-up card": func(context.Context, *resolver.Card) (*resolver.Card, error) {
+			return &resolver.Card{Card: &unmarshalled}, nil
+		},
+		"no card": func(context.Context, *resolver.Card) (*resolver.Card, error) { return nil, nil },
 	} {
-		if _, err := trust.Judge(t.Context(), cards, d.sealed(), d.sent); !errors.Is(err, trust.ErrNoVerdict) || !strings.Contains(err.Error(), "t-1") {
+		if _, err := resolver.Judge(t.Context(), cards, d.sealed(), d.sent); !errors.Is(err, trust.ErrNoVerdict) || !strings.Contains(err.Error(), "t-1") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -339,18 +345,16 @@ func TestWithoutACurrentCardThereIsNoVerdict(t *testing.T) {
 }
 
 func TestZeroValuesAreInert(t *testing.T) {
-	var result trust.Result
-	if _, err := result.Receipt(trust.ReceiptOptions{}); err == nil || result.Evidence().Assurance.AtLeast("") || len(result.Forward()) > 0 {
+	result := judged{new(task.Completed)}
+	if _, err := result.Receipt(trust.ReceiptOptions{}); err == nil || result.Evidence().Assurance.AtLeast("") || len(new(task.Verified).Forward()) > 0 {
 		t.Error("a zero Result passes for one")
 	}
 	var card trust.Card
-	if card.Fresh() || card.Assurance() != "" || len(card.AgentCard().SupportedInterfaces) > 0 {
+	if new(resolver.Card).Fresh() || card.Assurance() != "" || len(card.AgentCard().SupportedInterfaces) > 0 {
 		t.Error("a zero Card passes for one")
 	}
 	for _, policy := range []*trust.Policy{nil, {}} {
-		_, err := policy.Route(home)
+		_, err := resolver.Route(policy, home)
 		wantCode(t, err, trust.AgentUnknown)
 	}
-	_, err := newSite(t, trust.Entry{}).resolver().Card(t.Context(), trust.Lookup{Route: &trust.Route{}}, nil)
-	wantCode(t, err, trust.AgentUnknown)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/trust/check"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -42,7 +44,7 @@ func TestEvidenceSaysWhenTheRequestsAreUnknown(t *testing.T) {
 			d := v.deliver("t-1", "Sulfide cells lead.")
 			d.sent.Requests, d.sent.Joined, d.claims["requests"] = nil, c.joined, strings.Fields(c.sealed)
 			for sum := range strings.FieldsSeq(c.sent) {
-				d.sent.Requests = append(d.sent.Requests, trust.Request{Digest: sum})
+				d.sent.Requests = append(d.sent.Requests, gate.Request{Digest: sum})
 			}
 			got := must(v.judge(d)).Evidence().RequestsUnknown
 			if got != c.want || strings.Contains(records.String(), `"requestsUnknown":true`) != c.want {
@@ -64,7 +66,7 @@ func TestAFaultOfOurOwnPolicyGivesNoVerdictUntilItIsMended(t *testing.T) {
 			records, good := v.keepRecords(), v.entry
 			v.publish()
 			d := v.deliver("t-1", "Sulfide cells lead.")
-			d.sent.Require = trust.VerifyArtifacts
+			d.sent.Require = check.Artifacts
 			spoil(v)
 			_, err := v.judge(d)
 			wantCode(t, err, code)

@@ -3,53 +3,25 @@ package trust
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/trust/check"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/receipt"
 )
 
 // SourceKey is the metadata key under which a forwarded part names the seal
 // that it came from. It is not a reserved key, so the next seal covers it.
-const SourceKey = "a2agate.sourceSeal"
+const SourceKey = receipt.SourceKey
 
-// Forward returns Parts for the next request. Each carries this result's seal
-// hash under [SourceKey], so that receipts prove who produced what from what. A
-// result whose seal was waived has no hash, and its parts name no source.
-//
-// The parts and their metadata maps are copies. Their content is shared.
-func (r *Result) Forward() []*a2a.Part {
-	var source string
-	if r.seal != nil {
-		source = r.seal.hash()
-	}
-	return forward(r.Parts(), source)
-}
-
-// Forward is [Result.Forward] for the content that a receipt holds, if any.
-func (p *Proof) Forward() []*a2a.Part { return forward(partsOf(p.Artifacts, p.Message), p.SealHash) }
-
-func forward(parts []*a2a.Part, source string) []*a2a.Part {
-	for i, part := range parts {
-		parts[i] = withSource(part, source)
-	}
-	return parts
-}
-
-// withSource replaces any source that an agent passed on, or made up.
-func withSource(part *a2a.Part, source string) *a2a.Part {
-	if part == nil {
-		return nil
-	}
-	copied := *part
-	copied.Metadata = maps.Clone(part.Metadata)
-	delete(copied.Metadata, SourceKey)
-	if source != "" {
-		copied.SetMeta(SourceKey, source)
-	}
-	return &copied
+// Forward returns the parts of the content that a receipt holds, if any, for the
+// next request. Each carries SealHash under [SourceKey], so that receipts prove who
+// produced what from what. The parts and their metadata maps are copies.
+func (p *Proof) Forward() []*a2a.Part {
+	return receipt.WithSource(p.SealHash, gate.PartsOf(p.Artifacts, p.Message)...)
 }
 
 // ReceiptFile is a receipt, with the name that errors and a [Lineage] call it by.
@@ -99,7 +71,7 @@ func VerifyLineage(policy *Policy, receipts []ReceiptFile, options VerifyOptions
 	for _, file := range receipts {
 		proof, err := VerifyReceipt(policy, file.Bytes, options)
 		if err != nil {
-			return nil, fmt.Errorf("receipt %s: %w", quote(file.Name), err)
+			return nil, fmt.Errorf("receipt %s: %w", check.Quote(file.Name), err)
 		}
 		node := byResult[proof.ResultID]
 		if node == nil {
@@ -175,7 +147,7 @@ func (l *linker) link(node *Node) error {
 			source, err := l.sourceOf(part)
 			if err != nil {
 				err.Agent, err.TaskID = node.Agent, node.TaskID
-				return fmt.Errorf("receipt %s: %w", quote(node.Name), err)
+				return fmt.Errorf("receipt %s: %w", check.Quote(node.Name), err)
 			}
 			if source == nil {
 				continue
@@ -205,9 +177,17 @@ func (l *linker) sourceOf(part *a2a.Part) (*Node, *Error) {
 	source := l.bySeal[hash]
 	switch {
 	case source == nil:
-		return nil, &Error{Code: LineageBroken, Message: "its request came from the result with the seal " + quote(hash) + ", which is not among the receipts", Hint: "add that receipt; one from another run won't do"}
+		return nil, &Error{
+			Code:    LineageBroken,
+			Message: "its request came from the result with the seal " + check.Quote(hash) + ", which is not among the receipts",
+			Hint:    "add that receipt; one from another run won't do",
+		}
 	case source.HasContent && !l.sealedBy(source)[partDigest(part)]:
-		return nil, &Error{Code: LineageBroken, Message: "its request has a part that names " + quote(source.Name) + " as its source, which sealed no such part", Hint: "the part was changed before it was passed on"}
+		return nil, &Error{
+			Code:    LineageBroken,
+			Message: "its request has a part that names " + check.Quote(source.Name) + " as its source, which sealed no such part",
+			Hint:    "the part was changed before it was passed on",
+		}
 	}
 	return source, nil
 }
@@ -215,7 +195,7 @@ func (l *linker) sourceOf(part *a2a.Part) (*Node, *Error) {
 func (l *linker) sealedBy(source *Node) map[string]bool {
 	if l.parts[source] == nil {
 		l.parts[source] = map[string]bool{}
-		for _, part := range partsOf(source.Artifacts, source.Message) {
+		for _, part := range gate.PartsOf(source.Artifacts, source.Message) {
 			l.parts[source][partDigest(part)] = true
 		}
 	}
@@ -224,6 +204,6 @@ func (l *linker) sealedBy(source *Node) map[string]bool {
 
 // partDigest covers all of a part but its source.
 func partDigest(part *a2a.Part) string {
-	sum, _ := digest.Artifact(&a2a.Artifact{Parts: a2a.ContentParts{withSource(part, "")}}) // it was hashed once already, to verify its receipt
+	sum, _ := digest.Artifact(&a2a.Artifact{Parts: receipt.WithSource("", part)}) // verifying its receipt hashed it before
 	return sum
 }

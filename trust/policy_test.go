@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -47,7 +48,7 @@ func TestTheLongestEntryOnWholeSegmentsWins(t *testing.T) {
 		"https://user:secret@hub.example": none, "hub.example": none, "": none,
 		hub + strings.Repeat("/a", 200_000): 1,
 	} {
-		route, err := policy.Route(url)
+		route, err := resolver.Route(policy, url)
 		if want == none {
 			if wantCode(t, err, trust.AgentUnknown); strings.Contains(err.Error(), "secret") {
 				t.Errorf("%v repeats a password", err)
@@ -59,9 +60,9 @@ func TestTheLongestEntryOnWholeSegmentsWins(t *testing.T) {
 }
 
 func TestARouteVouchesOnlyForWhatThePolicyNames(t *testing.T) {
-	route := must(must(trust.LoadPolicy(policyDir + "/trust.yaml")).Route("HTTPS://Research.Vendor-B.example:443/x%2Fy/?t=1#top"))
-	if route.URL() != home+"/x%2Fy/?t=1" || route.Agent() != home+"/x%2Fy?t=1" {
-		t.Errorf("the route is to %s, for %s", route.URL(), route.Agent())
+	route := must(resolver.Route(must(trust.LoadPolicy(policyDir+"/trust.yaml")), "HTTPS://Research.Vendor-B.example:443/x%2Fy/?t=1#top"))
+	if route.URL != home+"/x%2Fy/?t=1" || route.Agent != home+"/x%2Fy?t=1" {
+		t.Errorf("the route is to %s, for %s", route.URL, route.Agent)
 	}
 	for url, want := range map[string]bool{
 		home + "/a2a": true, "https://api.vendor-b.example/x": true, "https://grpc.vendor-b.example:443": true, "https://gw.internal.example/token": true,
@@ -78,7 +79,7 @@ func TestEntriesWithTheSameTLSRootsShareAPool(t *testing.T) {
 - &common {url: "https://a.example", verify: transport, tlsRoots: corp-ca.pem}
 - {<<: *common, url: "https://b.example"}
 - {url: "https://c.example", verify: transport}`), policyDir))
-	pool := func(url string) *x509.CertPool { return must(policy.Route(url)).TLSRoots() }
+	pool := func(url string) *x509.CertPool { return must(resolver.Route(policy, url)).TLSRoots() }
 	if pool("https://a.example") == nil || pool("https://a.example") != pool("https://b.example") || pool("https://c.example") != nil {
 		t.Fatal("the pools are wrong")
 	}
@@ -130,7 +131,7 @@ func TestVersion1OfThePolicyMeansTheSameHoweverItIsSaved(t *testing.T) {
 			}
 			policy, err := trust.LoadPolicy(filepath.Join(dir, "trust.yaml"))
 			wantCode(t, err, ok)
-			if l := (trust.Lookup{Route: must(policy.Route(s.url)), Transport: &s.web}); must(s.resolver().Card(t.Context(), l, nil)) != card {
+			if l := (resolver.Lookup{Route: must(resolver.Route(policy, s.url)), Transport: &s.web}); must(s.resolver().Card(t.Context(), l, nil)) != card {
 				t.Fatal("the entry differs from the one built in Go")
 			}
 		})

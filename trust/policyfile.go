@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/trust/check"
 )
 
 // maxFileBytes stops a path such as /dev/zero. It leaves room for a few hundred
@@ -60,7 +61,7 @@ func ParsePolicy(file []byte, dir string) (*Policy, error) {
 
 func parseDocument(file []byte) (*yaml.Node, error) {
 	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(jsonAsYAML(asUTF8(file))))
+	decoder := yaml.NewDecoder(bytes.NewReader(jsonAsYAML(check.UTF8(file))))
 	switch err := decoder.Decode(&document); {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New(`the file is empty: list agents under "agents"`)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/trust/check"
 )
 
 // Proof is what a receipt was found to show. It is a report on the past, and no
@@ -68,33 +70,39 @@ func (p *Proof) explain() {
 			p.Unproved = append(p.Unproved, fmt.Sprintf(format, args...))
 		}
 	}
-	say(true, "%s sealed task %s with its key %s, which leads to a root in your policy and is not revoked there.", quote(p.Issuer), quote(p.TaskID), quote(p.KeyID))
+	say(true, "%s sealed task %s with its key %s, which leads to a root in your policy and is not revoked there.",
+		check.Quote(p.Issuer), check.Quote(p.TaskID), check.Quote(p.KeyID))
 	if p.HasContent {
 		say(true, "The result in the receipt is the one that was sealed.")
 	} else {
 		say(false, "The receipt has only the digests of the result, so it shows nothing of the content.")
 	}
 	if len(p.Requests) > 0 {
-		say(true, "The result answers the requests in the receipt (%d of the %d that were sealed).", len(p.Requests), len(p.RequestDigests))
+		say(true, "The result answers the requests in the receipt (%d of the %d that were sealed).",
+			len(p.Requests), len(p.RequestDigests))
 	}
 	if missing := p.MissingRequests(); missing > 0 {
-		say(false, "The receipt has only the digests of %d of the %d requests, so it shows neither their content nor their sources.", missing, len(p.RequestDigests))
+		say(false, "The receipt has only the digests of %d of the %d requests, so it shows neither their content nor their sources.",
+			missing, len(p.RequestDigests))
 	}
 	switch {
 	case p.CardProved:
-		say(true, "The card of %s declares that key, and is signed by a key that your policy pins.", quoteURL(p.Agent))
+		say(true, "The card of %s declares that key, and is signed by a key that your policy pins.", check.QuoteURL(p.Agent))
 	case p.AgentProved:
-		say(true, "Your policy names that issuer for %s.", quoteURL(p.Agent))
+		say(true, "Your policy names that issuer for %s.", check.QuoteURL(p.Agent))
 		say(false, `That the card is the agent's own rests on the recorder's word: pin "cardKeys" to prove it.`)
 	default:
-		say(false, `That this issuer speaks for %s, and that the card is the agent's own, rests on the recorder's word: pin "cardKeys" or "issuers" to prove it.`, quoteURL(p.Agent))
+		say(false, `That this issuer speaks for %s, and that the card is the agent's own, rests on the recorder's word: `+
+			`pin "cardKeys" or "issuers" to prove it.`, check.QuoteURL(p.Agent))
 	}
-	say(false, "The time of the verdict, %s, and that %s served the card, rest on the recorder's word. The seal's time, %s, is the issuer's.", stamp(p.JudgedAt), quote(p.Peer), stamp(p.SealedAt))
+	say(false, "The time of the verdict, %s, and that %s served the card, rest on the recorder's word. "+
+		"The seal's time, %s, is the issuer's.", check.Stamp(p.JudgedAt), check.Quote(p.Peer), check.Stamp(p.SealedAt))
 	switch {
 	case p.RecorderTrusted:
 		say(true, "A recorder that you named countersigned the receipt.")
 	case p.Recorder != nil:
-		say(false, "The countersignature is intact, but its key is the receipt's own: name the recorders that you trust to prove who made it.")
+		say(false, "The countersignature is intact, but its key is the receipt's own: "+
+			"name the recorders that you trust to prove who made it.")
 	default:
 		say(false, "No recorder countersigned the receipt.")
 	}

@@ -163,20 +163,50 @@ func TestAReceiptHoldsNoMoreThanItShould(t *testing.T) {
 	if receipt := v.receipt(d, trust.ReceiptOptions{DigestsOnly: true}); bytes.Contains(receipt, []byte("Sulfide")) || bytes.Contains(receipt, []byte("batteries")) {
 		t.Errorf("content is in %s", receipt)
 	}
-	result := must(v.judge(d))
-	result.Parts()[0].Content = a2a.Text("Changed.")
-	_, err := result.Receipt(trust.ReceiptOptions{})
-	wantText(t, err, "changed after its verdict")
+}
+
+func TestNothingVouchesForAFileThatTheCallerChanged(t *testing.T) {
+	for name, file := range map[string]func(*judged) []byte{
+		"in an artifact": func(j *judged) []byte { return j.Artifacts()[1].Parts[1].Raw() },
+		"in the message": func(j *judged) []byte { return j.Message().Parts[1].Raw() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := newVendor(t)
+			v.publish()
+			d := v.deliver("t-1", "Sulfide cells lead.")
+			d.claim.Message.Parts = append(d.claim.Message.Parts, a2a.NewRawPart([]byte("notes")))
+			d.sealContent()
+			result := must(v.judge(d))
+			result.Parts()[0].Content = a2a.Text("Only a copy is changed.")
+			verified := must(result.Verified())
+			if source := verified.Forward()[0].Metadata[trust.SourceKey]; source != result.Evidence().SealHash {
+				t.Fatalf("an intact part names the source %v", source)
+			}
+
+			file(result)[0] ^= 1
+			_, err := result.Verified()
+			wantCode(t, err, trust.DigestMismatch)
+			for _, digestsOnly := range []bool{false, true} {
+				_, err = verified.Receipt(trust.ReceiptOptions{DigestsOnly: digestsOnly})
+				wantText(t, err, "changed after its verdict")
+			}
+			for _, part := range verified.Forward() {
+				if source, named := part.Metadata[trust.SourceKey]; named {
+					t.Errorf("a part names the source %v", source)
+				}
+			}
+		})
+	}
 }
 
 func TestLineageProvesWhoProducedWhatFromWhat(t *testing.T) {
 	v := newVendor(t)
 	v.publish()
-	run := func(id string, from ...*a2a.Part) *trust.Result {
+	run := func(id string, from ...*a2a.Part) *judged {
 		return must(v.judge(v.deliver(id, "The answer of "+id, from...)))
 	}
-	file := func(r *trust.Result) trust.ReceiptFile {
-		return trust.ReceiptFile{Name: string(r.TaskID()), Bytes: must(r.Receipt(trust.ReceiptOptions{}))}
+	file := func(r *judged) trust.ReceiptFile {
+		return trust.ReceiptFile{Name: string(r.ID()), Bytes: must(r.Receipt(trust.ReceiptOptions{}))}
 	}
 	verify := func(files ...trust.ReceiptFile) (graph string, _ error) {
 		lineage, err := trust.VerifyLineage(v.policy(), files, yearsLater())

@@ -3,6 +3,7 @@ package trust_test
 import (
 	"compress/gzip"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"io"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -75,7 +77,9 @@ func TestACardIsFetchedOverTLSWithTheEntrysRoots(t *testing.T) {
 	defer server.Close()
 	s := newSite(t, trust.Entry{URL: server.URL, Verify: trust.VerifyTransport})
 	fetch := func() error {
-		_, err := s.resolver().Card(t.Context(), trust.Lookup{Route: s.lookup().Route}, nil)
+		route := s.lookup().Route
+		network := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: route.TLSRoots()}}
+		_, err := s.resolver().Card(t.Context(), resolver.Lookup{Route: route, Transport: network}, nil)
 		return err
 	}
 	wantText(t, fetch(), "certificate", "tlsRoots")
@@ -215,7 +219,7 @@ func TestKeysThatCantBeFetchedAreNoRefusal(t *testing.T) {
 
 func TestAGivenCardIsTakenOnlyAtTheTransportLevel(t *testing.T) {
 	v := newVendor(t)
-	give := func(card []byte) (*trust.Card, error) {
+	give := func(card []byte) (*resolver.Card, error) {
 		l := v.lookup()
 		l.Given = card
 		return v.resolver().Card(t.Context(), l, nil)
@@ -317,7 +321,7 @@ func TestUnknownKeysForceSharedAndSpacedFetches(t *testing.T) {
 		for range 50 {
 			claim := d.sealed()
 			wg.Go(func() {
-				if _, err := trust.Judge(t.Context(), v.cards, claim, d.sent); !errors.Is(err, trust.SignerMismatch) {
+				if _, err := resolver.Judge(t.Context(), v.cards, claim, d.sent); !errors.Is(err, trust.SignerMismatch) {
 					t.Error(err)
 				}
 			})

@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -84,25 +85,25 @@ func (v vector) site(t testing.TB) *site {
 	return s
 }
 
-func (v vector) claim() (trust.Claim, trust.Sent) {
+func (v vector) claim() (gate.Claim, gate.Sent) {
 	event := must(wire.Decoder{Strict: true, MaxDepth: 128}.Decode(v.Result)).Event
-	claim := trust.Claim{TaskID: event.TaskInfo().TaskID, ContextID: event.TaskInfo().ContextID, Metadata: event.Meta()}
+	claim := gate.Claim{TaskID: event.TaskInfo().TaskID, ContextID: event.TaskInfo().ContextID, Metadata: event.Meta()}
 	if task, isTask := event.(*a2a.Task); isTask {
 		claim.Message, claim.Artifacts = task.Status.Message, new(digest.Assembly)
 		claim.Artifacts.Snapshot(task.Artifacts)
 	} else {
 		claim.Message, claim.Direct = event.(*a2a.Message), true
 	}
-	sent := trust.Sent{First: v.SentAt}
+	sent := gate.Sent{First: v.SentAt}
 	for _, m := range v.Sent {
-		sent.Requests = append(sent.Requests, trust.Request{Digest: must(digest.Request(m)), Message: m})
+		sent.Requests = append(sent.Requests, gate.Request{Digest: must(digest.Request(m)), Message: m})
 	}
 	return claim, sent
 }
 
-func (v vector) judge(s *site) (*trust.Result, error) {
+func (v vector) judge(s *site) (*judged, error) {
 	claim, sent := v.claim()
-	return trust.Judge(context.Background(), s.cards, claim, sent)
+	return judge(context.Background(), s.cards, claim, sent)
 }
 
 func TestCardVectorsGiveTheirCodes(t *testing.T) {

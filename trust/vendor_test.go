@@ -24,9 +24,14 @@ import (
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
+	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -136,15 +141,15 @@ type site struct {
 	entry    trust.Entry
 	url      string // what the client asks for
 	scope    string
-	config   trust.Config
+	config   resolver.Config
 	elapsed  atomic.Int64
-	resolver func() *trust.Resolver
+	resolver func() *resolver.Resolver
 }
 
 func (s *site) init(t testing.TB, entry trust.Entry) {
 	s.entry, s.url, s.config.Logger = entry, entry.URL, slog.New(slog.DiscardHandler)
 	s.config.Now = func() time.Time { return start.Add(time.Duration(s.elapsed.Load())) }
-	s.resolver = sync.OnceValue(func() *trust.Resolver { return trust.NewResolver(s.config) })
+	s.resolver = sync.OnceValue(func() *resolver.Resolver { return resolver.New(s.config) })
 	t.Cleanup(func() { s.resolver().Close() })
 }
 
@@ -158,18 +163,18 @@ func (s *site) advance(d time.Duration) { s.elapsed.Add(int64(d)) }
 
 func (s *site) policy() *trust.Policy { return must(trust.NewPolicy(s.entry)) }
 
-func (s *site) lookup() trust.Lookup {
-	return trust.Lookup{Route: must(s.policy().Route(s.url)), Scope: s.scope, Transport: &s.web, Retry: attempt.New(retry.Config{Attempts: 1}, nil)}
+func (s *site) lookup() resolver.Lookup {
+	return resolver.Lookup{Route: must(resolver.Route(s.policy(), s.url)), Scope: s.scope, Transport: &s.web, Retry: attempt.New(retry.Config{Attempts: 1}, nil)}
 }
 
-func (s *site) cards(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
-	if _, err := s.policy().Route(s.url); err != nil {
+func (s *site) cards(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
+	if _, err := resolver.Route(s.policy(), s.url); err != nil {
 		return nil, err
 	}
 	return s.resolver().Card(ctx, s.lookup(), outdated)
 }
 
-func (s *site) admit() (*trust.Card, error) { return s.cards(context.Background(), nil) }
+func (s *site) admit() (*resolver.Card, error) { return s.cards(context.Background(), nil) }
 
 // vendor is an honest signing agent, whose every field a test may spoil. It
 // signs with go-jose, and so shares no JWS code with the gate.
@@ -252,17 +257,17 @@ func (v *vendor) publish() { v.post(v.sign(v.card)) }
 // delivery is a completed task on its way to the gate.
 type delivery struct {
 	artifacts      []*a2a.Artifact
-	claim          trust.Claim
-	sent           trust.Sent
+	claim          gate.Claim
+	sent           gate.Sent
 	header, claims object
 	alg            string
 	key            any
 	spoil          func(seal string) any
 }
 
-func userMessage(id string, parts ...*a2a.Part) trust.Request {
+func userMessage(id string, parts ...*a2a.Part) gate.Request {
 	m := &a2a.Message{ID: id, Role: a2a.MessageRoleUser, Parts: parts}
-	return trust.Request{Digest: must(digest.Request(m)), Message: m}
+	return gate.Request{Digest: must(digest.Request(m)), Message: m}
 }
 
 // deliver seals an answer to a request made of parts.
@@ -273,8 +278,8 @@ func (v *vendor) deliver(taskID, answer string, parts ...*a2a.Part) *delivery {
 			{ID: "report", Name: "Report", Parts: a2a.ContentParts{a2a.NewTextPart(answer)}},
 			{ID: "table", Parts: a2a.ContentParts{a2a.NewDataPart(object{"rows": []any{1.5}}), a2a.NewRawPart([]byte{0, 1, 2, 3})}},
 		},
-		claim:  trust.Claim{TaskID: a2a.TaskID(taskID), ContextID: "c-1", Message: &a2a.Message{ID: "done", Parts: a2a.ContentParts{a2a.NewTextPart("Done.")}}},
-		sent:   trust.Sent{Requests: []trust.Request{request}, First: v.config.Now()},
+		claim:  gate.Claim{TaskID: a2a.TaskID(taskID), ContextID: "c-1", Message: &a2a.Message{ID: "done", Parts: a2a.ContentParts{a2a.NewTextPart("Done.")}}},
+		sent:   gate.Sent{Requests: []gate.Request{request}, First: v.config.Now()},
 		header: object{"kid": v.key["keyId"], "typ": profile.SealType},
 		alg:    string(must(pki.TypeOf(v.leaf.Key.Public()))), key: v.leaf.Key,
 		spoil: func(seal string) any { return seal },
@@ -295,7 +300,7 @@ func (d *delivery) sealContent() {
 	d.claims["artifacts"], d.claims["message"] = listed, must(digest.Message(d.claim.Message))
 }
 
-func (d *delivery) sealed() trust.Claim {
+func (d *delivery) sealed() gate.Claim {
 	claim := d.claim
 	claim.Artifacts = new(digest.Assembly)
 	claim.Artifacts.Snapshot(d.artifacts)
@@ -303,6 +308,27 @@ func (d *delivery) sealed() trust.Claim {
 	return claim
 }
 
-func (v *vendor) judge(d *delivery) (*trust.Result, error) {
-	return trust.Judge(context.Background(), v.cards, d.sealed(), d.sent)
+// judged is a result as a user has it.
+type judged struct{ *task.Completed }
+
+func judge(ctx context.Context, cards resolver.CardFunc, claim gate.Claim, sent gate.Sent) (*judged, error) {
+	result, err := resolver.Judge(ctx, cards, claim, sent)
+	if err != nil {
+		return nil, err
+	}
+	return &judged{new(task.Completed(opaque.Wrap(view.Result{Judged: result})))}, nil
+}
+
+func (j *judged) Forward() []*a2a.Part { return must(j.Verified()).Forward() }
+
+func (j *judged) Receipt(options trust.ReceiptOptions) ([]byte, error) {
+	verified, err := j.Verified()
+	if err != nil {
+		return nil, err
+	}
+	return verified.Receipt(options)
+}
+
+func (v *vendor) judge(d *delivery) (*judged, error) {
+	return judge(context.Background(), v.cards, d.sealed(), d.sent)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/a2agate/a2agate/internal/trust/check"
 )
 
 const (
@@ -56,7 +58,7 @@ func (f fields) readMerged(n *yaml.Node, set map[string]bool, visited map[*yaml.
 		case key.Tag == mergeTag:
 			merged = elements(value)
 		case read == nil:
-			return atLine(key, "unknown key %s: %s", quote(key.Value), f.suggest(key.Value))
+			return atLine(key, "unknown key %s: %s", check.Quote(key.Value), f.suggest(key.Value))
 		case !set[key.Value]:
 			set[key.Value] = true
 			if err := read(value); errors.As(err, new(lineError)) {
@@ -157,7 +159,7 @@ func describe(n *yaml.Node) string {
 	case n.Tag == nullTag:
 		return "nothing"
 	}
-	return quote(n.Value)
+	return check.Quote(n.Value)
 }
 
 func text[T ~string](into *T) field {

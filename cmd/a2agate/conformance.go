@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/vendorcheck"
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -70,7 +71,7 @@ func (c *conformanceCommand) run(s *session, t target) error {
 	if err != nil {
 		return err
 	}
-	found.Agent = withoutQuery(found.Agent)
+	found.Agent = origin.WithoutQuery(found.Agent)
 	if err := c.print(s, found); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -48,7 +49,7 @@ func custodyOf(d *trust.Diagnosis) *custody {
 	c := &custody{Origin: d.Peer, Provider: d.Provider, Keys: []custodySealKey{}}
 	if key := card.CardKey; key != nil {
 		sum, _ := key.Thumbprint(crypto.SHA256) // a key that has verified a signature has one
-		c.CardKey = &custodyCardKey{key.KeyID, base64.RawURLEncoding.EncodeToString(sum), withoutQuery(card.CardKeysURL)}
+		c.CardKey = &custodyCardKey{key.KeyID, base64.RawURLEncoding.EncodeToString(sum), origin.WithoutQuery(card.CardKeysURL)}
 	}
 	for _, declared := range card.Keys {
 		key := custodySealKey{KeyID: declared.KeyID, Issuer: declared.Issuer, Chain: []custodyCertificate{}}

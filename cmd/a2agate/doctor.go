@@ -3,11 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -77,7 +77,7 @@ func (c *doctorCommand) run(s *session, t target) error {
 		return err
 	}
 	defer clients.Close()
-	found := diagnosisReport{Agent: withoutQuery(d.Agent), Assurance: d.Assurance, Custody: custodyOf(d)}
+	found := diagnosisReport{Agent: origin.WithoutQuery(d.Agent), Assurance: d.Assurance, Custody: custodyOf(d)}
 	found.add(s, "admission", "", d.Admission...)
 	found.add(s, "gate", "", d.Gate...)
 	if d.Unverified != nil {
@@ -89,12 +89,10 @@ func (c *doctorCommand) run(s *session, t target) error {
 		err = s.noCard(err)
 	}
 	if c.probe {
-		check := trust.Check{Step: 1, Name: "a task completes, and passes the gate", Outcome: trust.Skipped}
+		check := trust.Check{Step: 1, Name: "a task completes, and passes the gate", Skipped: err != nil}
 		if err == nil {
-			check.Outcome = trust.Passed
-			if err = c.runProbe(s, clients, t.url); err != nil {
-				check.Outcome, check.Err = trust.Failed, err
-			}
+			err = c.runProbe(s, clients, t.url)
+			check.Err = err
 		}
 		found.add(s, "probe", "", check)
 	}
@@ -135,11 +133,6 @@ func (c *doctorCommand) runProbe(s *session, clients *client.Client, url string)
 	return err
 }
 
-func withoutQuery(url string) string {
-	url, _, _ = strings.Cut(url, "?")
-	return url
-}
-
 // diagnosisReport is all that doctor prints.
 type diagnosisReport struct {
 	OK        bool            `json:"ok"`
@@ -150,20 +143,24 @@ type diagnosisReport struct {
 }
 
 type checkReport struct {
-	Stage   string        `json:"stage"`
-	Step    int           `json:"step"`
-	KeyID   string        `json:"keyId,omitempty"`
-	Name    string        `json:"name"`
-	Outcome trust.Outcome `json:"outcome"`
-	Code    string        `json:"code,omitempty"`
-	Message string        `json:"message,omitempty"`
-	Fix     string        `json:"fix,omitempty"`
+	Stage   string `json:"stage"`
+	Step    int    `json:"step"`
+	KeyID   string `json:"keyId,omitempty"`
+	Name    string `json:"name"`
+	Outcome string `json:"outcome"`
+	Code    string `json:"code,omitempty"`
+	Message string `json:"message,omitempty"`
+	Fix     string `json:"fix,omitempty"`
 }
 
 func (r *diagnosisReport) add(s *session, stage, keyID string, checks ...trust.Check) {
 	for _, check := range checks {
-		line := checkReport{Stage: stage, Step: check.Step, KeyID: keyID, Name: check.Name, Outcome: check.Outcome}
+		line := checkReport{Stage: stage, Step: check.Step, KeyID: keyID, Name: check.Name, Outcome: "pass"}
+		if check.Skipped {
+			line.Outcome = "skipped"
+		}
 		if err := check.Err; err != nil {
+			line.Outcome = "fail"
 			if stage == "admission" {
 				err = s.noCard(err)
 			}
@@ -183,7 +180,7 @@ func (r *diagnosisReport) render(w *textWriter) {
 		if check.KeyID != "" {
 			what = fmt.Sprintf("%s %d for key %.80q, %s", check.Stage, check.Step, check.KeyID, check.Name)
 		}
-		w.field(map[trust.Outcome]string{trust.Passed: "Pass", trust.Failed: "FAIL", trust.Skipped: "Skip"}[check.Outcome], what)
+		w.field(map[string]string{"pass": "Pass", "fail": "FAIL", "skipped": "Skip"}[check.Outcome], what)
 		if check.Code != "" {
 			w.field("Why", check.Code+": "+check.Message)
 			w.field("Fix", check.Fix)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/task"
 )
 
@@ -132,7 +133,7 @@ func asFiles(a *a2a.Artifact) (files []*a2a.Part) {
 		case a2a.Raw:
 			file.Filename = named(part.Filename, "")
 		case a2a.URL:
-			address, _, _ := strings.Cut(string(content), "?")
+			address := origin.WithoutQuery(string(content))
 			file.Filename = named(cmp.Or(part.Filename, a.Name, path.Base(address)), "")
 		case a2a.Text:
 			if text != nil && (part.Filename == "" || part.Filename == text.Filename) {

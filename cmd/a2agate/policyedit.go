@@ -18,7 +18,9 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -113,7 +115,7 @@ func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
 	if err != nil {
 		return "", err
 	}
-	route, unlisted := policy.Route(agentURL)
+	route, unlisted := resolver.Route(policy, agentURL)
 	if errors.Is(unlisted, trust.AgentUnknown) {
 		return "", nil
 	}
@@ -122,10 +124,10 @@ func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
 		_, err = f.with(text, trial)
 	}
 	if err != nil {
-		return "", fail(codeUsage, fmt.Errorf("%s already lists %s", f, withoutQuery(agentURL)),
+		return "", fail(codeUsage, fmt.Errorf("%s already lists %s", f, origin.WithoutQuery(agentURL)),
 			"edit its entry, or remove it and add it again")
 	}
-	return route.Assurance(), nil
+	return trust.Assurance(route.Rule.Level), nil
 }
 
 // accepts refuses an entry for a URL that is listed, and one that would lower a
@@ -202,7 +204,7 @@ func (f policyFile) with(text string, a *addition) ([]byte, error) {
 	edited := []byte(insertEntry(text, a, strings.EqualFold(filepath.Ext(string(f)), ".json")))
 	policy, err := trust.ParsePolicy(edited, f.dir())
 	if err == nil {
-		_, err = policy.Route(a.entry.URL)
+		_, err = resolver.Route(policy, a.entry.URL)
 	}
 	return edited, err
 }

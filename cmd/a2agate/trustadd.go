@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
 
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -88,7 +89,7 @@ func (c *trustAddCommand) run(s *session, t target) error {
 		return err
 	}
 	return s.report(map[string]any{"policy": file, "entry": addition.entry, "custody": custodyOf(d)}, func(w *textWriter) {
-		w.field("Added", withoutQuery(entry.URL))
+		w.field("Added", origin.WithoutQuery(entry.URL))
 		w.field("Level", string(entry.Verify))
 		w.field("Policy", string(file))
 	})
@@ -155,7 +156,7 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 	}
 	d.Unverified.CardKeysURL = card.CardKeysURL // where the keys that are now pinned came from
 	for _, key := range d.Unverified.Keys {
-		sound := !slices.ContainsFunc(key.Checks, func(c trust.Check) bool { return c.Outcome != trust.Passed })
+		sound := !slices.ContainsFunc(key.Checks, func(c trust.Check) bool { return c.Skipped || c.Err != nil })
 		if sound && !slices.Contains(entry.Issuers, key.Issuer) {
 			entry.Issuers = append(entry.Issuers, key.Issuer)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -127,7 +128,7 @@ func renderProof(w *textWriter, node *trust.Node) {
 		w.field("Same result", name)
 	}
 	w.field("Agent", node.Agent)
-	w.field("Interface", withoutQuery(node.Interface))
+	w.field("Interface", origin.WithoutQuery(node.Interface))
 	w.field("Tenant", node.Tenant)
 	w.field("Task", string(node.TaskID))
 	w.field("Context", node.ContextID)
@@ -189,7 +190,7 @@ func receiptReports(nodes []*trust.Node) (reports []receiptReport) {
 			File: n.Name, Agent: n.Agent, Provider: n.Provider, Peer: n.Peer, Relayed: n.Relayed, TaskID: n.TaskID, ContextID: n.ContextID,
 			Issuer: n.Issuer, KeyID: n.KeyID, Chain: n.Chain, SealHash: n.SealHash, SealedAt: n.SealedAt, JudgedAt: n.JudgedAt,
 			HasContent: n.HasContent, AgentProved: n.AgentProved, CardProved: n.CardProved, Countersigned: n.Recorder != nil, RecorderTrusted: n.RecorderTrusted,
-			Copies: append([]string{}, n.Copies...), Interface: withoutQuery(n.Interface), Tenant: n.Tenant,
+			Copies: append([]string{}, n.Copies...), Interface: origin.WithoutQuery(n.Interface), Tenant: n.Tenant,
 			ResultID: n.ResultID, MissingRequests: n.MissingRequests(),
 			Proved: n.Proved, Unproved: append([]string{}, n.Unproved...), Sources: sources,
 		})

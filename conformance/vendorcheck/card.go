@@ -21,7 +21,7 @@ func (r *runner) checkCard(d *trust.Diagnosis) (admitted bool) {
 		unchecked = waived(d.Assurance)
 	}
 	step := func(group, table string, c trust.Check, tolerated bool) {
-		if c.Outcome == trust.Skipped {
+		if c.Skipped {
 			c.Err = unchecked
 		}
 		r.record(group, check{

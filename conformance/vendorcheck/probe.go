@@ -15,6 +15,7 @@ import (
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -38,7 +39,7 @@ type probe struct {
 // work is one message, and what some path has shown of its task.
 type work struct {
 	machine.Task
-	sent trust.Sent
+	sent gate.Sent
 }
 
 func (p *probe) connect(ctx context.Context) (err error) {
@@ -59,10 +60,10 @@ func fresh(m *a2a.Message) *a2a.Message {
 
 func (p *probe) newWork(m *a2a.Message) (*work, error) {
 	sum, err := digest.Request(m)
-	return p.another(trust.Sent{Tenant: p.called.Tenant, Requests: []trust.Request{{Digest: sum}}, First: time.Now()}), err
+	return p.another(gate.Sent{Tenant: p.called.Tenant, Requests: []gate.Request{{Digest: sum}}, First: time.Now()}), err
 }
 
-func (p *probe) another(sent trust.Sent) *work {
+func (p *probe) another(sent gate.Sent) *work {
 	info := a2a.TaskInfo{TaskID: sent.TaskID, ContextID: sent.ContextID}
 	return &work{machine.NewTask(info, trust.Limits{}.WithDefaults().TaskBytes), sent}
 }

@@ -1,6 +1,7 @@
 package agentcard
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,4 +70,25 @@ func version(written string, usual a2a.ProtocolVersion) a2a.ProtocolVersion {
 		return a2a.Version
 	}
 	return a2a.ProtocolVersion(written)
+}
+
+// Preference orders a card's interfaces: by Bindings, then by Version, and among
+// equals as the card does.
+type Preference struct {
+	Bindings []a2a.TransportProtocol
+	Version  a2a.ProtocolVersion
+	// OldRESTLast is for a caller that translates: the SDKs disagree on how 0.3 REST encodes a file.
+	OldRESTLast bool
+}
+
+// Rank is lower for a better interface.
+func (p Preference) Rank(binding a2a.TransportProtocol, version a2a.ProtocolVersion) int {
+	rank := 4 * slices.Index(p.Bindings, binding)
+	if p.Version != "" && version != p.Version {
+		rank += 2
+	}
+	if p.OldRESTLast && version == OldVersion && binding == a2a.TransportProtocolHTTPJSON {
+		rank++
+	}
+	return rank
 }

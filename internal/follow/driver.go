@@ -14,6 +14,9 @@ import (
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/push"
+	"github.com/a2agate/a2agate/internal/trust/check"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -25,9 +28,9 @@ type Agent interface {
 	// Request makes one request. With an operation that streams, it returns at the first event.
 	Request(context.Context, *wire.Request) (wire.Reply, machine.Stream, error)
 	// Judge takes a claim through the gate.
-	Judge(context.Context, trust.Claim, trust.Sent) (*trust.Result, error)
+	Judge(context.Context, gate.Claim, gate.Sent) (*gate.Result, error)
 	// Card returns the card that was last admitted.
-	Card() *trust.Card
+	Card() *resolver.Card
 	// Count tells telemetry of a step.
 	Count(context.Context, observe.Kind)
 }
@@ -222,9 +225,9 @@ func (d *Driver) judge(ctx context.Context, a machine.Judge) (seen machine.Obser
 }
 
 // expected is what the gate must find in the seal.
-func expected(a machine.Judge) trust.Sent {
+func expected(a machine.Judge) gate.Sent {
 	c := a.Checkpoint
-	s := trust.Sent{Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: c.Assurance}
+	s := gate.Sent{Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: check.Level(c.Assurance)}
 	s.TaskID, s.ContextID = a.Named.TaskID, a.Named.ContextID
 	held := make(map[string]*a2a.Message, len(a.Messages))
 	for _, m := range a.Messages {
@@ -234,7 +237,7 @@ func expected(a machine.Judge) trust.Sent {
 		if r.Digest == "" { // sent before the policy asked for seals
 			s.Requests, s.Joined = nil, true
 		} else {
-			s.Requests = append(s.Requests, trust.Request{Digest: r.Digest, Uncertain: r.Uncertain, Message: held[r.MessageID]})
+			s.Requests = append(s.Requests, gate.Request{Digest: r.Digest, Uncertain: r.Uncertain, Message: held[r.MessageID]})
 		}
 	}
 	return s

@@ -3,6 +3,7 @@
 package origin
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,14 +16,22 @@ import (
 // explicit. Only ASCII letters are folded: Unicode folding would make distinct
 // hosts equal.
 func Of(u *url.URL) string {
-	port := u.Port()
-	if port == "" {
-		port = "443"
-		if u.Scheme == "http" {
-			port = "80"
-		}
-	}
+	port := cmp.Or(u.Port(), DefaultPort(u.Scheme))
 	return u.Scheme + "://" + net.JoinHostPort(strings.Map(lowerASCII, u.Hostname()), port)
+}
+
+// DefaultPort returns that of http or https.
+func DefaultPort(scheme string) string {
+	if scheme == "http" {
+		return "80"
+	}
+	return "443"
+}
+
+// WithoutQuery drops the part of a URL that may hold a secret, for display or a record.
+func WithoutQuery(url string) string {
+	url, _, _ = strings.Cut(url, "?")
+	return url
 }
 
 func lowerASCII(r rune) rune {

@@ -7,7 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/opaque"
-	"github.com/a2agate/a2agate/trust"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 )
 
 // Task is a task at one moment. Its content is shared with the follower and
@@ -27,7 +27,7 @@ type Task struct {
 
 // Result is content that has passed the gate.
 type Result struct {
-	Judged *trust.Result
+	Judged *gate.Result
 	// Pieces says that the agent appended each chunk under a new artifact id.
 	Pieces bool
 }

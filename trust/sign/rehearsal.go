@@ -2,15 +2,12 @@ package sign
 
 import (
 	"bytes"
-	"context"
 	"crypto"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"time"
 
@@ -18,6 +15,10 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/trust/admission"
+	"github.com/a2agate/a2agate/internal/trust/check"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -141,28 +142,28 @@ func (r *keyring) perform(at time.Time, entry trust.Entry) error {
 	if err != nil {
 		return err
 	}
-	lookup := trust.Lookup{Transport: fixedBody(agent.served.json)}
-	if lookup.Route, err = policy.Route(rehearsalURL); err != nil {
+	// A client may raise its limits, so a long chain is not one that all refuse.
+	limits := check.Limits(trust.Limits{ChainLinks: 64}.WithDefaults())
+	a := &admission.Admission{Settings: check.NewSettings(limits, 0), Served: agent.served.json, Now: at}
+	if a.Route, err = resolver.Route(policy, rehearsalURL); err != nil {
 		return err
 	}
-	// A client may raise its limits, so a long chain is not one that all refuse.
-	resolver := trust.NewResolver(trust.Config{Now: now, Limits: trust.Limits{ChainLinks: 64}})
-	defer resolver.Close()
-	cards := func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
-		return resolver.Card(ctx, lookup, outdated)
-	}
-	if _, err := cards(context.Background(), nil); err != nil || entry.Verify == trust.VerifyCard {
+	card, err := a.Admit() // the key is pinned, so it asks for none
+	if err != nil || entry.Verify == trust.VerifyCard {
 		return err
 	}
 	claim, sent, err := agent.rehearseReply(at)
-	if err == nil {
-		_, err = trust.Judge(context.Background(), cards, claim, sent)
+	if err != nil {
+		return err
 	}
-	return err
+	if failure := gate.Judge(card, claim, sent, at).Failure; failure != nil {
+		return failure
+	}
+	return nil
 }
 
 // rehearseReply seals the answer to a message, as for any caller.
-func (s *Signer) rehearseReply(at time.Time) (claim trust.Claim, sent trust.Sent, _ error) {
+func (s *Signer) rehearseReply(at time.Time) (claim gate.Claim, sent gate.Sent, _ error) {
 	request, err := RequestDigest(a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart("Ready?")))
 	if err != nil {
 		return claim, sent, err
@@ -177,24 +178,17 @@ func (s *Signer) rehearseReply(at time.Time) (claim trust.Claim, sent trust.Sent
 		return claim, sent, err
 	}
 	reply := served[0].(*a2a.Message)
-	return trust.Claim{Message: reply, Direct: true, Metadata: reply.Metadata},
-		trust.Sent{Requests: []trust.Request{{Digest: request}}, First: at}, nil
-}
-
-// fixedBody answers every request alike, with no network.
-type fixedBody []byte
-
-func (b fixedBody) RoundTrip(req *http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(b)), Request: req}, nil
+	return gate.Claim{Message: reply, Direct: true, Metadata: reply.Metadata},
+		gate.Sent{Requests: []gate.Request{{Digest: request}}, First: at}, nil
 }
 
 // advise rewrites a refusal, which speaks to a client, for the keys' owner.
 func advise(err error) error {
-	refusal, ok := errors.AsType[*trust.Error](err)
+	refusal, ok := errors.AsType[*check.Failure](err)
 	if !ok {
 		return err
 	}
-	told := *refusal
+	told := resolver.Error(refusal)
 	told.Agent = ""
 	switch told.Code {
 	case trust.ChainKeyUsage:
@@ -212,5 +206,5 @@ func advise(err error) error {
 	case trust.SignatureInvalid, trust.CardSignatureInvalid:
 		told.Hint = "check that the key service signs with the key that it shows, and doesn't hash the digest again"
 	}
-	return fmt.Errorf("clients would refuse what it signs: %w", &told)
+	return fmt.Errorf("clients would refuse what it signs: %w", told)
 }

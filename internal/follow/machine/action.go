@@ -5,6 +5,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -19,7 +20,7 @@ type Action interface{ action() }
 type Observation struct {
 	Event  a2a.Event // beside an error, what could be read of one: good only for its ids
 	Stream Stream
-	Result *trust.Result
+	Result *gate.Result
 	Known  *streaming.Checkpoint
 	Err    error
 	// Backoff is the least wait before the request that met Err may be made again.
@@ -59,7 +60,7 @@ type Sleep struct{ Least, Most time.Duration }
 
 // Judge takes a claim through the gate: Result, or a refusal or no verdict as Err.
 type Judge struct {
-	Claim      trust.Claim
+	Claim      gate.Claim
 	Checkpoint *streaming.Checkpoint // not to be changed
 	Named      a2a.TaskInfo          // the ids that the client itself gave
 	Messages   []*a2a.Message        // those sent from this process, for a receipt

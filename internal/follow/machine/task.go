@@ -11,9 +11,9 @@ import (
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/task"
-	"github.com/a2agate/a2agate/trust"
 )
 
 // ErrForeignEvent matches an event that names another task or context.
@@ -197,9 +197,9 @@ func (t *Task) checkSize() error {
 }
 
 // Claim returns what an unjudged task offers the gate.
-func (t *Task) Claim() trust.Claim {
+func (t *Task) Claim() gate.Claim {
 	v := &t.view
-	claim := trust.Claim{
+	claim := gate.Claim{
 		TaskID: v.Info.TaskID, ContextID: v.Info.ContextID,
 		Artifacts: t.artifacts, Message: v.Status.Message, Direct: v.Direct, Metadata: t.sealed,
 	}
@@ -210,9 +210,9 @@ func (t *Task) Claim() trust.Claim {
 }
 
 // Complete gives an unjudged task the gate's result, and is the only way to task.StateCompleted.
-func (t *Task) Complete(result *trust.Result) {
+func (t *Task) Complete(result *gate.Result) {
 	if t.State() == task.StateUnjudged {
-		pieces := t.strays > 1 && result.Evidence().Assurance != trust.VerifyArtifacts
+		pieces := t.strays > 1 && result.Grounds().Seal == nil
 		t.view.State, t.view.Result = int(task.StateCompleted), new(opaque.Wrap(view.Result{Judged: result, Pieces: pieces}))
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -29,7 +31,7 @@ func TestMain(m *testing.M) {
 
 // sealed returns a task of two parts, "0 " and "1 ", as a real agent sealed it,
 // and a way to get that agent's card.
-func sealed(t *testing.T) (*a2a.Task, trust.CardFunc) {
+func sealed(t *testing.T) (*a2a.Task, resolver.CardFunc) {
 	vendor := agenttest.Start()
 	t.Cleanup(vendor.Close)
 	result, err := a2aclient.NewJSONRPCTransport(vendor.URL+"/jsonrpc", vendor.HTTPClient()).SendMessage(t.Context(), a2aclient.ServiceParams{a2a.SvcParamVersion: {"1.0"}},
@@ -37,14 +39,14 @@ func sealed(t *testing.T) (*a2a.Task, trust.CardFunc) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	route, err := vendor.Policy().Route(vendor.URL)
+	route, err := resolver.Route(vendor.Policy(), vendor.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
-	resolver := trust.NewResolver(trust.Config{})
-	t.Cleanup(resolver.Close)
-	return result.(*a2a.Task), func(ctx context.Context, outdated *trust.Card) (*trust.Card, error) {
-		return resolver.Card(ctx, trust.Lookup{Route: route, Transport: vendor.HTTPClient().Transport}, outdated)
+	cards := resolver.New(resolver.Config{})
+	t.Cleanup(cards.Close)
+	return result.(*a2a.Task), func(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
+		return cards.Card(ctx, resolver.Lookup{Route: route, Transport: vendor.HTTPClient().Transport}, outdated)
 	}
 }
 
@@ -95,7 +97,7 @@ func TestNoSequenceOfEventsCompletesATaskWithoutTheGate(t *testing.T) {
 				if judged = m.State() == task.StateUnjudged; !judged {
 					break
 				}
-				if result, refusal := trust.Judge(t.Context(), cards, m.Claim(), trust.Sent{Joined: true}); refusal != nil {
+				if result, refusal := resolver.Judge(t.Context(), cards, m.Claim(), gate.Sent{Joined: true}); refusal != nil {
 					m.End(refusal)
 				} else {
 					m.Complete(result)

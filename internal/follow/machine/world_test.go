@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/trust"
@@ -240,7 +241,7 @@ func (w *world) judge(a machine.Judge) (seen machine.Observation) {
 	case text != w.agent.answer():
 		w.failf("the result is %q, and the agent's answer %q", text, w.agent.answer())
 	default:
-		seen.Result, w.passed = new(trust.Result), true
+		seen.Result, w.passed = new(gate.Result), true
 	}
 	return seen
 }

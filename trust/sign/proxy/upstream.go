@@ -23,6 +23,7 @@ import (
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )
@@ -96,7 +97,11 @@ func (u *upstream) whenOlder(age time.Duration, read func() error) error {
 func (u *upstream) discover(ctx context.Context, retries *attempt.Policy) (card *a2a.AgentCard, err error) {
 	served := u.config.Card
 	if served == nil {
-		if served, err = u.fetchCard(ctx, retries); err != nil {
+		ctx, cancel := context.WithTimeout(ctx, cardTimeout)
+		defer cancel()
+		most := limit.Error{Option: "a card's size", Max: maxCardBytes}
+		fetcher := resolver.Fetcher{Transport: u.transport, Retry: retries, Version: u.config.Version, Limit: most}
+		if served, err = fetcher.Card(ctx, profile.CardURLs(u.base.String())); err != nil {
 			return nil, fmt.Errorf("%w at %s: %w", ErrNoCard, origin.Of(u.base), err)
 		}
 	}
@@ -110,48 +115,13 @@ func (u *upstream) discover(ctx context.Context, retries *attempt.Policy) (card 
 	if len(faces) == 0 {
 		return nil, errors.New("expected the upstream's card to list a JSON-RPC or REST interface of A2A 1.0 or 0.3, and found none")
 	}
-	return card, u.aim(slices.MinFunc(faces, func(a, b *a2a.AgentInterface) int { return u.rank(a) - u.rank(b) }))
-}
-
-// rank is lower for a better interface. The SDKs disagree on how 0.3 REST
-// encodes a file, so that comes last.
-func (u *upstream) rank(face *a2a.AgentInterface) (rank int) {
-	if face.ProtocolVersion != cmp.Or(u.config.Version, a2a.Version) {
-		rank += 2
-	}
-	if face.ProtocolVersion == oldVersion && face.ProtocolBinding == a2a.TransportProtocolHTTPJSON {
-		rank++
-	}
-	return rank
+	prefer := agentcard.Preference{Version: cmp.Or(u.config.Version, a2a.Version), OldRESTLast: true}
+	return card, u.aim(slices.MinFunc(faces, func(a, b *a2a.AgentInterface) int {
+		return prefer.Rank(a.ProtocolBinding, a.ProtocolVersion) - prefer.Rank(b.ProtocolBinding, b.ProtocolVersion)
+	}))
 }
 
 func once() *attempt.Policy { return attempt.New(retry.Config{Attempts: 1}, nil) }
-
-func (u *upstream) fetchCard(ctx context.Context, retries *attempt.Policy) (served []byte, first error) {
-	ctx, cancel := context.WithTimeout(ctx, cardTimeout)
-	defer cancel()
-	client := &http.Client{Transport: u.transport, CheckRedirect: origin.CheckRedirect}
-	for _, candidate := range profile.CardURLs(u.base.String()) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, candidate, nil)
-		if err != nil {
-			return nil, errors.Unwrap(err)
-		}
-		req.Header.Set(a2a.SvcParamVersion, string(cmp.Or(u.config.Version, a2a.Version)))
-		err = retries.Get(client, req, func(resp *http.Response) (err error) {
-			defer resp.Body.Close()
-			if resp.StatusCode != http.StatusOK {
-				return wire.HTTPError(resp)
-			}
-			served, err = limit.ReadAll(resp.Body, maxCardBytes, "a card's size")
-			return err
-		})
-		if answer, ok := errors.AsType[*wire.Error](err); !ok || answer.HTTPStatus/100 != 4 {
-			return served, err
-		}
-		first = cmp.Or(first, err)
-	}
-	return nil, first
-}
 
 func readCard(served []byte) (*a2a.AgentCard, error) {
 	reader := jsonval.NewReader(bytes.TrimPrefix(served, []byte("\ufeff")), false, maxDepth)

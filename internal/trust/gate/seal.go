@@ -1,0 +1,86 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/trust/check"
+	"github.com/a2agate/a2agate/internal/trust/jws"
+)
+
+// Seal is a parsed seal. Nothing in it is believed before step 12.
+type Seal struct {
+	profile.Seal
+	Text     string // as the agent sent it
+	JWS      jws.Compact
+	SealedAt time.Time
+	places   map[string]int // of the artifacts, by id
+}
+
+// Hash names the result in a lineage.
+func (s *Seal) Hash() string { return digest.Bytes([]byte(s.Text)) }
+
+func parseSeal(text string, maxDepth int) (_ *Seal, err error) {
+	s := &Seal{Text: text}
+	if s.JWS, err = jws.ParseCompact(text, maxDepth); err != nil {
+		return nil, err
+	}
+	if err := checkHeader(s.JWS.Signature); err != nil {
+		return nil, fmt.Errorf("its header: %w", err)
+	}
+	if err := s.readClaims(maxDepth); err != nil {
+		return nil, fmt.Errorf("its payload: %w", err)
+	}
+	if s.CreatedAt == "" {
+		return nil, errors.New("it has no createdAt")
+	}
+	if s.SealedAt, err = check.ParseTime("createdAt", s.CreatedAt); err != nil {
+		return nil, err
+	}
+	s.places = make(map[string]int, len(s.Artifacts))
+	for i, artifact := range s.Artifacts {
+		if s.places[artifact.ID] = i; len(s.places) <= i {
+			return nil, fmt.Errorf("it lists the artifact %s twice", check.Quote(artifact.ID))
+		}
+	}
+	return s, nil
+}
+
+func checkHeader(s jws.Signature) error {
+	for name := range s.Header {
+		if name != "alg" && name != "kid" && name != "typ" {
+			return fmt.Errorf("expected only alg, kid and typ, found %s", check.Quote(name))
+		}
+	}
+	algs := []string{"ES256", "ES384", "EdDSA", "Ed25519", "PS256", "RS256"}
+	switch typ := s.Member("typ"); {
+	case !slices.Contains(algs, s.Alg):
+		return fmt.Errorf("expected the alg ES256, ES384, EdDSA, Ed25519, PS256 or RS256, found %s", check.Quote(s.Alg))
+	case typ != profile.SealType:
+		return fmt.Errorf("expected the typ %s, found %s", profile.SealType, check.Quote(typ))
+	case s.KeyID == "":
+		return errors.New("it has no kid")
+	}
+	return nil
+}
+
+// readClaims leaves strictness and depth to jsonval, as for all that an agent sends.
+func (s *Seal) readClaims(maxDepth int) error {
+	r := jsonval.NewReader(s.JWS.Payload, true, maxDepth)
+	r.Skip()
+	if err := r.Close(); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(s.JWS.Payload, &s.Seal, jsontext.AllowDuplicateNames(true)); err != nil {
+		return errors.New(check.Quote(err.Error()))
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package resolver
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/trust/admission"
+	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/trust/policy"
+	"github.com/a2agate/a2agate/trust"
+)
+
+// Card is an admitted card in a resolver's cache.
+type Card struct {
+	*trust.Card // what a user is shown of admitted
+	admitted    *admission.Card
+	resolver    *Resolver
+	scope       string
+	serial      uint64    // its fetch's place among the resolver's
+	cached      time.Time // until when its Cache-Control lets it be used
+}
+
+// Fresh reports whether the card is inside its window.
+func (c *Card) Fresh() bool { return c != nil && c.resolver != nil && c.freshAt(c.resolver.now()) }
+
+func (c *Card) freshAt(t time.Time) bool { return t.Before(c.admitted.Until) && t.Before(c.cached) }
+
+// Uncallable says why Interfaces is empty, and is otherwise nil.
+func (c *Card) Uncallable() error { return uncallable(c.admitted.Kept) }
+
+// uncallable is no refusal: the agent is where it should be, and speaks only
+// what this client doesn't.
+func uncallable(kept policy.Kept) error {
+	if len(kept.Callable) > 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", a2a.ErrUnsupportedOperation, kept.WhyNone)
+}
+
+// CheckKeys says whether a result could pass the gate now. It returns nil if a
+// declared key passes steps 5 and 7 to 11, or the card's level waives seals, and
+// otherwise the first key's [*trust.Error]. It does no I/O, and a card walks each chain
+// once, so it is cheap to call before every send.
+func (c *Card) CheckKeys() (first error) {
+	if c.Assurance() != trust.VerifyArtifacts {
+		return nil
+	}
+	d := diagnosis{trust.Diagnosis{Provenance: c.Provenance(), Assurance: trust.VerifyArtifacts}}
+	if failure := gate.DeclaresKey(c.admitted.Keys); failure != nil {
+		return public(failure, d.Agent)
+	}
+	for _, key := range c.admitted.Keys {
+		checks := d.key(key, c.resolver.now()).Checks
+		failed := slices.IndexFunc(checks, func(c trust.Check) bool { return c.Err != nil })
+		if failed < 0 {
+			return nil
+		}
+		first = cmp.Or(first, checks[failed].Err)
+	}
+	return first
+}
