@@ -56,7 +56,9 @@ func (l *conn) withCard(k selection, card *resolver.Card) *selection {
 	signs := card.Assurance() == trust.VerifyArtifacts
 	k.endpoint = &binding.Endpoint{
 		URL: k.chosen.URL, Version: k.chosen.Version,
-		Decoder:    wire.Decoder{Strict: signs, MaxDepth: c.limits.JSONDepth, TaskBytes: c.limits.TaskBytes, Base64Twice: l.base64Twice},
+		Decoder: wire.Decoder{
+			Strict: signs, RawData: true, MaxDepth: c.limits.JSONDepth, TaskBytes: c.limits.TaskBytes, Base64Twice: l.base64Twice,
+		},
 		ReplyBytes: c.limits.ReplyBytes, Timeouts: c.timeouts, Retry: k.remote.retry,
 		Activated: func(uris []string) { l.activated.Store(&uris) },
 		Network:   k.network, Prepare: l.preparer(k.lookup.Route, card, k.chosen.Binding == a2a.TransportProtocolGRPC), Attempt: l.observeAttempts(k.chosen.Binding),

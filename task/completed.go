@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/trust/gate"
@@ -20,6 +21,7 @@ import (
 // Completed is a result that has passed the gate, at the assurance that its
 // Evidence gives. Only the gate makes one, and the zero value holds nothing.
 // Its methods return the caller's own copies, which share only a file's bytes.
+// Each call builds its data's values anew; [Completed.Decode] needs none.
 type Completed opaque.Value[view.Result]
 
 func (c *Completed) view() view.Result {
@@ -41,17 +43,17 @@ func (c *Completed) ContextID() string { return c.judged().ContextID() }
 
 // Artifacts returns the result's artifacts.
 func (c *Completed) Artifacts() []*a2a.Artifact {
-	return view.Each(c.judged().Artifacts(), view.Artifact)
+	return clone.Each(c.judged().Artifacts(), c.view().Copies.Artifact)
 }
 
 // Message returns the final status message or the direct reply, if any.
-func (c *Completed) Message() *a2a.Message { return view.Message(c.judged().Message()) }
+func (c *Completed) Message() *a2a.Message { return c.view().Copies.Message(c.judged().Message()) }
 
 // Direct reports whether the agent replied with a message, and ran no task.
 func (c *Completed) Direct() bool { return c.judged().Direct() }
 
 // Parts returns the parts of the artifacts or, without any, of the message.
-func (c *Completed) Parts() []*a2a.Part { return view.Each(c.judged().Parts(), view.Part) }
+func (c *Completed) Parts() []*a2a.Part { return c.view().Copies.Parts(c.judged().Parts()) }
 
 // Evidence says who vouches for the result, and how far.
 func (c *Completed) Evidence() trust.Evidence {
@@ -77,7 +79,8 @@ func (c *Completed) Text() string {
 	var pieces []string
 	for _, a := range artifacts {
 		start := len(pieces)
-		if pieces = appendText(pieces, a.Parts); !c.view().Pieces && start > 0 && len(pieces) > start && needsBreak(pieces[start-1], pieces[start]) {
+		pieces = appendText(pieces, a.Parts)
+		if !c.view().Pieces && start > 0 && len(pieces) > start && needsBreak(pieces[start-1], pieces[start]) {
 			pieces[start-1] += "\n"
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/view"
@@ -38,7 +39,16 @@ func (s Snapshot) Result() *Completed { return (*Completed)(s.view().Result) }
 
 // Err returns why a task is failed, canceled or rejected: a *trust.Error where
 // the gate refused it, and a *FailedError where the agent ended it.
-func (s Snapshot) Err() error { return s.view().Err }
+func (s Snapshot) Err() error {
+	switch err := s.view().Err.(type) { //nolint:errorlint // only an error that isn't wrapped can be copied
+	case *FailedError:
+		return &FailedError{TaskID: err.TaskID, State: err.State, Message: clone.Deep.Message(err.Message)}
+	case *trust.Error:
+		return new(*err)
+	default:
+		return err
+	}
+}
 
 // Unverified is what an agent said of a task that no seal covers.
 type Unverified struct {
@@ -57,12 +67,13 @@ func (s Snapshot) Unverified() (u Unverified) {
 	if s.State() == StateUnjudged {
 		return u
 	}
-	u.Artifacts, u.History, u.Metadata = view.Each(v.Artifacts, view.Artifact), view.Each(v.History, view.Message), view.Object(v.Metadata)
+	u.Artifacts, u.History = clone.Each(v.Artifacts, v.Copies.Artifact), clone.Each(v.History, v.Copies.Message)
+	u.Metadata = v.Copies.Object(v.Metadata)
 	if at := v.Status.Timestamp; at != nil {
 		u.Timestamp = new(*at)
 	}
 	if s.State() != StateCompleted {
-		u.Message = view.Message(v.Status.Message)
+		u.Message = v.Copies.Message(v.Status.Message)
 	}
 	return u
 }
@@ -97,7 +108,9 @@ func (s Snapshot) withVerdict(metadata map[string]any) map[string]any {
 	if refusal, ok := errors.AsType[*trust.Error](s.Err()); ok {
 		out[VerdictKey] = map[string]any{"code": string(refusal.Code), "message": refusal.Error()}
 	} else if s.State() == StateUnjudged {
-		out[VerdictKey] = map[string]any{"code": "UNJUDGED", "message": "the agent calls the task completed, and its result has not been judged: get the task"}
+		out[VerdictKey] = map[string]any{
+			"code": "UNJUDGED", "message": "the agent calls the task completed, and its result has not been judged: get the task",
+		}
 	} else if s.Result() != nil {
 		e := s.Result().Evidence()
 		verdict := map[string]any{"assurance": string(e.Assurance), "provider": e.Provider, "peer": e.Peer, "relayed": e.Relayed}

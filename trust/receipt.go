@@ -6,11 +6,11 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/policy"
 	"github.com/a2agate/a2agate/internal/trust/receipt"
-	"github.com/a2agate/a2agate/internal/view"
 )
 
 // ReceiptOptions choose what a receipt holds.
@@ -72,8 +72,8 @@ func newProof(found receipt.Verified, recorderTrusted bool) *Proof {
 		ResultID: digest.Bytes(seal.JWS.Input), SealHash: seal.Hash(), SealedAt: seal.SealedAt,
 		Interface: seal.Agent, Tenant: seal.Tenant, TaskID: result.TaskID(), ContextID: result.ContextID(),
 		RequestDigests: seal.Requests, ArtifactDigests: map[a2a.ArtifactID]string{}, MessageDigest: seal.Message,
-		HasContent: found.HasContent, Requests: view.Each(found.Requests, view.Message),
-		Artifacts: view.Each(result.Artifacts(), view.Artifact), Message: view.Message(result.Message()),
+		HasContent: found.HasContent, Requests: clone.Each(found.Requests, clone.Deep.Message),
+		Artifacts: clone.Each(result.Artifacts(), clone.Deep.Artifact), Message: clone.Deep.Message(result.Message()),
 		FirstSentAt: g.Sent.First, JudgedAt: g.JudgedAt, Recorder: found.Recorder, RecorderTrusted: recorderTrusted,
 		sealHashes: []string{seal.Hash()},
 	}

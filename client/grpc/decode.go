@@ -1,45 +1,124 @@
 package grpc
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
+	v03 "github.com/a2aproject/a2a-go/a2apb"
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	v1 "github.com/a2aproject/a2a-go/v2/a2apb/v1"
-	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
-// The numbers in this file and in decode_content.go are those of a2a.proto. Both
-// versions have the same, but where r.old is asked.
-
 func (r *reader) reply(op wire.Op, b []byte) (reply wire.Reply) {
-	switch op {
+	switch f := whole(b); op {
 	case wire.Send, wire.SendStreaming, wire.Subscribe:
-		reply.Event = r.event(whole(b))
+		reply.Event = r.event(f)
 	case wire.GetTask, wire.CancelTask:
 		if len(b) > 0 {
-			reply.Event = r.task(whole(b))
+			reply.Event = r.task(f)
 		}
 	case wire.ListTasks:
-		reply = r.page(whole(b))
+		tasks := func(f field) { reply.Tasks = append(reply.Tasks, r.task(f)) }
+		if r.old {
+			r.read(f, tasks, &reply.NextPageToken, &reply.TotalSize)
+		} else {
+			r.read(f, tasks, &reply.NextPageToken, &reply.PageSize, &reply.TotalSize)
+		}
 	case wire.CreatePushConfig, wire.GetPushConfig:
-		reply.Configs = []*a2a.PushConfig{r.pushConfig(b)}
+		reply = r.pushConfigs(r.asJSON(b, new(v1.TaskPushNotificationConfig), new(v03.TaskPushNotificationConfig)))
 	case wire.ListPushConfigs:
-		reply = r.pushConfigs(whole(b))
-	case wire.GetExtendedCard:
-		reply.Card = r.card(b)
+		reply = r.pushConfigs(r.asJSON(b, new(v1.ListTaskPushNotificationConfigsResponse), new(v03.ListTaskPushNotificationConfigResponse)))
+	case wire.GetExtendedCard: // whose signature is checked against JSON
+		reply.Card = r.asJSON(b, new(v1.AgentCard), new(v03.AgentCard))
 	}
 	return reply
+}
+
+// asJSON returns the ProtoJSON of a reply that holds no content, by way of its generated type in 1.0 or 0.3.
+func (r *reader) asJSON(b []byte, m, old proto.Message) []byte {
+	if r.old {
+		m = old
+	}
+	r.check(proto.Unmarshal(b, m))
+	b, err := protojson.Marshal(m)
+	r.check(err)
+	return b
+}
+
+func (r *reader) pushConfigs(text []byte) wire.Reply {
+	reply, err := r.Decode(text)
+	r.err = cmp.Or(r.err, err)
+	return reply
+}
+
+// read stores a message's field 1 in the first of targets, field 2 in the second
+// and so on, so each call lists its targets in the order of a2a.proto.
+func (r *reader) read(message field, targets ...any) {
+	for id, f := range r.fields(message) {
+		if int(id) <= len(targets) {
+			r.store(targets[id-1], f)
+		}
+	}
+}
+
+// These are targets for a part's content.
+type (
+	urlPart a2a.Part
+	rawPart a2a.Part
+)
+
+// store reads f as its target's type says. As in protobuf, a field that comes
+// twice adds to a list, a message or an object.
+func (r *reader) store(target any, f field) {
+	switch t := target.(type) {
+	case *string:
+		*t = r.text(f)
+	case *a2a.TaskID:
+		*t = a2a.TaskID(r.text(f))
+	case *bool:
+		*t = r.number(f) != 0
+	case *int:
+		*t = int(r.number(f))
+	case *[]string:
+		r.spend(limit.ValueCost)
+		*t = append(*t, r.text(f))
+	case *map[string]any:
+		*t = r.metadata(*t, f)
+	case *a2a.ContentParts:
+		*t = append(*t, r.part(f))
+	case *a2a.TaskStatus:
+		r.read(f, &t.State, &t.Message, &t.Timestamp)
+	case *a2a.TaskState:
+		*t = wire.ParseState(v1.TaskState_name[int32(r.number(f))])
+	case **a2a.Message:
+		*t = r.message(*t, f)
+	case **time.Time:
+		var at timestamppb.Timestamp
+		if r.check(proto.Unmarshal(r.bytes(f), &at)); at.IsValid() { // one that is out of range is dropped
+			*t = new(at.AsTime())
+		}
+	case *urlPart:
+		t.Content = a2a.URL(r.text(f))
+	case *rawPart:
+		t.Content = r.raw(f)
+	case func(field):
+		t(f)
+	}
 }
 
 // event reads a StreamResponse, or a SendMessageResponse, which is its first half.
 func (r *reader) event(response field) (event a2a.Event) {
 	for id, f := range r.fields(response) {
 		if id <= 4 && event != nil {
-			r.fail(errors.New("it holds two events where one belongs"))
+			r.check(errors.New("it holds two events where one belongs"))
 		}
 		switch id {
 		case 1:
@@ -47,116 +126,95 @@ func (r *reader) event(response field) (event a2a.Event) {
 		case 2:
 			event = r.message(nil, f)
 		case 3:
-			event = r.statusUpdate(f)
+			e := new(a2a.TaskStatusUpdateEvent)
+			if event = e; r.old {
+				r.read(f, &e.TaskID, &e.ContextID, &e.Status, nil, &e.Metadata)
+			} else {
+				r.read(f, &e.TaskID, &e.ContextID, &e.Status, &e.Metadata)
+			}
 		case 4:
-			event = r.artifactUpdate(f)
+			e := new(a2a.TaskArtifactUpdateEvent)
+			artifact := func(f field) { e.Artifact = r.artifact(e.Artifact, f) }
+			r.read(f, &e.TaskID, &e.ContextID, artifact, &e.Append, &e.LastChunk, &e.Metadata)
+			event = e
 		}
 	}
 	return event
 }
 
-func (r *reader) page(page field) (reply wire.Reply) {
-	for id, f := range r.fields(page) {
-		switch {
-		case id == 1:
-			reply.Tasks = append(reply.Tasks, r.task(f))
-		case id == 2:
-			reply.NextPageToken = r.text(f)
-		case id == r.pick(4, 3):
-			reply.TotalSize = int(r.number(f))
-		case id == 3:
-			reply.PageSize = int(r.number(f))
-		}
-	}
-	return reply
-}
-
-func (r *reader) pick(current, old protowire.Number) protowire.Number {
-	if r.old {
-		return old
-	}
-	return current
-}
-
-func (r *reader) task(task field) *a2a.Task {
+func (r *reader) task(f field) *a2a.Task {
 	t := new(a2a.Task)
-	for id, f := range r.fields(task) {
-		switch id {
-		case 1:
-			t.ID = a2a.TaskID(r.text(f))
-		case 2:
-			t.ContextID = r.text(f)
-		case 3:
-			r.status(&t.Status, f)
-		case 4:
-			t.Artifacts = append(t.Artifacts, r.artifact(nil, f))
-		case 5:
-			r.optional = true
-			t.History = append(t.History, r.message(nil, f))
-			r.optional = false
-		case 6:
-			t.Metadata = r.object(t.Metadata, f, 0)
-		}
+	artifacts := func(f field) { t.Artifacts = append(t.Artifacts, r.artifact(nil, f)) }
+	history := func(f field) {
+		r.optional = true
+		t.History = append(t.History, r.message(nil, f))
+		r.optional = false
 	}
+	r.read(f, &t.ID, &t.ContextID, &t.Status, artifacts, history, &t.Metadata)
 	return t
 }
 
-func (r *reader) statusUpdate(update field) *a2a.TaskStatusUpdateEvent {
-	e := new(a2a.TaskStatusUpdateEvent)
-	for id, f := range r.fields(update) {
-		switch id {
-		case 1:
-			e.TaskID = a2a.TaskID(r.text(f))
-		case 2:
-			e.ContextID = r.text(f)
-		case 3:
-			r.status(&e.Status, f)
-		case r.pick(4, 5):
-			e.Metadata = r.object(e.Metadata, f, 0)
-		}
+var roles = map[v1.Role]a2a.MessageRole{v1.Role_ROLE_USER: a2a.MessageRoleUser, v1.Role_ROLE_AGENT: a2a.MessageRoleAgent}
+
+// message adds to m, unless that is nil.
+func (r *reader) message(m *a2a.Message, f field) *a2a.Message {
+	if m == nil {
+		m = new(a2a.Message)
+		r.spend(limit.MessageCost)
 	}
-	return e
+	var references []string
+	role := func(f field) { m.Role = roles[v1.Role(r.number(f))] }
+	r.read(f, &m.ID, &m.ContextID, &m.TaskID, role, &m.Parts, &m.Metadata, &m.Extensions, &references)
+	m.ReferenceTasks = append(m.ReferenceTasks, texts[a2a.TaskID](references)...)
+	return m
 }
 
-func (r *reader) artifactUpdate(update field) *a2a.TaskArtifactUpdateEvent {
-	e := new(a2a.TaskArtifactUpdateEvent)
-	for id, f := range r.fields(update) {
-		switch id {
-		case 1:
-			e.TaskID = a2a.TaskID(r.text(f))
-		case 2:
-			e.ContextID = r.text(f)
-		case 3:
-			e.Artifact = r.artifact(e.Artifact, f)
-		case 4:
-			e.Append = r.flag(f)
-		case 5:
-			e.LastChunk = r.flag(f)
-		case 6:
-			e.Metadata = r.object(e.Metadata, f, 0)
-		}
+// artifact adds to a, unless that is nil.
+func (r *reader) artifact(a *a2a.Artifact, f field) *a2a.Artifact {
+	if a == nil {
+		a = new(a2a.Artifact)
+		r.spend(limit.ContainerCost)
 	}
-	return e
+	if id := (*string)(&a.ID); r.old {
+		r.read(f, id, nil, &a.Name, &a.Description, &a.Parts, &a.Metadata, &a.Extensions)
+	} else {
+		r.read(f, id, &a.Name, &a.Description, &a.Parts, &a.Metadata, &a.Extensions)
+	}
+	return a
 }
 
-func (r *reader) status(s *a2a.TaskStatus, status field) {
-	for id, f := range r.fields(status) {
-		switch id {
-		case 1:
-			s.State = wire.ParseState(v1.TaskState_name[int32(r.number(f))])
-		case 2:
-			s.Message = r.message(s.Message, f)
-		case 3:
-			s.Timestamp = r.instant(f)
+// part leaves a signing agent's part that has no content so, for the gate to refuse.
+func (r *reader) part(f field) *a2a.Part {
+	p := new(a2a.Part)
+	r.spend(limit.PartCost)
+	text := func(f field) { p.Content = a2a.Text(r.text(f)) }
+	if r.old {
+		file := func(f field) { r.read(f, (*urlPart)(p), (*rawPart)(p), &p.MediaType, &p.Filename) }
+		data := func(f field) {
+			p.Content = a2a.Data{Value: map[string]any{}}
+			r.read(f, func(f field) { p.Content = a2a.Data{Value: r.json(f, r.object)} })
 		}
+		r.read(f, text, file, data, &p.Metadata)
+		if data, ok := p.Content.(a2a.Data); ok {
+			p.Content = a2a.Data{Value: wire.UnwrapData(data.Value, p.Metadata)}
+		}
+	} else {
+		data := func(f field) { p.Content = a2a.Data{Value: r.json(f, r.value)} }
+		r.read(f, text, (*rawPart)(p), (*urlPart)(p), data, &p.Metadata, &p.Filename, &p.MediaType)
 	}
+	if p.Content == nil && (!r.Strict || r.optional) {
+		p.Content = a2a.Text("")
+	}
+	return p
 }
 
-// instant drops a timestamp that is out of range.
-func (r *reader) instant(f field) *time.Time {
-	var t timestamppb.Timestamp
-	if r.unmarshal(r.bytes(f), &t); !t.IsValid() {
-		return nil
+func (r *reader) raw(f field) a2a.Raw {
+	if !r.old || !r.Base64Twice {
+		return append(a2a.Raw{}, r.bytes(f)...)
 	}
-	return new(t.AsTime())
+	b, err := wire.DecodeBase64(r.bytes(f))
+	if err != nil && !r.optional {
+		r.check(option.Errorf("WithBase64FileBytes", "a file's bytes aren't the base64 text that WithBase64FileBytes says: %w", err))
+	}
+	return b
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 )
@@ -92,6 +93,26 @@ func drawReply(t *rapid.T) (sample, proto.Message, []byte) {
 	return s, m.Interface(), b
 }
 
+// plain gives a reply's data parts the values that their text stands for.
+func plain(reply wire.Reply) wire.Reply {
+	tasks := reply.Tasks
+	switch e := reply.Event.(type) {
+	case *a2a.Task:
+		tasks = append(tasks, e)
+	case *a2a.Message:
+		reply.Event = clone.Deep.Message(e)
+	case *a2a.TaskStatusUpdateEvent:
+		e.Status.Message = clone.Deep.Message(e.Status.Message)
+	case *a2a.TaskArtifactUpdateEvent:
+		e.Artifact = clone.Deep.Artifact(e.Artifact)
+	}
+	for _, t := range tasks {
+		t.Artifacts, t.History = clone.Each(t.Artifacts, clone.Deep.Artifact), clone.Each(t.History, clone.Deep.Message)
+		t.Status.Message = clone.Deep.Message(t.Status.Message)
+	}
+	return reply
+}
+
 // This is what ties the reader's field numbers to the generated types.
 func TestAReplyReadsTheSameAsItsProtoJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -103,7 +124,7 @@ func TestAReplyReadsTheSameAsItsProtoJSON(t *testing.T) {
 		want, err := r.Decode([]byte(protojson.Format(m)))
 		got := r.reply(s.op, b)
 		clear(b) // the buffer is used again
-		gotJSON, gotErr := json.Marshal(got)
+		gotJSON, gotErr := json.Marshal(plain(got))
 		wantJSON, wantErr := json.Marshal(want)
 		if err = errors.Join(err, r.err, gotErr, wantErr); err != nil || string(gotJSON) != string(wantJSON) {
 			t.Fatalf("error %v, got\n%s\nwant\n%s", err, gotJSON, wantJSON)

@@ -1,6 +1,7 @@
 package grpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,8 @@ func (s *stream) explain(err error) error {
 	}
 	// What follows is grpc-go's own account of the stream, which exists only as text.
 	answer := &wire.Error{Message: st.Message()}
-	if _, err := fmt.Sscanf(st.Message(), "unexpected HTTP status code received from server: %d", &answer.HTTPStatus); err == nil && answer.HTTPStatus != http.StatusOK {
+	_, err = fmt.Sscanf(st.Message(), "unexpected HTTP status code received from server: %d", &answer.HTTPStatus)
+	if err == nil && answer.HTTPStatus != http.StatusOK {
 		answer.Message = "" // a gateway's page
 		if answer.HTTPStatus == http.StatusNotFound {
 			answer.Assume(a2a.ErrMethodNotFound)
@@ -108,7 +110,7 @@ func (s *stream) answer(st *status.Status) *wire.Error {
 func (s *stream) detail(packed *anypb.Any) any {
 	if packed.MessageIs((*structpb.Struct)(nil)) {
 		r := &reader{Decoder: s.endpoint.Decoder}
-		if object := r.object(nil, whole(packed.Value), 0); r.err == nil {
+		if object := r.metadata(nil, whole(packed.Value)); r.err == nil {
 			object["@type"] = packed.TypeUrl
 			return object
 		}
@@ -120,31 +122,27 @@ func (s *stream) detail(packed *anypb.Any) any {
 	return map[string]any{"@type": packed.TypeUrl}
 }
 
-// httpStatus is the mapping in google/rpc/code.proto, which the retry rules go by.
+// httpStatuses is the mapping in google/rpc/code.proto, which the retry rules go by, less the codes that are 500.
+var httpStatuses = map[codes.Code]int{
+	codes.InvalidArgument:    http.StatusBadRequest,
+	codes.FailedPrecondition: http.StatusBadRequest,
+	codes.OutOfRange:         http.StatusBadRequest,
+	codes.Unauthenticated:    http.StatusUnauthorized,
+	codes.PermissionDenied:   http.StatusForbidden,
+	codes.NotFound:           http.StatusNotFound,
+	codes.AlreadyExists:      http.StatusConflict,
+	codes.Aborted:            http.StatusConflict,
+	codes.Canceled:           499,
+	codes.Unimplemented:      http.StatusNotImplemented,
+	codes.Unavailable:        http.StatusServiceUnavailable,
+	codes.DeadlineExceeded:   http.StatusGatewayTimeout,
+}
+
 func httpStatus(st *status.Status) int {
-	switch st.Code() {
-	case codes.InvalidArgument, codes.FailedPrecondition, codes.OutOfRange:
-		return http.StatusBadRequest
-	case codes.Unauthenticated:
-		return http.StatusUnauthorized
-	case codes.PermissionDenied:
-		return http.StatusForbidden
-	case codes.NotFound:
-		return http.StatusNotFound
-	case codes.AlreadyExists, codes.Aborted:
-		return http.StatusConflict
-	case codes.ResourceExhausted:
+	if st.Code() == codes.ResourceExhausted {
 		return exhaustedStatus(strings.ToLower(st.Message()))
-	case codes.Canceled:
-		return 499
-	case codes.Unimplemented:
-		return http.StatusNotImplemented
-	case codes.Unavailable:
-		return http.StatusServiceUnavailable
-	case codes.DeadlineExceeded:
-		return http.StatusGatewayTimeout
 	}
-	return http.StatusInternalServerError
+	return cmp.Or(httpStatuses[st.Code()], http.StatusInternalServerError)
 }
 
 // exhaustedStatus tells a rate limit from a message that is too large, for which

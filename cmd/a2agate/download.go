@@ -65,6 +65,7 @@ func (p *printer) download(s task.Snapshot, dir string, options client.DownloadO
 		return usagef("--dir: %w", err)
 	}
 	defer into.Close()
+	s = forPrinting(s)
 	artifacts := s.Result().Artifacts()
 	if len(artifacts) == 0 {
 		artifacts = []*a2a.Artifact{{Name: "message", Parts: s.Result().Parts()}}

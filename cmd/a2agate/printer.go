@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/opaque"
+	taskview "github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -131,6 +133,7 @@ func (p *printer) nextStep(s task.Snapshot) string {
 // shown returns a task or a direct reply as it may be printed: with this
 // command's verdict and no other.
 func (p *printer) shown(s task.Snapshot) a2a.Event {
+	s = forPrinting(s)
 	result := s.A2A()
 	t, isTask := result.(*a2a.Task)
 	if !isTask {
@@ -155,12 +158,17 @@ func (p *printer) shown(s task.Snapshot) a2a.Event {
 	return t
 }
 
+// forPrinting spares parsing a task's data only to write it again.
+func forPrinting(s task.Snapshot) task.Snapshot {
+	return task.Snapshot(taskview.ForPrinting(opaque.Value[taskview.Task](s)))
+}
+
 func onlyVerdict(metadata map[string]any) map[string]any {
 	return map[string]any{task.VerdictKey: metadata[task.VerdictKey]}
 }
 
 func (p *printer) print(result a2a.Event, s task.Snapshot) error {
-	if !wantsJSON(p.cmd) {
+	if s = forPrinting(s); !wantsJSON(p.cmd) {
 		p.progress.stop()
 		p.renderResult(result, s)
 		return p.text.finish()

@@ -50,6 +50,8 @@ func TestAStreamedTaskNeverHoldsMuchMoreThanFourTimesItsLimit(t *testing.T) {
 		"small objects":        {small},
 		"wide objects":         {data(4, members(1000))},
 		"numbers":              {data(8000, "1.5")},
+		"long numbers":         {data(8000, "-1.2345678901234567e-100")},
+		"escapes":              {data(100, `"`+strings.Repeat(`\u0000`, 500)+`"`)},
 		"empty lists":          {data(4000, "[]")},
 		"empty parts":          {parts(2000, `{"text":""}`)},
 		"parts' metadata":      {parts(500, `{"text":"","metadata":{"a":1}}`)},
@@ -68,7 +70,7 @@ func TestAStreamedTaskNeverHoldsMuchMoreThanFourTimesItsLimit(t *testing.T) {
 			before := liveHeap()
 			for i := 0; ; i++ {
 				text := strings.ReplaceAll(events[min(i, len(events)-1)], "#", fmt.Sprint(i))
-				reply, err := wire.Decoder{MaxDepth: 128, TaskBytes: taskBytes}.Decode([]byte(text))
+				reply, err := wire.Decoder{RawData: true, MaxDepth: 128, TaskBytes: taskBytes}.Decode([]byte(text))
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -78,7 +80,12 @@ func TestAStreamedTaskNeverHoldsMuchMoreThanFourTimesItsLimit(t *testing.T) {
 					}
 					return
 				}
-				if used := liveHeap() - before; used > 5*taskBytes {
+				var values []*a2a.Artifact
+				if strings.Contains(text, `"data"`) { // which is held as text, until a caller asks for its values
+					values = held.Snapshot().Unverified().Artifacts
+				}
+				used := liveHeap() - before
+				if runtime.KeepAlive(values); used > 5*taskBytes {
 					t.Fatalf("after %d events, the task holds %d KiB under a limit of %d", i+1, used/kib, taskBytes/kib)
 				}
 			}

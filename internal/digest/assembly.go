@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"hash"
@@ -18,21 +19,18 @@ import (
 type Assembly struct {
 	order     []*building
 	byID      map[a2a.ArtifactID]*building // nil until there are two
-	dirty     []*building                  // those with parts still to hash
 	size      limit.Size
-	unhashed  int64
 	snapshots int
+	released  bool
 }
 
 type building struct {
 	artifact a2a.Artifact
-	parts    hash.Hash // over the first `hashed` parts, and any that were released
-	hashed   int
-	snapshot int // the one that last carried it
+	released hash.Hash // over the parts that were dropped, if any
+	snapshot int       // the one that last carried it
 	size     limit.Size
-	queued   bool
-	twinned  bool // an earlier artifact has the same id
-	err      error
+	twinned  bool  // an earlier artifact has the same id
+	err      error // of hashing those parts
 }
 
 // Add starts or replaces an artifact or, with appendParts, adds to it. A chunk
@@ -46,7 +44,7 @@ func (s *Assembly) Add(a *a2a.Artifact, appendParts bool) (stray bool) {
 	}
 	stripParts(a.Parts)
 	b.artifact.Parts = append(b.artifact.Parts, a.Parts...)
-	s.queue(b, partsSize(a.Parts).Plus(b.merge(signed(a.Metadata))))
+	s.grow(b, partsSize(a.Parts).Plus(b.merge(signed(a.Metadata))))
 	return false
 }
 
@@ -106,7 +104,7 @@ func (s *Assembly) start(a *a2a.Artifact, last *building, replace bool) *buildin
 	b := last
 	if b != nil && replace {
 		s.size = s.size.Minus(b.size)
-		*b = building{queued: b.queued, twinned: b.twinned}
+		*b = building{twinned: b.twinned}
 	} else {
 		if len(s.order) == 1 && s.byID == nil {
 			s.byID = map[a2a.ArtifactID]*building{s.order[0].artifact.ID: s.order[0]}
@@ -120,46 +118,36 @@ func (s *Assembly) start(a *a2a.Artifact, last *building, replace bool) *buildin
 	b.artifact = *a
 	// a.Parts may lie inside a, and would then keep all of it in memory.
 	b.artifact.Parts, b.artifact.Metadata = slices.Clone(a.Parts), maps.Clone(signed(a.Metadata))
-	s.queue(b, artifactSize(&b.artifact))
+	s.grow(b, artifactSize(&b.artifact))
 	return b
 }
 
 // Size returns the memory that the artifacts take.
 func (s *Assembly) Size() limit.Size { return s.size }
 
-func (s *Assembly) queue(b *building, grown limit.Size) {
+func (s *Assembly) grow(b *building, grown limit.Size) {
 	b.size, s.size = b.size.Plus(grown), s.size.Plus(grown)
-	s.unhashed += max(grown.Weight(), 0)
-	if !b.queued {
-		b.queued, s.dirty = true, append(s.dirty, b)
+	if s.released {
+		b.release()
 	}
 }
 
-// Hash hashes the parts that have been added, once they make a block, so that
-// little is left for Digests.
-func (s *Assembly) Hash() {
-	if s.unhashed >= block {
-		s.hash(false)
+// Release hashes and drops all parts, and those that are added later. It is for a
+// signer, which needs only digests.
+func (s *Assembly) Release() {
+	if !s.released {
+		s.released = true
+		for _, b := range s.order {
+			b.release()
+		}
 	}
 }
 
-// Release hashes all parts and drops them, for a signer, which needs only digests.
-func (s *Assembly) Release() { s.hash(true) }
-
-func (s *Assembly) hash(release bool) {
-	for _, b := range s.dirty {
-		if b.parts == nil {
-			b.parts = sha256.New()
-		}
-		if b.err == nil {
-			b.err = hashParts(b.parts, b.artifact.Parts[b.hashed:])
-		}
-		if release {
-			b.artifact.Parts = nil
-		}
-		b.hashed, b.queued = len(b.artifact.Parts), false
+func (b *building) release() {
+	if b.released == nil {
+		b.released = sha256.New()
 	}
-	s.dirty, s.unhashed = s.dirty[:0], 0
+	b.err, b.artifact.Parts = cmp.Or(b.err, hashParts(b.released, b.artifact.Parts)), nil
 }
 
 // Artifacts returns the artifacts in the order of their first chunks.
@@ -174,19 +162,20 @@ func (s *Assembly) Artifacts() []*a2a.Artifact {
 	return artifacts
 }
 
-// Digests returns the digest of each of Artifacts.
+// Digests hashes each of Artifacts as it is now.
 func (s *Assembly) Digests() ([]string, error) {
 	if s == nil {
 		return nil, nil
 	}
-	s.hash(false)
 	digests := make([]string, len(s.order))
 	for i, b := range s.order {
-		err := b.err
-		if err == nil {
-			digests[i], err = artifactHeader(&b.artifact).digest(b.parts)
+		sum := b.released // to which no part is left to add
+		if sum == nil {
+			sum = sha256.New()
 		}
-		if err != nil {
+		var err error
+		digests[i], err = artifactHeader(&b.artifact).digest(sum, b.artifact.Parts)
+		if err = cmp.Or(b.err, err); err != nil {
 			return nil, fmt.Errorf("artifact %.80q: %w", b.artifact.ID, err)
 		}
 	}

@@ -54,11 +54,10 @@ func TestTheDigestIgnoresHowPartsAreGroupedIntoEvents(t *testing.T) {
 		}
 
 		var s digest.Assembly
-		between := []func(){func() {}, s.Hash, s.Release, func() { _, _ = s.Digests() }}
+		between := []func(){func() {}, s.Release, func() { _, _ = s.Digests() }}
 		for i, chunks := range pending {
 			if rapid.Bool().Draw(t, "replaces a draft") {
 				s.Add(&a2a.Artifact{ID: chunks[0].ID, Description: "draft", Parts: a2a.ContentParts{part(t)}, Metadata: metadata().Draw(t, "metadata")}, false)
-				s.Hash()
 				s.Snapshot(chunks[:1])
 			} else {
 				s.Add(chunks[0], rapid.Bool().Draw(t, "append"))
@@ -69,7 +68,7 @@ func TestTheDigestIgnoresHowPartsAreGroupedIntoEvents(t *testing.T) {
 			if pending = slices.DeleteFunc(pending, func(chunks []*a2a.Artifact) bool { return len(chunks) == 0 }); len(pending) == 0 {
 				break
 			}
-			between[rapid.IntRange(0, 3).Draw(t, "between")]()
+			between[rapid.IntRange(0, 2).Draw(t, "between")]()
 			next := &pending[rapid.IntRange(0, len(pending)-1).Draw(t, "next")]
 			s.Add((*next)[0], true)
 			*next = (*next)[1:]
@@ -113,7 +112,6 @@ func TestChunksAssembleByTheProfilesRules(t *testing.T) {
 				} else {
 					got.Add(artifact(event), strings.Contains(event, "+"))
 				}
-				got.Hash()
 			}
 			var sums []string
 			for _, a := range artifacts(strings.Fields(c.want)) {

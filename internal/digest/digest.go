@@ -26,11 +26,13 @@ func Bytes(b []byte) string {
 }
 
 // Artifact returns a whole artifact's digest.
-func Artifact(a *a2a.Artifact) (string, error) { return artifactHeader(a).whole(a.Parts) }
+func Artifact(a *a2a.Artifact) (string, error) {
+	return artifactHeader(a).digest(sha256.New(), a.Parts)
+}
 
 // Message returns the digest of an agent's message.
 func Message(m *a2a.Message) (string, error) {
-	return header{tag: "a2agate.v1.message", id: m.ID, list: m.Extensions, metadata: m.Metadata}.whole(m.Parts)
+	return header{tag: "a2agate.v1.message", id: m.ID, list: m.Extensions, metadata: m.Metadata}.digest(sha256.New(), m.Parts)
 }
 
 // Request returns the digest of a user's message.
@@ -39,7 +41,7 @@ func Request(m *a2a.Message) (string, error) {
 	for i, id := range m.ReferenceTasks {
 		references[i] = string(id)
 	}
-	return header{tag: "a2agate.v1.request", id: m.ID, list: references}.whole(m.Parts)
+	return header{tag: "a2agate.v1.request", id: m.ID, list: references}.digest(sha256.New(), m.Parts)
 }
 
 // StripMessage removes the metadata that m's digest leaves out.
@@ -56,10 +58,13 @@ func StripArtifact(a *a2a.Artifact) {
 	stripParts(a.Parts)
 }
 
+// stripParts writes only to a part that it changes, so that a stripped part can be shared.
 func stripParts(parts []*a2a.Part) {
 	for _, p := range parts {
 		if p != nil && p.Metadata != nil {
-			p.Metadata = signed(p.Metadata)
+			if kept := signed(p.Metadata); kept == nil || len(kept) < len(p.Metadata) {
+				p.Metadata = kept
+			}
 		}
 	}
 }
@@ -93,15 +98,11 @@ func artifactHeader(a *a2a.Artifact) header {
 	return header{"a2agate.v1.artifact", string(a.ID), a.Name, a.Description, a.Extensions, a.Metadata}
 }
 
-func (h header) whole(parts []*a2a.Part) (string, error) {
-	sum := sha256.New()
+// digest adds parts to sum, which has hashed the parts that come before them.
+func (h header) digest(sum hash.Hash, parts []*a2a.Part) (string, error) {
 	if err := hashParts(sum, parts); err != nil {
 		return "", err
 	}
-	return h.digest(sum)
-}
-
-func (h header) digest(parts hash.Hash) (string, error) {
 	scratch := buffers.Get().(*[]byte)
 	defer buffers.Put(scratch)
 	b := frame(frame(frame(frame((*scratch)[:0], h.tag), h.id), h.name), h.description)
@@ -113,7 +114,7 @@ func (h header) digest(parts hash.Hash) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	*scratch = parts.Sum(b)
+	*scratch = sum.Sum(b)
 	return Bytes(*scratch), nil
 }
 
@@ -152,11 +153,8 @@ func hashParts(sum hash.Hash, parts []*a2a.Part) (err error) {
 		case a2a.URL:
 			b = frame(append(b, 'u'), content)
 		case a2a.Data:
-			if b, err = frameJSON(append(b, 'd'), &content.Value); err != nil {
+			if b, err = frameJSON(append(b, 'd'), content.Value); err != nil {
 				return fmt.Errorf("a data part: %w", err)
-			}
-			if _, rounded := content.Value.(float64); rounded {
-				p.Content = content
 			}
 		default:
 			return errContent
@@ -181,18 +179,17 @@ func frameMetadata(b []byte, metadata map[string]any) ([]byte, error) {
 	if metadata = signed(metadata); metadata == nil {
 		return length(b, 0), nil
 	}
-	var v any = metadata
-	b, err := frameJSON(b, &v)
+	b, err := frameJSON(b, metadata)
 	if err != nil {
 		return nil, fmt.Errorf("metadata: %w", err)
 	}
 	return b, nil
 }
 
-func frameJSON(b []byte, v *any) ([]byte, error) {
+func frameJSON(b []byte, v any) ([]byte, error) {
 	b = length(b, 0)
 	start := len(b)
-	b, err := jsonval.AppendRounded(b, v)
+	b, err := jsonval.AppendCanonical(b, v)
 	binary.BigEndian.PutUint64(b[start-8:], uint64(len(b)-start))
 	return b, err
 }

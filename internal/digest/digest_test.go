@@ -32,7 +32,7 @@ func TestDigestsMatchTheVectors(t *testing.T) {
 		}
 		t.Run(v.Name, func(t *testing.T) {
 			decode := func(head string, content []byte, tail string) a2a.Event {
-				reply, err := wire.Decoder{Strict: true, MaxDepth: 128}.Decode([]byte(head + string(content) + tail))
+				reply, err := wire.Decoder{Strict: true, RawData: true, MaxDepth: 128}.Decode([]byte(head + string(content) + tail))
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -112,19 +112,20 @@ func TestEverySignedFieldChangesTheDigest(t *testing.T) {
 	}
 }
 
-func TestWhatIsHeldAfterwardsIsWhatWasHashed(t *testing.T) {
+func TestHashingReadsNumbersAsDoublesAndLeavesThemAlone(t *testing.T) {
 	holding := func(n any) *a2a.Artifact {
 		return &a2a.Artifact{Metadata: map[string]any{"n": n}, Parts: a2a.ContentParts{
 			a2a.NewDataPart(n), {Content: a2a.Data{Value: []any{map[string]any{"n": n}}}, Metadata: map[string]any{"n": n}},
 		}}
 	}
-	received, want := holding(json.Number("9007199254740993")), holding(9007199254740992.0)
+	big := json.Number("9007199254740993")
+	received, want := holding(big), holding(9007199254740992.0)
 	received.Metadata[digest.Reserved+"x"], received.Parts[1].Metadata[digest.Reserved+"x"] = 1.0, 1.0
 	var s digest.Assembly
 	s.Add(received, false)
 	got, err := s.Digests()
-	if sum, _ := digest.Artifact(want); err != nil || got[0] != sum || !reflect.DeepEqual(s.Artifacts()[0], want) {
-		t.Errorf("expected doubles and no reserved member, found %+v, %v", s.Artifacts()[0], err)
+	if sum, _ := digest.Artifact(want); err != nil || got[0] != sum || !reflect.DeepEqual(s.Artifacts()[0], holding(big)) {
+		t.Errorf("expected the digits and no reserved member, found %+v, %v", s.Artifacts()[0], err)
 	}
 }
 
@@ -138,7 +139,7 @@ func TestContentThatCannotBeSignedHasNoDigest(t *testing.T) {
 	} {
 		var s digest.Assembly
 		s.Add(&a2a.Artifact{ID: "a", Parts: a2a.ContentParts{part}}, false)
-		s.Hash()
+		s.Release()
 		s.Add(&a2a.Artifact{ID: "a", Parts: a2a.ContentParts{a2a.NewTextPart("fine")}}, true)
 		if sums, err := s.Digests(); err == nil {
 			t.Errorf("%s: expected an error, found %v", name, sums)

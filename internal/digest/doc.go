@@ -1,8 +1,7 @@
 // Package digest computes the signing profile's digests, and assembles chunks
-// into artifacts while it does.
+// into artifacts.
 //
-// Its input holds only JSON values in the sense of package jsonval. Hashing
-// replaces a json.Number in that input by its double, so that what a caller
-// holds afterwards is what was hashed. It imports only a2a-go's types and
-// jsonval.
+// Its input holds only JSON values in the sense of package jsonval. Hashing reads
+// every number as a double, and changes nothing. The package imports only a2a-go's
+// types, jsonval and limit.
 package digest

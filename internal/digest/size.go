@@ -5,6 +5,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/limit"
 )
 
@@ -49,6 +50,8 @@ func valueSize(v any) (s limit.Size) {
 		s.Text = int64(len(v))
 	case json.Number:
 		s.Text = int64(len(v))
+	case jsonval.Raw:
+		s = v.Size()
 	case []any:
 		s.Structure = limit.ContainerCost + limit.ValueCost*int64(len(v))
 		for _, element := range v {

@@ -13,59 +13,19 @@ import (
 )
 
 // Append writes v in the order and spelling of RFC 8785, but keeps the digits
-// of a json.Number.
-func Append(dst []byte, v any) ([]byte, error) {
-	dst, _, err := write(dst, v)
-	return dst, err
-}
+// of a number that a double would change.
+func Append(dst []byte, v any) ([]byte, error) { return write(dst, v, false) }
 
-// Canonical returns the RFC 8785 form of v, and leaves v as it is.
+// AppendCanonical writes the RFC 8785 form of a JSON value.
+func AppendCanonical(dst []byte, v any) ([]byte, error) { return write(dst, v, true) }
+
+// Canonical returns the RFC 8785 form of any Go value that [From] takes.
 func Canonical(v any) ([]byte, error) {
 	v, err := From(v)
 	if err != nil {
 		return nil, err
 	}
-	return AppendRounded(nil, &v)
-}
-
-// AppendRounded writes the RFC 8785 form of *v. It replaces each json.Number in
-// *v by its double and a negative zero by zero, so that the value is exactly what
-// was written.
-func AppendRounded(dst []byte, v *any) ([]byte, error) {
-	out, inexact, err := write(dst, *v)
-	if err != nil || !inexact {
-		return out, err
-	}
-	if *v, err = round(*v); err != nil {
-		return dst, err
-	}
-	return Append(dst, *v)
-}
-
-func round(v any) (_ any, err error) {
-	switch v := v.(type) {
-	case json.Number:
-		f, err := v.Float64()
-		if err != nil {
-			return v, fmt.Errorf("the number %.40s is not an IEEE double", v)
-		}
-		return f, nil
-	case float64:
-		if v == 0 {
-			return 0.0, nil
-		}
-	case []any:
-		for i := 0; i < len(v) && err == nil; i++ {
-			v[i], err = round(v[i])
-		}
-	case map[string]any:
-		for name, member := range v {
-			if v[name], err = round(member); err != nil {
-				break
-			}
-		}
-	}
-	return v, err
+	return AppendCanonical(nil, v)
 }
 
 type member struct {
@@ -74,21 +34,20 @@ type member struct {
 }
 
 type writer struct {
-	shapes  [][]member // at each depth, those of the object last written, in order
-	depth   int
-	inexact bool
-	err     error
+	shapes [][]member // at each depth, those of the object last written, in order
+	depth  int
+	round  bool // every number is written as a double
+	err    error
 }
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
 
-// write also reports whether round would change v.
-func write(dst []byte, v any) (_ []byte, inexact bool, _ error) {
+func write(dst []byte, v any, round bool) ([]byte, error) {
 	w := writers.Get().(*writer)
 	defer writers.Put(w)
-	w.inexact, w.err = false, nil
+	w.round, w.err = round, nil
 	dst = w.value(dst, v)
-	return dst, w.inexact, w.err
+	return dst, w.err
 }
 
 func (w *writer) value(b []byte, v any) []byte {
@@ -105,8 +64,20 @@ func (w *writer) value(b []byte, v any) []byte {
 	case float64:
 		return w.float(b, v)
 	case json.Number:
-		w.inexact = true
-		return append(b, v...)
+		if !w.round {
+			return append(b, v...)
+		}
+		f, err := v.Float64()
+		if err != nil {
+			w.err = fmt.Errorf("the number %.40s is not an IEEE double", v)
+			return b
+		}
+		return w.float(b, f)
+	case Raw:
+		if w.round && v.inexact { // which no signer sends
+			return w.value(b, v.values())
+		}
+		return append(b, v.text...)
 	case []any:
 		b = append(b, '[')
 		for i, element := range v {
@@ -129,7 +100,6 @@ func (w *writer) float(b []byte, f float64) []byte {
 		w.err = fmt.Errorf("JSON has no number %v", f)
 		return b
 	case math.Abs(f) < 1e15 && f == math.Trunc(f):
-		w.inexact = w.inexact || f == 0 && math.Signbit(f)
 		return strconv.AppendInt(b, int64(f), 10)
 	case math.Abs(f) >= 1e-6 && math.Abs(f) < 1e21:
 		return strconv.AppendFloat(b, f, 'f', -1, 64)
@@ -181,7 +151,7 @@ func refill(members []member, m map[string]any) bool {
 // compareUTF16 orders UTF-8 strings by their UTF-16 code units. That is byte
 // order, except that U+10000 and up (lead bytes from 0xF0) come before U+E000
 // to U+FFFF (0xEE and 0xEF).
-func compareUTF16(a, b string) int {
+func compareUTF16[T string | []byte](a, b T) int {
 	for i := range min(len(a), len(b)) {
 		if x, y := a[i], b[i]; x != y {
 			if x >= 0xEE && y >= 0xEE && (x >= 0xF0) != (y >= 0xF0) {

@@ -1,6 +1,7 @@
 package jsonval_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"math"
 	"math/rand/v2"
@@ -28,6 +29,7 @@ var spellings = []struct{ name, text, want string }{
 	{"zero has no sign", `[-0,-0.0,0e5,1e-999]`, `[0,0,0,0]`},
 	{"exponents start at 1e21", `[1e15,999999999999999,1e20,1e21,1E30]`, `[1000000000000000,999999999999999,100000000000000000000,1e+21,1e+30]`},
 	{"and below 1e-6", `[0.000001,0.0000001,5e-324,4.50]`, `[0.000001,1e-7,5e-324,4.5]`},
+	{"short numbers are respelt too", `[1.0,0.10,10,-0.5,10.000000,0.0000010,-0.0000002]`, `[1,0.1,10,-0.5,10,0.000001,-2e-7]`},
 	{"integers round to doubles", `[9007199254740993,295147905179352825856]`, `[9007199254740992,295147905179352830000]`},
 }
 
@@ -36,6 +38,7 @@ func TestCanonicalFormIsRFC8785(t *testing.T) {
 		if got, err := canonical([]byte(c.text)); got != c.want {
 			t.Errorf("%s: expected %s, found %s, %v", c.name, c.want, got, err)
 		}
+		rawAgrees(t, []byte(c.text))
 	}
 }
 
@@ -45,6 +48,7 @@ func agree(t *testing.T, text []byte) {
 	want := jsontext.Value(text).Clone()
 	theirs := want.Canonicalize()
 	got, ours := canonical(text)
+	rawAgrees(t, text)
 	if ours != nil && theirs == nil && json.Unmarshal(text, new(any)) != nil {
 		return
 	}
@@ -89,6 +93,7 @@ func TestRandomValuesCanonicaliseAsJSONTextDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		agree(t, text)
+		agree(t, respell(r, nil, jsontext.NewDecoder(bytes.NewReader(text))))
 	}
 }
 
@@ -99,5 +104,6 @@ func FuzzCanonical(f *testing.F) {
 	for _, text := range malformed {
 		f.Add([]byte(text))
 	}
+	f.Add([]byte(`{"b":1,"a":[1e999],"b":{"y":2,"x":3,"y":4},"\u0061":5}`))
 	f.Fuzz(agree)
 }

@@ -25,6 +25,8 @@ func from(v any, depth int) (_ any, err error) {
 	switch typed := v.(type) {
 	case nil, bool:
 		return v, nil
+	case Raw:
+		return typed.values(), nil
 	case string:
 		return v, CheckText(typed)
 	case float64:
@@ -57,6 +59,44 @@ func from(v any, depth int) (_ any, err error) {
 	return Parse(b, maxGoDepth)
 }
 
+// Clone returns a deep copy of a JSON value, with plain values in place of a [Raw].
+func Clone(v any) any { return clone(v, false) }
+
+// Round returns a deep copy with the numbers that [AppendCanonical] writes, of a value that it has taken.
+func Round(v any) any { return clone(v, true) }
+
+func clone(v any, round bool) any {
+	switch typed := v.(type) {
+	case Raw:
+		if !round {
+			return typed.values()
+		} else if typed.inexact {
+			return clone(typed.values(), round)
+		}
+	case json.Number:
+		if f, _ := typed.Float64(); round {
+			return f
+		}
+	case float64:
+		if typed == 0 && round {
+			return 0.0 // without its sign
+		}
+	case []any:
+		list := make([]any, len(typed))
+		for i, element := range typed {
+			list[i] = clone(element, round)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(typed))
+		for name, member := range typed {
+			object[name] = clone(member, round)
+		}
+		return object
+	}
+	return v
+}
+
 // CheckText refuses a string that JSON would change.
 func CheckText(s string) error {
 	if !utf8.ValidString(s) {
@@ -78,6 +118,10 @@ func inexact(v any) (path string, found json.Number) {
 	switch v := v.(type) {
 	case json.Number:
 		return "", v
+	case Raw:
+		if v.inexact {
+			return inexact(v.values())
+		}
 	case []any:
 		for i, element := range v {
 			if below, n := inexact(element); n != "" {
@@ -98,13 +142,14 @@ func inexact(v any) (path string, found json.Number) {
 // float for an integer. Where v holds a number that a double would change,
 // numbers that land in an interface are json.Numbers.
 func Into(v, dst any) error {
-	b, err := Append(nil, v)
+	b, err := Append(nil, v) // a copy even of a Raw, since an UnmarshalJSON method may change its input
 	if err != nil {
 		return err
 	}
-	dec := json.NewDecoder(bytes.NewReader(b))
-	if _, n := inexact(v); n != "" {
-		dec.UseNumber()
+	if _, n := inexact(v); n == "" {
+		return json.Unmarshal(b, dst)
 	}
+	dec := json.NewDecoder(bytes.NewReader(b))
+	dec.UseNumber()
 	return dec.Decode(dst)
 }

@@ -208,16 +208,22 @@ func (r *Reader) Bytes() []byte {
 }
 
 func (r *Reader) unquote() []byte {
+	content, _ := r.unquoteOrSlice()
+	return content
+}
+
+// unquoteOrSlice also reports that the content is just what lay between the quotes.
+func (r *Reader) unquoteOrSlice() (content []byte, verbatim bool) {
 	v := r.token()
 	if len(v) < 2 {
-		return nil
+		return nil, true
 	}
 	if inner := v[1 : len(v)-1]; bytes.IndexByte(inner, '\\') < 0 && (r.strict || utf8.Valid(inner)) {
-		return inner
+		return inner, true
 	}
 	// The decoder has already refused whatever its mode forbids.
 	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], v)
-	return r.unquoted
+	return r.unquoted, false
 }
 
 // Text returns a string, or a number's digits.

@@ -1,17 +1,18 @@
 // Package view is what a task.Snapshot and a task.Completed hold, in a form that
 // the follower can fill in and no program outside the module can. It imports
-// only the gate's result and a2a-go's types.
+// only clone, the gate's result and a2a-go's types.
 package view
 
 import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 )
 
 // Task is a task at one moment. Its content is shared with the follower and
-// never changed, so a caller is given only copies.
+// never changed, and its data may be a jsonval.Raw, so a user gets only deep copies.
 type Task struct {
 	Info   a2a.TaskInfo
 	State  int // a task.State
@@ -23,6 +24,8 @@ type Task struct {
 	Artifacts []*a2a.Artifact
 	History   []*a2a.Message
 	Metadata  map[string]any
+
+	Copies clone.Mode // what accessors return
 }
 
 // Result is content that has passed the gate.
@@ -30,4 +33,17 @@ type Result struct {
 	Judged *gate.Result
 	// Pieces says that the agent appended each chunk under a new artifact id.
 	Pieces bool
+	Copies clone.Mode // what accessors return
+}
+
+// ForPrinting returns a task whose accessors share its JSON values and leave its
+// data as text, for a caller that only writes them with jsonval.Append.
+func ForPrinting(task opaque.Value[Task]) opaque.Value[Task] {
+	t := opaque.Open(task)
+	if t.Copies = clone.Shallow; t.Result != nil {
+		result := opaque.Open(*t.Result)
+		result.Copies = clone.Shallow
+		t.Result = new(opaque.Wrap(result))
+	}
+	return opaque.Wrap(t)
 }

@@ -1,6 +1,10 @@
 package wire
 
-import "maps"
+import (
+	"maps"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
+)
 
 // dataCompat marks data that has been put under "value", as the official SDKs
 // do, since 0.3 carries only objects.
@@ -18,7 +22,10 @@ func WrapData(v any, metadata map[string]any) (object, marked map[string]any) {
 
 // UnwrapData undoes WrapData, and removes its mark from metadata.
 func UnwrapData(v any, metadata map[string]any) any {
-	if outer, ok := v.(map[string]any); ok && metadata[dataCompat] == true {
+	if metadata[dataCompat] != true {
+		return v
+	}
+	if outer, ok := jsonval.Clone(v).(map[string]any); ok {
 		delete(metadata, dataCompat)
 		return outer["value"]
 	}

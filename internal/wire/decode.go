@@ -20,6 +20,8 @@ type Decoder struct {
 	MaxDepth int
 	// TaskBytes, unless zero, bounds what one text may swell to: see limit.Budget.
 	TaskBytes int64
+	// RawData keeps a data part's object or array as a jsonval.Raw, which no user may be given.
+	RawData bool
 	// Dialect settles the two forms that can't be told from their shape: both
 	// are in Proto03, which wraps data, and may encode file bytes twice.
 	Dialect     Dialect
@@ -272,7 +274,9 @@ func (f *fields) event(kind shape) a2a.Event {
 	case statusShape:
 		return &a2a.TaskStatusUpdateEvent{TaskID: id, ContextID: f.ContextID, Status: f.status, Metadata: f.Metadata}
 	case artifactShape:
-		return &a2a.TaskArtifactUpdateEvent{TaskID: id, ContextID: f.ContextID, Artifact: f.artifact, Append: f.append, LastChunk: f.lastChunk, Metadata: f.Metadata}
+		return &a2a.TaskArtifactUpdateEvent{
+			TaskID: id, ContextID: f.ContextID, Artifact: f.artifact, Append: f.append, LastChunk: f.lastChunk, Metadata: f.Metadata,
+		}
 	}
 	return &a2a.Task{ID: id, ContextID: f.ContextID, Status: f.status, Artifacts: f.artifacts, History: f.history, Metadata: f.Metadata}
 }

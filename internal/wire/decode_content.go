@@ -196,7 +196,7 @@ func (p *parser) partMembers(part *a2a.Part, contents []a2a.PartContent, unknown
 		case "fileWithBytes", "file_with_bytes":
 			contents = p.raw(contents, p.Base64Twice && p.Dialect == Proto03)
 		case "data":
-			contents = append(contents, a2a.Data{Value: p.Value()})
+			contents = append(contents, p.data())
 		case "file":
 			contents, _ = p.partMembers(part, contents, unknown)
 		case "mediaType", "media_type", "mimeType", "mime_type":
@@ -217,6 +217,13 @@ func (p *parser) partMembers(part *a2a.Part, contents []a2a.PartContent, unknown
 		}
 	}
 	return contents, tagged
+}
+
+func (p *parser) data() a2a.Data {
+	if p.RawData && p.Dialect != Proto03 { // whose data is inside a wrapper, which part must look into
+		return a2a.Data{Value: p.Raw()}
+	}
+	return a2a.Data{Value: p.Value()}
 }
 
 // present reports whether a string comes next, and passes over a null.

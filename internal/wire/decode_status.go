@@ -86,7 +86,8 @@ func enumName(s, prefix string) string {
 // parseTime reads RFC 3339, and the zoneless forms that Python and Java write,
 // as UTC. Any other timestamp is dropped.
 func parseTime(s string) *time.Time {
-	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, "2006-01-02T15:04:05Z0700"} {
+	layouts := [...]string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, "2006-01-02T15:04:05Z0700"}
+	for _, layout := range layouts {
 		if t, err := time.Parse(layout, s); err == nil {
 			return &t
 		}

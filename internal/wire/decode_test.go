@@ -139,7 +139,8 @@ func TestASentMessageIsReadBackInEveryDialect(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := rewritten(wire.Decoder{MaxDepth: 128, Dialect: e.Dialect, Base64Twice: e.Base64Twice}, string(body)); got != string(want) {
+		d := wire.Decoder{RawData: true, MaxDepth: 128, Dialect: e.Dialect, Base64Twice: e.Base64Twice}
+		if got, err := rewritten(d, string(body)); got != string(want) {
 			t.Errorf("%+v: %s\nbecame %s, %v", e, body, got, err)
 		}
 	}

@@ -22,10 +22,9 @@ const (
 
 // writer appends JSON. Members with a zero value are left out.
 type writer struct {
-	b           []byte
-	err         error
-	dialect     Dialect
-	base64Twice bool
+	Encoder
+	b   []byte
+	err error
 }
 
 // name starts a member or, where it is empty, an element.
@@ -98,7 +97,7 @@ func texts[T ~string](w *writer, name string, items []T) {
 
 // pick returns the spelling for the writer's dialect.
 func (w *writer) pick(v1, jsonrpc03, proto03 string) string {
-	return [...]string{v1, jsonrpc03, proto03}[w.dialect]
+	return [...]string{v1, jsonrpc03, proto03}[w.Dialect]
 }
 
 func (w *writer) message(name string, m *a2a.Message) {
@@ -132,7 +131,7 @@ func (w *writer) part(p *a2a.Part) {
 	default:
 		w.file(p)
 	}
-	if w.dialect == V1 {
+	if w.Dialect == V1 {
 		w.text("filename", p.Filename)
 		w.text("mediaType", p.MediaType)
 	}
@@ -142,10 +141,10 @@ func (w *writer) part(p *a2a.Part) {
 
 // data returns the metadata that the part then needs.
 func (w *writer) data(v any, metadata map[string]any) map[string]any {
-	if w.dialect != V1 {
+	if w.Dialect != V1 {
 		v, metadata = WrapData(v, metadata)
 	}
-	if w.dialect == Proto03 {
+	if w.Dialect == Proto03 {
 		v = map[string]any{"data": v}
 	}
 	w.text("kind", w.pick("", "data", ""))
@@ -154,7 +153,7 @@ func (w *writer) data(v any, metadata map[string]any) map[string]any {
 }
 
 func (w *writer) file(p *a2a.Part) {
-	if w.dialect != V1 {
+	if w.Dialect != V1 {
 		w.text("kind", w.pick("", "file", ""))
 		w.open("file")
 		w.text("name", p.Filename)
@@ -165,7 +164,7 @@ func (w *writer) file(p *a2a.Part) {
 	case a2a.URL:
 		w.quoted(w.pick("url", "uri", "fileWithUri"), string(content))
 	case a2a.Raw:
-		if w.base64Twice && w.dialect == Proto03 {
+		if w.Base64Twice && w.Dialect == Proto03 {
 			content = appendBase64(nil, content)
 		}
 		w.name(w.pick("raw", "bytes", "fileWithBytes"))

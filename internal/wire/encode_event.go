@@ -9,7 +9,7 @@ import (
 // AppendEvent writes an event in its 1.0 wrapper. Like AppendTask, it
 // takes content that holds only JSON values.
 func AppendEvent(dst []byte, event a2a.Event) ([]byte, error) {
-	return object(dst, func(w *writer) {
+	return Encoder{}.object(dst, func(w *writer) {
 		switch e := event.(type) {
 		case *a2a.Message:
 			w.open("message")
@@ -32,11 +32,11 @@ func AppendEvent(dst []byte, event a2a.Event) ([]byte, error) {
 
 // AppendTask writes a task in the 1.0 form.
 func AppendTask(dst []byte, t *a2a.Task) ([]byte, error) {
-	return object(dst, func(w *writer) { w.taskMembers(t) })
+	return Encoder{}.object(dst, func(w *writer) { w.taskMembers(t) })
 }
 
-func object(dst []byte, members func(*writer)) ([]byte, error) {
-	w := writer{b: append(dst, '{')}
+func (e Encoder) object(dst []byte, members func(*writer)) ([]byte, error) {
+	w := writer{Encoder: e, b: append(dst, '{')}
 	members(&w)
 	w.close()
 	return w.b, w.err

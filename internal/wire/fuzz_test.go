@@ -61,6 +61,10 @@ func FuzzDecode(f *testing.F) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			d.RawData = true
+			if fromText, err := rewritten(d, string(text)); fromText != string(once) {
+				t.Fatalf("%s\nbecame %s with its data kept as text, %v", once, fromText, err)
+			}
 			// Wrappers add to the depth.
 			if twice, err := rewritten(wire.Decoder{Strict: true, MaxDepth: 256}, string(once)); twice != string(once) {
 				t.Fatalf("%s\nbecame %s, %v", once, twice, err)

@@ -2,6 +2,8 @@ package wire
 
 import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
 )
 
 // RedactStatus removes secrets, in place, from what an agent says of a task that
@@ -54,7 +56,7 @@ func (r redactor) message(m *a2a.Message) {
 		case a2a.Raw:
 			p.Content = a2a.Raw(r.text(string(content)))
 		case a2a.Data:
-			p.Content = a2a.Data{Value: r.value(content.Value)}
+			p.Content = a2a.Data{Value: r.value(jsonval.Clone(content.Value))}
 		}
 		p.Filename = r.text(p.Filename)
 		r.value(p.Metadata)

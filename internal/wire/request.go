@@ -74,7 +74,7 @@ type Encoder struct {
 // JSONRPC writes r in its envelope. The id is a string, which gateways handle
 // better than a number.
 func (e Encoder) JSONRPC(r *Request, id string) ([]byte, error) {
-	return e.object(func(w *writer) {
+	return e.object(make([]byte, 0, 512), func(w *writer) {
 		w.text("jsonrpc", "2.0")
 		w.text("id", id)
 		w.text("method", methods[r.Op][e.Dialect])
@@ -89,18 +89,11 @@ func (e Encoder) JSONRPC(r *Request, id string) ([]byte, error) {
 
 // Body writes the body of an HTTP+JSON POST.
 func (e Encoder) Body(r *Request) ([]byte, error) {
-	return e.object(func(w *writer) { w.params(r) })
-}
-
-func (e Encoder) object(members func(*writer)) ([]byte, error) {
-	return object(make([]byte, 0, 512), func(w *writer) {
-		w.dialect, w.base64Twice = e.Dialect, e.Base64Twice
-		members(w)
-	})
+	return e.object(make([]byte, 0, 512), func(w *writer) { w.params(r) })
 }
 
 func (w *writer) params(r *Request) {
-	if w.dialect == V1 {
+	if w.Dialect == V1 {
 		w.text("tenant", r.Tenant)
 	}
 	id := string(r.TaskID)
@@ -110,7 +103,7 @@ func (w *writer) params(r *Request) {
 	case GetTask, CancelTask, Subscribe:
 		w.text("id", w.pick(id, id, ""))
 		w.count("historyLength", r.HistoryLength)
-		if w.dialect != Proto03 {
+		if w.Dialect != Proto03 {
 			w.metadata(r.Metadata)
 		}
 	case ListTasks:
@@ -157,14 +150,14 @@ func (r *Request) Query() url.Values {
 func (w *writer) send(r *Request) {
 	w.message("message", r.Message)
 	w.metadata(r.Metadata)
-	if w.dialect == V1 && len(r.OutputModes) == 0 && r.HistoryLength == nil && !r.ReturnImmediately && r.Push == nil {
+	if w.Dialect == V1 && len(r.OutputModes) == 0 && r.HistoryLength == nil && !r.ReturnImmediately && r.Push == nil {
 		return
 	}
 	w.open("configuration")
 	// Some servers require this member of any configuration.
 	list(w, "acceptedOutputModes", r.OutputModes, func(mode string) { w.quoted("", mode) })
 	w.count("historyLength", r.HistoryLength)
-	if w.dialect == V1 {
+	if w.Dialect == V1 {
 		w.flag("returnImmediately", r.ReturnImmediately)
 	} else { // 0.3 servers disagree on the default
 		w.value("blocking", !r.ReturnImmediately)
@@ -178,7 +171,7 @@ func (w *writer) send(r *Request) {
 }
 
 func (w *writer) createPushConfig(taskID string, c *a2a.PushConfig) {
-	switch w.dialect {
+	switch w.Dialect {
 	case V1:
 		w.text("taskId", taskID)
 		w.pushConfig(c)
@@ -205,7 +198,7 @@ func (w *writer) pushConfig(c *a2a.PushConfig) {
 		return
 	}
 	w.open("authentication")
-	if w.dialect == V1 {
+	if w.Dialect == V1 {
 		w.text("scheme", c.Auth.Scheme)
 	} else {
 		texts(w, "schemes", []string{c.Auth.Scheme})

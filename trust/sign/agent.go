@@ -7,7 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
-	"github.com/a2agate/a2agate/internal/view"
+	"github.com/a2agate/a2agate/internal/clone"
 )
 
 // Agent is an a2a-go server that signs. As an http.Handler it serves the card,
@@ -65,7 +65,7 @@ func (interceptor) After(_ context.Context, _ *a2asrv.CallContext, reply *a2asrv
 	case *a2a.ListTasksResponse:
 		if payload != nil {
 			page := *payload
-			page.Tasks = append([]*a2a.Task{}, view.Each(page.Tasks, restore)...) // never null
+			page.Tasks = append([]*a2a.Task{}, clone.Each(page.Tasks, restore)...) // never null
 			reply.Payload = &page
 		}
 	}

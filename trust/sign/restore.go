@@ -7,7 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aevent"
 	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 
-	"github.com/a2agate/a2agate/internal/view"
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -19,9 +19,9 @@ func restore(task *a2a.Task) *a2a.Task {
 		return task
 	}
 	restored := *task
-	restored.Artifacts = view.Each(task.Artifacts, recopy(wire.CopyArtifact))
+	restored.Artifacts = clone.Each(task.Artifacts, recopy(wire.CopyArtifact))
 	// No seal covers history, but a2a-go's client can't read a null raw part there.
-	restored.History = view.Each(task.History, recopy(wire.CopyMessage))
+	restored.History = clone.Each(task.History, recopy(wire.CopyMessage))
 	restored.Status.Message = recopy(wire.CopyMessage)(task.Status.Message)
 	return &restored
 }

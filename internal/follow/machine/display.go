@@ -3,8 +3,8 @@ package machine
 import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/digest"
-	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 )
@@ -24,7 +24,7 @@ func (m *Machine) showChunk(update *a2a.TaskArtifactUpdateEvent, live bool) {
 		return
 	}
 	if d.outdated = d.outdated || !live || !m.config.Chunks || m.State().Terminal(); !d.outdated {
-		artifact := view.Artifact(update.Artifact)
+		artifact := clone.Deep.Artifact(update.Artifact)
 		digest.StripArtifact(artifact)
 		d.queue = append(d.queue, streaming.UnverifiedChunk{Artifact: artifact, Append: update.Append, Last: update.LastChunk})
 	}
@@ -37,7 +37,7 @@ func (m *Machine) showMessage(c *Call, said *a2a.Message) {
 }
 
 func (m *Machine) progress(said *a2a.Message) streaming.Progress {
-	p := streaming.Progress{TaskID: m.ID(), ContextID: m.view.Info.ContextID, State: m.State(), Message: view.Message(said)}
+	p := streaming.Progress{TaskID: m.ID(), ContextID: m.view.Info.ContextID, State: m.State(), Message: clone.Deep.Message(said)}
 	digest.StripMessage(p.Message)
 	if at := m.view.Status.Timestamp; at != nil {
 		p.Timestamp = new(*at)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/opaque"
@@ -45,7 +46,7 @@ func (t *Task) State() task.State { return task.State(t.view.State) }
 func (t *Task) ID() a2a.TaskID { return t.view.Info.TaskID }
 
 // Err returns why the task is failed, canceled or rejected.
-func (t *Task) Err() error { return t.view.Err }
+func (t *Task) Err() error { return t.Status().Err() }
 
 // Size returns about how much memory the artifacts take.
 func (t *Task) Size() int64 { return t.artifacts.Size().Total() }
@@ -176,7 +177,7 @@ func (t *Task) takeStatus(status a2a.TaskStatus, metadata map[string]any) {
 		v.Metadata, t.sizes.metadata = metadata, digest.ObjectSize(metadata)
 	}
 	if state.Terminal() {
-		v.Err = &task.FailedError{TaskID: t.ID(), State: state, Message: view.Message(status.Message)}
+		v.Err = &task.FailedError{TaskID: t.ID(), State: state, Message: clone.Deep.Message(status.Message)}
 	}
 }
 

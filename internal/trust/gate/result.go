@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/admission"
@@ -54,6 +55,9 @@ func (g *gate) conclude(failure *check.Failure) Verdict {
 		return g.Verdict
 	}
 	r := &Result{g.claim.TaskID, g.claim.ContextID, g.artifacts, g.claim.Message, g.claim.Direct, g.Grounds}
+	if g.Seal != nil { // a digest covers each number as a double
+		r.artifacts, r.message = clone.Each(r.artifacts, clone.Rounded.Artifact), clone.Rounded.Message(r.message)
+	}
 	if m := r.message; m != nil {
 		// A copy, since the claim's metadata may be this message's own.
 		r.message = new(*m)

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/origin"
@@ -129,6 +130,6 @@ func encodeRequest(m *a2a.Message) (encoded []byte, sum string, err error) {
 	if sum, err = digest.Request(covered); err != nil {
 		return nil, "", err
 	}
-	encoded, err = wire.AppendEvent(nil, covered)
+	encoded, err = wire.AppendEvent(nil, clone.Rounded.Message(covered))
 	return encoded, sum, err
 }

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/a2agate/a2agate/internal/view"
+	"github.com/a2agate/a2agate/internal/clone"
 )
 
 // box names the one member of the object in which a data part's value crosses
@@ -76,7 +76,7 @@ func (boxer) After(_ context.Context, _ *a2asrv.CallContext, reply *a2asrv.Respo
 	case *a2a.TaskArtifactUpdateEvent:
 		reply.Payload = changed(payload, func(e *a2a.TaskArtifactUpdateEvent) { e.Artifact = boxed.artifact(e.Artifact) })
 	case *a2a.ListTasksResponse:
-		reply.Payload = changed(payload, func(page *a2a.ListTasksResponse) { page.Tasks = view.Each(page.Tasks, boxed.task) })
+		reply.Payload = changed(payload, func(page *a2a.ListTasksResponse) { page.Tasks = clone.Each(page.Tasks, boxed.task) })
 	}
 	return nil
 }
@@ -86,17 +86,17 @@ type rewrite func(any) any
 
 func (r rewrite) task(task *a2a.Task) *a2a.Task {
 	return changed(task, func(t *a2a.Task) {
-		t.Artifacts, t.History, t.Status.Message = view.Each(t.Artifacts, r.artifact), view.Each(t.History, r.message),
+		t.Artifacts, t.History, t.Status.Message = clone.Each(t.Artifacts, r.artifact), clone.Each(t.History, r.message),
 			r.message(t.Status.Message)
 	})
 }
 
 func (r rewrite) artifact(artifact *a2a.Artifact) *a2a.Artifact {
-	return changed(artifact, func(a *a2a.Artifact) { a.Parts = view.Each(a.Parts, r.part) })
+	return changed(artifact, func(a *a2a.Artifact) { a.Parts = clone.Each(a.Parts, r.part) })
 }
 
 func (r rewrite) message(message *a2a.Message) *a2a.Message {
-	return changed(message, func(m *a2a.Message) { m.Parts = view.Each(m.Parts, r.part) })
+	return changed(message, func(m *a2a.Message) { m.Parts = clone.Each(m.Parts, r.part) })
 }
 
 func (r rewrite) part(part *a2a.Part) *a2a.Part {

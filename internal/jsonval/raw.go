@@ -1,0 +1,90 @@
+package jsonval
+
+import (
+	"bytes"
+
+	"github.com/a2agate/a2agate/internal/limit"
+)
+
+// MaxDepth is the deepest text that jsontext and encoding/json read.
+const MaxDepth = 10_000
+
+// Raw is a JSON value that has been checked and is kept as text, which takes a
+// fraction of the memory of maps. The text is what [Append] writes for the value,
+// and nothing changes it.
+type Raw struct {
+	text    []byte
+	size    limit.Size
+	inexact bool // it has a number that a double would change
+}
+
+// Size returns the memory that the text and its values take. Strings count once, as text.
+func (t Raw) Size() limit.Size { return t.size }
+
+// values parses the text anew.
+func (t Raw) values() any {
+	r := NewReader(t.text, false, MaxDepth)
+	defer r.Close() //nolint:errcheck // a Builder wrote the text
+	return r.Value()
+}
+
+// Raw is Value, but returns an object or an array as a [Raw]. It spends what their values would take.
+func (r *Reader) Raw() any {
+	if k := r.Kind(); k != '{' && k != '[' {
+		return r.Value()
+	}
+	return Build(r.copyTo)
+}
+
+func (r *Reader) copyTo(b *Builder) {
+	switch r.Kind() {
+	case 0:
+	case '"':
+		b.quote(r.unquoteOrSlice())
+	case '0':
+		r.copyNumber(b)
+	case '{':
+		object, members := b.Open('{'), 0
+		for r.descend(); r.more(); members++ {
+			b.name(r.unquoteOrSlice())
+			r.copyTo(b)
+		}
+		b.Close(object)
+		r.spend(limit.MapCost(members))
+	case '[':
+		list := b.Open('[')
+		for r.descend(); r.more(); r.spend(limit.ValueCost) {
+			b.Element()
+			r.copyTo(b)
+		}
+		b.Close(list)
+	default:
+		b.text = append(b.text, r.token()...)
+	}
+}
+
+func (r *Reader) copyNumber(b *Builder) {
+	digits := r.token()
+	if r.err != nil || plainlyCanonical(digits) {
+		b.text = append(b.text, digits...)
+		return
+	}
+	if f, ok := number(digits).(float64); ok {
+		b.Number(f)
+		return
+	}
+	b.text, b.inexact = append(b.text, digits...), true
+	b.size.Text += int64(len(digits)) // as a json.Number
+}
+
+// plainlyCanonical reports, without parsing it, that a number is spelt as RFC 8785
+// spells it. Any 15 digits survive a double, and exponents start below 1e-6.
+func plainlyCanonical(number []byte) bool {
+	if len(number) > 15 || bytes.ContainsAny(number, "eE") {
+		return false
+	}
+	if bytes.IndexByte(number, '.') < 0 {
+		return string(number) != "-0"
+	}
+	return number[len(number)-1] != '0' && !bytes.Contains(number, []byte("0.000000"))
+}
