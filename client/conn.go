@@ -118,7 +118,8 @@ func (l *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 		outcome.State = task.StateUnjudged.String()
 	}
 	end(outcome)
-	if waived := trust.Assurance(sent.Require) != trust.VerifyArtifacts; !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
+	waived := trust.Assurance(sent.Require) != trust.VerifyArtifacts
+	if !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
 		l.selection.Load().remote.throttle.recordVerdict(err != nil)
 	}
 	return result, err

@@ -68,10 +68,16 @@ func TestEachAdmissionStepRefusesWhatItShould(t *testing.T) {
 		}},
 		{"3: too large", trust.LimitExceeded, member("description", strings.Repeat("x", 1<<20))},
 		{"3: too deep", trust.LimitExceeded, raw(`{"a":` + strings.Repeat("[", 200))},
-		{"3: too many signatures", trust.LimitExceeded, afterSigning(func(c object) { c["signatures"] = slices.Repeat(c["signatures"].([]any), 9) })},
+		{"3: too many signatures", trust.LimitExceeded, afterSigning(func(c object) {
+			c["signatures"] = slices.Repeat(c["signatures"].([]any), 9)
+		})},
 		{"3: too long a chain", trust.LimitExceeded, signed(func(v *vendor) { v.declare(slices.Repeat(v.leaf.Chain, 5)...) })},
-		{"3: the longest chain, and then its root", ok, signed(func(v *vendor) { v.declare(append(slices.Repeat(v.leaf.Chain, 4), v.root.Cert)...) })},
-		{"3: the longest chain, and then another link", trust.LimitExceeded, signed(func(v *vendor) { v.declare(append(slices.Repeat(v.leaf.Chain, 4), v.ca.Cert)...) })},
+		{"3: the longest chain, and then its root", ok, signed(func(v *vendor) {
+			v.declare(append(slices.Repeat(v.leaf.Chain, 4), v.root.Cert)...)
+		})},
+		{"3: the longest chain, and then another link", trust.LimitExceeded, signed(func(v *vendor) {
+			v.declare(append(slices.Repeat(v.leaf.Chain, 4), v.ca.Cert)...)
+		})},
 		{"3: the extension twice", trust.CardMalformed, signed(func(v *vendor) {
 			extension := object{"uri": profile.ExtensionURI, "params": v.params}
 			v.card["capabilities"] = object{"extensions": []any{extension, extension}}
@@ -90,11 +96,13 @@ func TestEachAdmissionStepRefusesWhatItShould(t *testing.T) {
 		{"5: relayed without agentUrl", trust.CardRelayed, relayed(param("agentUrl", nil))},
 		{"5: a company's card without agentUrl or an interface here", trust.CardRelayed, signed(func(v *vendor) {
 			v.entry.Provider, v.entry.Endpoints = "https://vendor-b.example", []string{"https://api.example"}
-			v.card["provider"], v.card["supportedInterfaces"], v.params["agentUrl"] = object{"url": v.entry.Provider}, []any{rpc("https://api.example")}, nil
+			v.card["provider"], v.card["supportedInterfaces"], v.params["agentUrl"] = object{"url": v.entry.Provider},
+				[]any{rpc("https://api.example")}, nil
 		})},
 		{"5: a company's card whose gRPC interface shares only the host", trust.CardRelayed, signed(func(v *vendor) {
 			v.entry.Provider, v.params["agentUrl"] = "https://vendor-b.example", nil
-			v.card["provider"], v.card["supportedInterfaces"] = object{"url": v.entry.Provider}, []any{object{"url": home + ":50051", "protocolBinding": "GRPC"}}
+			v.card["provider"], v.card["supportedInterfaces"] = object{"url": v.entry.Provider},
+				[]any{object{"url": home + ":50051", "protocolBinding": "GRPC"}}
 		})},
 		{"5: an agentUrl that a relay added outside the signature", trust.CardRelayed, relayed(func(v *vendor) {
 			delete(v.card, "capabilities")
@@ -104,7 +112,9 @@ func TestEachAdmissionStepRefusesWhatItShould(t *testing.T) {
 		})},
 		{"6: a changed member", trust.CardSignatureInvalid, afterSigning(func(c object) { c["name"] = "Other" })},
 		{"6: signatures in another shape", trust.CardSignatureInvalid, afterSigning(func(c object) { c["signatures"] = []any{"abc"} })},
-		{"6: alg none", trust.CardSignatureInvalid, afterSigning(func(c object) { c["signatures"].([]any)[0].(object)["protected"] = "eyJhbGciOiJub25lIn0" })},
+		{"6: alg none", trust.CardSignatureInvalid, afterSigning(func(c object) {
+			c["signatures"].([]any)[0].(object)["protected"] = "eyJhbGciOiJub25lIn0"
+		})},
 		{"6: a header that changes the input", trust.CardSignatureInvalid, signed(func(v *vendor) { v.cardHeader["b64"] = true })},
 		{"6: the origin's key where another is pinned", trust.CardSignatureInvalid, signed(func(v *vendor) {
 			v.cardKey = must(pki.NewKey(pki.ES256))
@@ -138,18 +148,28 @@ func TestEachAdmissionStepRefusesWhatItShould(t *testing.T) {
 			v.card["issuedAt"] = stamp(0)
 			afterSigning(func(c object) { c["signatures"] = append(pruned, c["signatures"].([]any)...) })(v)
 		}},
-		{"7: undated and relayed, though allowed", trust.CardUndated, relayed(func(v *vendor) { v.entry.AllowUndatedCard = true; param("issuedAt", nil)(v) })},
+		{"7: undated and relayed, though allowed", trust.CardUndated, relayed(func(v *vendor) {
+			v.entry.AllowUndatedCard = true
+			param("issuedAt", nil)(v)
+		})},
 		{"8: ahead by the skew", ok, param("issuedAt", stamp(time.Minute))},
 		{"8: ahead by more", trust.CardFromFuture, param("issuedAt", stamp(61*time.Second))},
 		{"9: exactly the max age", ok, param("issuedAt", stamp(-24*time.Hour))},
 		{"9: a second older", trust.CardStale, param("issuedAt", stamp(-24*time.Hour-time.Second))},
-		{"9: dated at the zero time", trust.CardStale, func(v *vendor) { v.entry.AllowUndatedCard = true; param("issuedAt", "0001-01-01T00:00:00Z")(v) }},
+		{"9: dated at the zero time", trust.CardStale, func(v *vendor) {
+			v.entry.AllowUndatedCard = true
+			param("issuedAt", "0001-01-01T00:00:00Z")(v)
+		}},
 		{"9: expires now", trust.CardStale, param("expires", stamp(0))},
-		{"9: past the entry's age though not the relay's", trust.CardStale, relayed(func(v *vendor) { v.entry.MaxCardAge = time.Minute; param("issuedAt", stamp(-2*time.Minute))(v) })},
+		{"9: past the entry's age though not the relay's", trust.CardStale, relayed(func(v *vendor) {
+			v.entry.MaxCardAge = time.Minute
+			param("issuedAt", stamp(-2*time.Minute))(v)
+		})},
 		{"11: another port", trust.CardEndpointForeign, member("supportedInterfaces", []any{rpc(home + ":8443")})},
 		{"11: plaintext", trust.CardEndpointForeign, member("supportedInterfaces", []any{rpc("http://research.vendor-b.example")})},
 		{"11: a relative URL above the transport level", trust.CardEndpointForeign, member("supportedInterfaces", []any{rpc("/a2a")})},
-		{"11: the relay's origin", trust.CardEndpointForeign, relayed(member("supportedInterfaces", []any{rpc("https://relay.org-b.example/a2a")}))},
+		{"11: the relay's origin", trust.CardEndpointForeign,
+			relayed(member("supportedInterfaces", []any{rpc("https://relay.org-b.example/a2a")}))},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			v := newVendor(t)
@@ -204,7 +224,8 @@ func TestTheAdmittedCardHoldsOnlyWhatWasSigned(t *testing.T) {
 		card["url"], card["security"], card["supportsAuthenticatedExtendedCard"] = home+"/added", []any{object{"added": []any{}}}, true
 		v.post(card)
 		admitted := must(v.admit())
-		if got := admitted.AgentCard(); len(got.SupportedInterfaces) != 1 || got.Capabilities.ExtendedAgentCard || len(got.SecurityRequirements) != wantRequirements {
+		if got := admitted.AgentCard(); len(got.SupportedInterfaces) != 1 || got.Capabilities.ExtendedAgentCard ||
+			len(got.SecurityRequirements) != wantRequirements {
 			t.Errorf("from %s: %s", url, encode(got))
 		}
 	}
@@ -216,7 +237,8 @@ func TestACardWithOnlyACustomBindingIsAdmittedThoughUncallable(t *testing.T) {
 	v.publish()
 	card, err := v.admit()
 	wantCode(t, err, ok)
-	if len(card.Interfaces()) != 0 || len(card.AgentCard().SupportedInterfaces) != 1 || !errors.Is(card.Uncallable(), a2a.ErrUnsupportedOperation) {
+	if len(card.Interfaces()) != 0 || len(card.AgentCard().SupportedInterfaces) != 1 ||
+		!errors.Is(card.Uncallable(), a2a.ErrUnsupportedOperation) {
 		t.Errorf("it calls %v, with the error %v", card.Interfaces(), card.Uncallable())
 	}
 	wantText(t, card.Uncallable(), "SOAP")
@@ -245,19 +267,30 @@ func TestInterfacesAreCalledWhereThePolicyAllows(t *testing.T) {
 		listed []any
 		want   string
 	}{
-		{"foreign ones are dropped", trust.Entry{URL: agent}, []any{rpc("https://other.example/x"), rpc(agent + "/a%2Fb/?t=1")}, agent + "/a%2Fb/?t=1"},
-		{"endpoints are kept", trust.Entry{URL: agent, Endpoints: []string{"https://API.example/", "g.example:443"}}, []any{rpc("https://api.example/x"), grpc("g.example:443"), grpc("g.example:444")}, "https://api.example/x https://g.example:443"},
-		{"gRPC needs only the host", trust.Entry{URL: agent}, []any{grpc("agent.example:50051"), grpc("dns:///agent.example:1"), grpc(agent), grpc("other.example:443")}, agent + ":50051 " + agent + ":1 " + agent + ":443"},
-		{"an endpoint beats every interface", trust.Entry{URL: agent, Endpoint: "https://gw.example/a2a"}, []any{grpc("agent.example:1"), rpc("https://other.example"), rpc(agent)}, "https://gw.example/a2a"},
-		{"a gRPC endpoint takes the gRPC interface", trust.Entry{URL: agent, Endpoint: "gw.example:50051"}, []any{rpc(agent), grpc("inner:1")}, "https://gw.example:50051"},
-		{"bind addresses come home", trust.Entry{URL: agent + ":9100"}, []any{rpc("http://[::]:7000/a"), rpc("http://0.0.0.0/b"), rpc("http://localhost:1/c?t=1"), rpc("127.0.0.1:8/d")}, agent + ":9100/a " + agent + ":9100/b " + agent + ":9100/c?t=1 " + agent + ":9100/d"},
+		{"foreign ones are dropped", trust.Entry{URL: agent}, []any{rpc("https://other.example/x"), rpc(agent + "/a%2Fb/?t=1")},
+			agent + "/a%2Fb/?t=1"},
+		{"endpoints are kept", trust.Entry{URL: agent, Endpoints: []string{"https://API.example/", "g.example:443"}},
+			[]any{rpc("https://api.example/x"), grpc("g.example:443"), grpc("g.example:444")}, "https://api.example/x https://g.example:443"},
+		{"gRPC needs only the host", trust.Entry{URL: agent}, []any{grpc("agent.example:50051"), grpc("dns:///agent.example:1"),
+			grpc(agent), grpc("other.example:443")}, agent + ":50051 " + agent + ":1 " + agent + ":443"},
+		{"an endpoint beats every interface", trust.Entry{URL: agent, Endpoint: "https://gw.example/a2a"},
+			[]any{grpc("agent.example:1"), rpc("https://other.example"), rpc(agent)}, "https://gw.example/a2a"},
+		{"a gRPC endpoint takes the gRPC interface", trust.Entry{URL: agent, Endpoint: "gw.example:50051"},
+			[]any{rpc(agent), grpc("inner:1")}, "https://gw.example:50051"},
+		{"bind addresses come home", trust.Entry{URL: agent + ":9100"},
+			[]any{rpc("http://[::]:7000/a"), rpc("http://0.0.0.0/b"), rpc("http://localhost:1/c?t=1"), rpc("127.0.0.1:8/d")},
+			agent + ":9100/a " + agent + ":9100/b " + agent + ":9100/c?t=1 " + agent + ":9100/d"},
 		{"a gRPC bind address keeps its port", trust.Entry{URL: agent}, []any{grpc("[::]:50051"), grpc(":7")}, agent + ":50051 " + agent + ":7"},
 		{"https is not downgraded", trust.Entry{URL: agent}, []any{rpc("http://agent.example:8080/trips")}, agent + "/trips"},
-		{"relative URLs begin at the agent", trust.Entry{URL: agent + "/hub"}, []any{rpc("/a2a"), rpc("rpc"), rpc("//other.example/x"), rpc("PUT_YOUR_URL_HERE")}, agent + "/a2a " + agent + "/hub/rpc"},
-		{"loopback keeps its port", trust.Entry{URL: "http://127.0.0.1:1"}, []any{rpc("http://localhost:2/a"), rpc("http://0.0.0.0:3/b"), rpc("http://localhost:0/c")}, "http://127.0.0.1:2/a http://127.0.0.1:1/b http://127.0.0.1:1/c"},
-		{"a listed loopback origin stays", trust.Entry{URL: "http://127.0.0.1:1", Endpoints: []string{"http://localhost:2"}}, []any{rpc("http://localhost:2/a")}, "http://localhost:2/a"},
+		{"relative URLs begin at the agent", trust.Entry{URL: agent + "/hub"},
+			[]any{rpc("/a2a"), rpc("rpc"), rpc("//other.example/x"), rpc("PUT_YOUR_URL_HERE")}, agent + "/a2a " + agent + "/hub/rpc"},
+		{"loopback keeps its port", trust.Entry{URL: "http://127.0.0.1:1"}, []any{rpc("http://localhost:2/a"),
+			rpc("http://0.0.0.0:3/b"), rpc("http://localhost:0/c")}, "http://127.0.0.1:2/a http://127.0.0.1:1/b http://127.0.0.1:1/c"},
+		{"a listed loopback origin stays", trust.Entry{URL: "http://127.0.0.1:1", Endpoints: []string{"http://localhost:2"}},
+			[]any{rpc("http://localhost:2/a")}, "http://localhost:2/a"},
 		{"credentials in a URL are not used", trust.Entry{URL: agent}, []any{rpc("https://user:pw@agent.example/a"), rpc(agent)}, agent},
-		{"unknown bindings and versions are passed over", trust.Entry{URL: agent}, []any{object{"url": agent + "/a", "protocolBinding": "SOAP"}, object{"url": agent + "/b", "protocolVersion": "2.0"}, rpc(agent)}, agent},
+		{"unknown bindings and versions are passed over", trust.Entry{URL: agent}, []any{object{"url": agent + "/a",
+			"protocolBinding": "SOAP"}, object{"url": agent + "/b", "protocolVersion": "2.0"}, rpc(agent)}, agent},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.entry.Verify = trust.VerifyTransport

@@ -32,7 +32,8 @@ func TestEachDecisionIsOneRecordOfSchemaVersion1(t *testing.T) {
 		s.config.Logger, s.scope = logger, "customer-7"
 		return byName[name], s
 	}
-	for _, name := range []string{"allowed relay, fresh card", "forty minutes stale through a relay", "relay listed as an agent serves another's card"} {
+	for _, name := range []string{"allowed relay, fresh card", "forty minutes stale through a relay",
+		"relay listed as an agent serves another's card"} {
 		_, s := audited(name)
 		_, _ = s.admit()
 	}
@@ -60,7 +61,8 @@ func TestWithoutALoggerOnlyTheRelayDecisionIsLogged(t *testing.T) {
 	must(v.judge(v.deliver("t-1", "Sulfide cells lead.")))
 	v.useRelay()
 	must(v.judge(v.deliver("t-2", "Sulfide cells lead.")))
-	if got := logged.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "provider="+home+" peer=https://relay.org-b.example relayed=true reason=latency") {
+	if got := logged.String(); strings.Count(got, "\n") != 1 ||
+		!strings.Contains(got, "provider="+home+" peer=https://relay.org-b.example relayed=true reason=latency") {
 		t.Fatalf("logged %s", got)
 	}
 }

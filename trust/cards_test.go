@@ -78,7 +78,8 @@ func TestCardsSignedByTheOfficialSDKsAreAdmittedUntilChanged(t *testing.T) {
 			card := decode(c.bytes())
 			schemes, _ := card["securitySchemes"].(object)
 			requirements, _ := card["securityRequirements"].([]any)
-			if got := admitted.AgentCard(); len(got.SecuritySchemes) != len(schemes) || len(got.SecurityRequirements) != len(requirements) || strings.Contains(string(encode(got)), "unknown type") {
+			if got := admitted.AgentCard(); len(got.SecuritySchemes) != len(schemes) ||
+				len(got.SecurityRequirements) != len(requirements) || strings.Contains(string(encode(got)), "unknown type") {
 				t.Errorf("its security was lost: %s", encode(got))
 			}
 			changed := 0
@@ -104,7 +105,8 @@ func TestPublishedCardsYieldAnInterfaceOrNameTheCause(t *testing.T) {
 	if err != nil {
 		t.Skip("the published cards belong to their authors, and are not in this checkout")
 	}
-	causes := map[string]string{"009.json": "binding", "010.json": "not an http or https URL", "018.json": "stdio", "023.json": "not an http or https URL"}
+	causes := map[string]string{"009.json": "binding", "010.json": "not an http or https URL", "018.json": "stdio",
+		"023.json": "not an http or https URL"}
 	usable := 0
 	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
 		row := strings.Split(line, "\t")
@@ -130,7 +132,8 @@ func TestPublishedCardsYieldAnInterfaceOrNameTheCause(t *testing.T) {
 			continue
 		}
 		usable++
-		if first := card.Interfaces()[0]; binding != "" && (first.URL != strings.Replace(url, ":80/", "/", 1) || string(first.Binding) != binding || string(first.Version) != version) {
+		if first := card.Interfaces()[0]; binding != "" && (first.URL != strings.Replace(url, ":80/", "/", 1) ||
+			string(first.Binding) != binding || string(first.Version) != version) {
 			t.Errorf("%s: want %s %s %s, got %+v", file, url, binding, version, first)
 		}
 		if err := json.Unmarshal(encode(card.AgentCard()), new(a2a.AgentCard)); err != nil {

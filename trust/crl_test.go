@@ -30,7 +30,8 @@ func (v *vendor) addCRL(entries []x509.RevocationListEntry, extensions ...pkix.E
 	signer := *v.ca.Cert
 	signer.KeyUsage |= x509.KeyUsageCRLSign // or crypto/x509 would not sign
 	v.entry.CRLs = append(v.entry.CRLs, must(trust.ParseCRLs(must(x509.CreateRevocationList(rand.Reader, &x509.RevocationList{
-		Number: big.NewInt(2), ThisUpdate: start, NextUpdate: start.Add(time.Hour), RevokedCertificateEntries: entries, ExtraExtensions: extensions,
+		Number: big.NewInt(2), ThisUpdate: start, NextUpdate: start.Add(time.Hour), RevokedCertificateEntries: entries,
+		ExtraExtensions: extensions,
 	}, &signer, v.ca.Key))))...)
 }
 

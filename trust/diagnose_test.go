@@ -36,7 +36,10 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 			v.delegate(must(pki.SelfSigned(spec("other.example", nil))))
 			v.publish()
 		}, "ppppppppfpp p pppffs", trust.CardStale},
-		{"a revoked key", func(v *vendor) { v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)}; v.publish() }, "ppppppppppp p pppppf", trust.KeyRevoked},
+		{"a revoked key", func(v *vendor) {
+			v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)}
+			v.publish()
+		}, "ppppppppppp p pppppf", trust.KeyRevoked},
 		{"an expired key beside a good one", func(v *vendor) {
 			v.publishWith(must(v.ca.Leaf(spec(issuer, expired))))
 		}, "ppppppppppp p pfpsps pppppp", ok},
@@ -109,10 +112,12 @@ func TestDiagnosisDrawsTheChainOfCustody(t *testing.T) {
 	v.publish()
 	d := v.resolver().Diagnose(t.Context(), v.lookup())
 	declared := d.Unverified
-	if d.CardURL != cardURL || d.Provider != home || declared.CardKeysURL != keysURL || declared.CardKey.KeyID != "card-1" || len(declared.CardKeys) != 1 {
+	if d.CardURL != cardURL || d.Provider != home || declared.CardKeysURL != keysURL || declared.CardKey.KeyID != "card-1" ||
+		len(declared.CardKeys) != 1 {
 		t.Errorf("the card: %+v, %+v", d, declared)
 	}
-	if key := declared.Keys[0]; key.Issuer != issuer || !slices.EqualFunc(key.Chain, v.leaf.Chain, (*x509.Certificate).Equal) || !key.Root.Equal(v.root.Cert) {
+	if key := declared.Keys[0]; key.Issuer != issuer || !slices.EqualFunc(key.Chain, v.leaf.Chain, (*x509.Certificate).Equal) ||
+		!key.Root.Equal(v.root.Cert) {
 		t.Errorf("the key: %+v", key)
 	}
 }

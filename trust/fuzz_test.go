@@ -26,7 +26,8 @@ func FuzzUnsignedCardsAreCalledOnlyAtTheirOrigin(f *testing.F) {
 	for _, c := range signedCards(f) {
 		f.Add(c.bytes())
 	}
-	f.Add([]byte(`{"url":"http://[::]:1/a","additionalInterfaces":[{"url":"//x","transport":"rest"}],"security":["a"],"securitySchemes":{"a":{"type":"oauth2"}}}`))
+	f.Add([]byte(`{"url":"http://[::]:1/a","additionalInterfaces":[{"url":"//x","transport":"rest"}],` +
+		`"security":["a"],"securitySchemes":{"a":{"type":"oauth2"}}}`))
 	f.Fuzz(func(t *testing.T, served []byte) {
 		s := newSite(t, trust.Entry{URL: "https://agent.vendor.example", Verify: trust.VerifyTransport})
 		s.serve(s.url+profile.CardPath, served)
@@ -109,7 +110,8 @@ func FuzzAReceiptProvesOnlyWhatWasSealed(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/receipt-v1-digests.json")))
 	f.Fuzz(func(t *testing.T, receipt []byte) {
 		proof, err := trust.VerifyReceipt(policy, receipt, yearsLater())
-		if wantTyped(t, err); err == nil && (proof.SealHash != want.SealHash || proof.HasContent && !bytes.Equal(encode(proof.Artifacts), encode(want.Artifacts))) {
+		if wantTyped(t, err); err == nil &&
+			(proof.SealHash != want.SealHash || proof.HasContent && !bytes.Equal(encode(proof.Artifacts), encode(want.Artifacts))) {
 			t.Fatalf("it proves %+v", proof)
 		}
 	})

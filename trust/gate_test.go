@@ -128,11 +128,17 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 			use(v, d, must(lower.Leaf(spec(issuer, nil))))
 			v.declare(v.leaf.Cert, v.ca.Cert, lower.Cert)
 		}},
-		{"9: a link after the root", trust.ChainUntrusted, func(v *vendor, _ *delivery) { v.declare(v.leaf.Cert, v.ca.Cert, v.root.Cert, v.ca.Cert) }},
+		{"9: a link after the root", trust.ChainUntrusted, func(v *vendor, _ *delivery) {
+			v.declare(v.leaf.Cert, v.ca.Cert, v.root.Cert, v.ca.Cert)
+		}},
 		{"9: only the root", trust.ChainUntrusted, func(v *vendor, d *delivery) { v.declare(v.root.Cert); d.key = v.root.Key }},
 		{"9: a link that is no certificate", trust.ChainUntrusted, func(v *vendor, _ *delivery) { v.key["delegationCert"] = []string{"AAAA"} }},
-		{"9: an intermediate that is no authority", trust.ChainUntrusted, func(v *vendor, d *delivery) { use(v, d, must(v.leaf.Leaf(spec(issuer, nil)))) }},
-		{"9: a name that the intermediate may not give", trust.ChainUntrusted, ca(func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"other.example"} })},
+		{"9: an intermediate that is no authority", trust.ChainUntrusted, func(v *vendor, d *delivery) {
+			use(v, d, must(v.leaf.Leaf(spec(issuer, nil))))
+		}},
+		{"9: a name that the intermediate may not give", trust.ChainUntrusted, ca(func(c *x509.Certificate) {
+			c.PermittedDNSDomains = []string{"other.example"}
+		})},
 		{"10: a name in capitals", ok, leaf(func(c *x509.Certificate) { c.DNSNames = []string{strings.ToUpper(issuer)} })},
 		{"10: only a common name", trust.SignerMismatch, leaf(func(c *x509.Certificate) { c.DNSNames = nil })},
 		{"10: a wildcard", trust.SignerMismatch, func(v *vendor, d *delivery) {
@@ -179,7 +185,9 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 			crl(v, must(pki.NewRoot(spec("delegation", func(c *x509.Certificate) { c.SubjectKeyId = v.ca.Cert.SubjectKeyId }))), time.Hour)
 		}},
 		{"12: the intermediate's key", trust.SignatureInvalid, func(v *vendor, d *delivery) { d.key = v.ca.Key }},
-		{"12: an algorithm that doesn't fit the leaf", trust.SignatureInvalid, func(_ *vendor, d *delivery) { d.alg, d.key = "EdDSA", must(pki.NewKey(pki.EdDSA)) }},
+		{"12: an algorithm that doesn't fit the leaf", trust.SignatureInvalid, func(_ *vendor, d *delivery) {
+			d.alg, d.key = "EdDSA", must(pki.NewKey(pki.EdDSA))
+		}},
 		{"12: no signature", trust.SignatureInvalid, spoil(func(s string) any { return s[:strings.LastIndex(s, ".")+1] })},
 		{"13: an interface that was dropped", trust.BindingMismatch, func(v *vendor, d *delivery) {
 			v.card["supportedInterfaces"], d.claims["agent"] = []any{rpc(home + "/a2a"), rpc("https://other.example")}, "https://other.example"
@@ -196,7 +204,10 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		{"13: a direct reply without ids, where none was sent", ok, func(v *vendor, d *delivery) { direct("")(v, d); d.sent.ContextID = "" }},
 		{"13: a direct reply in the context that was sent", ok, direct("c-1")},
 		{"13: a direct reply without the context that was sent", trust.BindingMismatch, direct("")},
-		{"13: a direct reply without the task that was sent", trust.BindingMismatch, func(v *vendor, d *delivery) { direct("c-1")(v, d); d.sent.TaskID = "t-1" }},
+		{"13: a direct reply without the task that was sent", trust.BindingMismatch, func(v *vendor, d *delivery) {
+			direct("c-1")(v, d)
+			d.sent.TaskID = "t-1"
+		}},
 		{"13: a direct reply in another context", trust.BindingMismatch, direct("c-2")},
 		{"13: several turns", ok, requests("a b c", "a b c", false)},
 		{"13: turns out of order", trust.BindingMismatch, requests("a b", "b a", false)},
@@ -216,7 +227,9 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		{"14: a part without content", trust.DigestMismatch, func(_ *vendor, d *delivery) { d.artifacts[0].Parts[0].Content = nil }},
 		{"14: a dropped message", trust.DigestMismatch, func(_ *vendor, d *delivery) { d.claim.Message = nil }},
 		{"14: an added message", trust.DigestMismatch, claim("message", nil)},
-		{"less than the caller requires", trust.AssuranceTooLow, func(v *vendor, d *delivery) { v.entry.Verify, d.sent.Require = trust.VerifyCard, check.Artifacts }},
+		{"less than the caller requires", trust.AssuranceTooLow, func(v *vendor, d *delivery) {
+			v.entry.Verify, d.sent.Require = trust.VerifyCard, check.Artifacts
+		}},
 		{"a misspelt requirement", trust.AssuranceTooLow, func(_ *vendor, d *delivery) { d.sent.Require = "artifact" }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -264,12 +277,14 @@ func TestAResultHoldsOnlyWhatWasSealed(t *testing.T) {
 	d.artifacts[0].Metadata, d.artifacts[0].Parts[0].Metadata, d.claim.Message.Metadata = unsigned, unsigned, unsigned
 	d.claim.Message.ReferenceTasks, d.claim.Message.ContextID = []a2a.TaskID{"forged"}, "forged"
 	result := must(v.judge(d))
-	if text := string(encode([]any{result.Artifacts(), result.Message()})); strings.Contains(text, "forged") || result.Artifacts()[0].ID != "report" {
+	if text := string(encode([]any{result.Artifacts(), result.Message()})); strings.Contains(text, "forged") ||
+		result.Artifacts()[0].ID != "report" {
 		t.Errorf("the result is %s", text)
 	}
 	e := result.Evidence()
 	wantChain := []string{trust.Fingerprint(v.leaf.Cert), trust.Fingerprint(v.ca.Cert)}
-	if e.Assurance != trust.VerifyArtifacts || e.Issuer != issuer || e.KeyID != "k1" || e.Peer != home || !slices.Equal(e.Chain, wantChain) || !e.SealedAt.Equal(start) {
+	if e.Assurance != trust.VerifyArtifacts || e.Issuer != issuer || e.KeyID != "k1" || e.Peer != home ||
+		!slices.Equal(e.Chain, wantChain) || !e.SealedAt.Equal(start) {
 		t.Errorf("the evidence is %+v", e)
 	}
 }
@@ -282,7 +297,8 @@ func TestLowerLevelsWaiveTheSealAndSaySo(t *testing.T) {
 		d := v.deliver("t-1", "Sulfide cells lead.")
 		d.key = v.ca.Key
 		result := must(v.judge(d))
-		if e := result.Evidence(); e.Assurance != level || e.Issuer != "" || e.SealHash != "" || len(result.Parts()) != 3 || result.Parts()[0].Metadata != nil {
+		if e := result.Evidence(); e.Assurance != level || e.Issuer != "" || e.SealHash != "" || len(result.Parts()) != 3 ||
+			result.Parts()[0].Metadata != nil {
 			t.Errorf("at %s the evidence is %+v", level, e)
 		}
 		_, err := result.Receipt(trust.ReceiptOptions{})
@@ -336,7 +352,8 @@ func TestWithoutACurrentCardThereIsNoVerdict(t *testing.T) {
 		},
 		"no card": func(context.Context, *resolver.Card) (*resolver.Card, error) { return nil, nil },
 	} {
-		if _, err := resolver.Judge(t.Context(), cards, d.sealed(), d.sent); !errors.Is(err, trust.ErrNoVerdict) || !strings.Contains(err.Error(), "t-1") {
+		if _, err := resolver.Judge(t.Context(), cards, d.sealed(), d.sent); !errors.Is(err, trust.ErrNoVerdict) ||
+			!strings.Contains(err.Error(), "t-1") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -346,7 +363,8 @@ func TestWithoutACurrentCardThereIsNoVerdict(t *testing.T) {
 
 func TestZeroValuesAreInert(t *testing.T) {
 	result := judged{new(task.Completed)}
-	if _, err := result.Receipt(trust.ReceiptOptions{}); err == nil || result.Evidence().Assurance.AtLeast("") || len(new(task.Verified).Forward()) > 0 {
+	if _, err := result.Receipt(trust.ReceiptOptions{}); err == nil || result.Evidence().Assurance.AtLeast("") ||
+		len(new(task.Verified).Forward()) > 0 {
 		t.Error("a zero Result passes for one")
 	}
 	var card trust.Card

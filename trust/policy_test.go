@@ -29,7 +29,8 @@ func utf16File(text string) []byte {
 func TestTheLongestEntryOnWholeSegmentsWins(t *testing.T) {
 	const hub = "https://hub.example"
 	var entries []trust.Entry
-	urls := []string{hub, hub + "/a", hub + "/a/b/", hub + "/a?t=1", hub + "/arn%2F7", "https://one.example/x", "https://card.example/.well-known/agent-card.json"}
+	urls := []string{hub, hub + "/a", hub + "/a/b/", hub + "/a?t=1", hub + "/arn%2F7", "https://one.example/x",
+		"https://card.example/.well-known/agent-card.json"}
 	mark := func(i int) string { return "https://" + string(rune('a'+i)) + ".mark.example" }
 	for i, url := range urls {
 		entries = append(entries, trust.Entry{URL: url, Verify: trust.VerifyTransport, Endpoints: []string{mark(i)}})
@@ -65,8 +66,9 @@ func TestARouteVouchesOnlyForWhatThePolicyNames(t *testing.T) {
 		t.Errorf("the route is to %s, for %s", route.URL, route.Agent)
 	}
 	for url, want := range map[string]bool{
-		home + "/a2a": true, "https://api.vendor-b.example/x": true, "https://grpc.vendor-b.example:443": true, "https://gw.internal.example/token": true,
-		"http://research.vendor-b.example": false, home + ":8443": false, "https://vendor-b.example": false, relayURL: false, "": false,
+		home + "/a2a": true, "https://api.vendor-b.example/x": true, "https://grpc.vendor-b.example:443": true,
+		"https://gw.internal.example/token": true,
+		"http://research.vendor-b.example":  false, home + ":8443": false, "https://vendor-b.example": false, relayURL: false, "": false,
 	} {
 		if route.Vouches(url) != want {
 			t.Errorf("Vouches(%q) is not %t", url, want)
@@ -107,11 +109,13 @@ func TestVersion1OfThePolicyMeansTheSameHoweverItIsSaved(t *testing.T) {
 		}
 	}
 	for form, save := range map[string]func(name, text string) string{
-		"as it is":             func(_, text string) string { return text },
-		"CRLF and BOM":         func(_, text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-		"UTF-16":               func(_, text string) string { return string(utf16File(text)) },
-		"capitals and a slash": only("trust.yaml", strings.NewReplacer(home, "HTTPS://Research.Vendor-B.example:443/", "https://api.vendor-b.example", "https://API.vendor-b.example/").Replace),
-		"lone values":          only("trust.yaml", strings.NewReplacer("[corp-ca.crl]", "./corp-ca.crl", "["+issuer+"]", issuer, "true", "yes").Replace),
+		"as it is":     func(_, text string) string { return text },
+		"CRLF and BOM": func(_, text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"UTF-16":       func(_, text string) string { return string(utf16File(text)) },
+		"capitals and a slash": only("trust.yaml", strings.NewReplacer(home, "HTTPS://Research.Vendor-B.example:443/",
+			"https://api.vendor-b.example", "https://API.vendor-b.example/").Replace),
+		"lone values": only("trust.yaml",
+			strings.NewReplacer("[corp-ca.crl]", "./corp-ca.crl", "["+issuer+"]", issuer, "true", "yes").Replace),
 		"JSON with tabs": only("trust.yaml", func(text string) string {
 			var policy object
 			if err := yaml.Unmarshal([]byte(text), &policy); err != nil {
@@ -131,7 +135,8 @@ func TestVersion1OfThePolicyMeansTheSameHoweverItIsSaved(t *testing.T) {
 			}
 			policy, err := trust.LoadPolicy(filepath.Join(dir, "trust.yaml"))
 			wantCode(t, err, ok)
-			if l := (resolver.Lookup{Route: must(resolver.Route(policy, s.url)), Transport: &s.web}); must(s.resolver().Card(t.Context(), l, nil)) != card {
+			if l := (resolver.Lookup{Route: must(resolver.Route(policy, s.url)), Transport: &s.web}); must(s.resolver().Card(t.Context(),
+				l, nil)) != card {
 				t.Fatal("the entry differs from the one built in Go")
 			}
 		})
@@ -203,7 +208,8 @@ func TestKeysThatCantVouchAreNotPinned(t *testing.T) {
 	} {
 		_, err := trust.ParseCardKeys(unusable)
 		wantText(t, err, want)
-		if keys := must(trust.ParseCardKeys([]byte(`{"keys":[` + string(unusable) + "," + string(public) + "]}"))); len(keys) != 1 || keys[0].KeyID != "good" {
+		if keys := must(trust.ParseCardKeys([]byte(`{"keys":[` + string(unusable) + "," + string(public) + "]}"))); len(keys) != 1 ||
+			keys[0].KeyID != "good" {
 			t.Errorf("beside a good key, got %+v", keys)
 		}
 	}

@@ -34,10 +34,12 @@ func TestReceiptsOfVersion1StayTheSameAndVerify(t *testing.T) {
 	v := vectors(t, "gate")[0]
 	result := must(v.judge(v.site(t)))
 	policy := must(trust.LoadPolicy("testdata/policy-v1/trust.yaml"))
-	for name, options := range map[string]trust.ReceiptOptions{"receipt-v1.json": {Countersigner: recorder}, "receipt-v1-digests.json": {DigestsOnly: true}} {
+	for name, options := range map[string]trust.ReceiptOptions{"receipt-v1.json": {Countersigner: recorder},
+		"receipt-v1-digests.json": {DigestsOnly: true}} {
 		wantGolden(t, name, must(result.Receipt(options)))
 		proof := must(trust.VerifyReceipt(policy, must(os.ReadFile("testdata/"+name)), yearsLater()))
-		if proof.SealHash != result.Evidence().SealHash || proof.TaskID != "t-1" || !proof.CardProved || proof.HasContent == options.DigestsOnly || len(proof.ArtifactDigests) != 2 {
+		if proof.SealHash != result.Evidence().SealHash || proof.TaskID != "t-1" || !proof.CardProved ||
+			proof.HasContent == options.DigestsOnly || len(proof.ArtifactDigests) != 2 {
 			t.Errorf("%s proves %+v", name, proof)
 		}
 		if !options.DigestsOnly && !bytes.Equal(encode(proof.Artifacts), encode(result.Artifacts())) {
@@ -109,7 +111,9 @@ func TestAReceiptIsTrustedOnlyAsFarAsTheVerifiersPolicySays(t *testing.T) {
 		{"a verdict in the future", trust.ReceiptMalformed, replace(`"judgedAt":"2027`, `"judgedAt":"2127`)},
 		{"a later version", trust.ReceiptMalformed, replace(`"version":1,`, `"version":2,"new":1,`)},
 		{"a note added to the result", trust.DigestMismatch, replace(`"artifacts":`, `"metadata":{"approved":true},"artifacts":`)},
-		{"a countersignature that is demanded", trust.CountersignatureInvalid, func(a *audit) { a.options.Recorders = []crypto.PublicKey{recorder.Public()} }},
+		{"a countersignature that is demanded", trust.CountersignatureInvalid, func(a *audit) {
+			a.options.Recorders = []crypto.PublicKey{recorder.Public()}
+		}},
 		{"too large", trust.LimitExceeded, func(a *audit) { a.options.Limits.TaskBytes = 100 }},
 		{"another file", trust.ReceiptMalformed, func(a *audit) { a.receipt = []byte("{}") }},
 	} {
@@ -137,7 +141,8 @@ func TestAProofSaysWhatRestsOnTheRecordersWord(t *testing.T) {
 		_, err := trust.VerifyReceipt(v.policy(), receipt, options)
 		wantCode(t, err, trust.CountersignatureInvalid)
 		options.Recorders = append(options.Recorders, key.Public())
-		if proof := must(trust.VerifyReceipt(v.policy(), receipt, options)); !proof.RecorderTrusted || len(proof.Unproved) != 1 || !strings.Contains(proof.Unproved[0], "time") {
+		if proof := must(trust.VerifyReceipt(v.policy(), receipt, options)); !proof.RecorderTrusted || len(proof.Unproved) != 1 ||
+			!strings.Contains(proof.Unproved[0], "time") {
 			t.Errorf("a named %s recorder: %+v", kind, proof)
 		}
 	}
@@ -160,7 +165,8 @@ func TestAReceiptHoldsNoMoreThanItShould(t *testing.T) {
 	if receipt := v.receipt(d, trust.ReceiptOptions{}); bytes.Contains(receipt, []byte("hunter2")) {
 		t.Errorf("a request's metadata is in %s", receipt)
 	}
-	if receipt := v.receipt(d, trust.ReceiptOptions{DigestsOnly: true}); bytes.Contains(receipt, []byte("Sulfide")) || bytes.Contains(receipt, []byte("batteries")) {
+	if receipt := v.receipt(d, trust.ReceiptOptions{DigestsOnly: true}); bytes.Contains(receipt, []byte("Sulfide")) ||
+		bytes.Contains(receipt, []byte("batteries")) {
 		t.Errorf("content is in %s", receipt)
 	}
 }

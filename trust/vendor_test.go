@@ -164,7 +164,8 @@ func (s *site) advance(d time.Duration) { s.elapsed.Add(int64(d)) }
 func (s *site) policy() *trust.Policy { return must(trust.NewPolicy(s.entry)) }
 
 func (s *site) lookup() resolver.Lookup {
-	return resolver.Lookup{Route: must(resolver.Route(s.policy(), s.url)), Scope: s.scope, Transport: &s.web, Retry: attempt.New(retry.Config{Attempts: 1}, nil)}
+	return resolver.Lookup{Route: must(resolver.Route(s.policy(), s.url)), Scope: s.scope, Transport: &s.web,
+		Retry: attempt.New(retry.Config{Attempts: 1}, nil)}
 }
 
 func (s *site) cards(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
@@ -278,7 +279,8 @@ func (v *vendor) deliver(taskID, answer string, parts ...*a2a.Part) *delivery {
 			{ID: "report", Name: "Report", Parts: a2a.ContentParts{a2a.NewTextPart(answer)}},
 			{ID: "table", Parts: a2a.ContentParts{a2a.NewDataPart(object{"rows": []any{1.5}}), a2a.NewRawPart([]byte{0, 1, 2, 3})}},
 		},
-		claim:  gate.Claim{TaskID: a2a.TaskID(taskID), ContextID: "c-1", Message: &a2a.Message{ID: "done", Parts: a2a.ContentParts{a2a.NewTextPart("Done.")}}},
+		claim: gate.Claim{TaskID: a2a.TaskID(taskID), ContextID: "c-1",
+			Message: &a2a.Message{ID: "done", Parts: a2a.ContentParts{a2a.NewTextPart("Done.")}}},
 		sent:   gate.Sent{Requests: []gate.Request{request}, First: v.config.Now()},
 		header: object{"kid": v.key["keyId"], "typ": profile.SealType},
 		alg:    string(must(pki.TypeOf(v.leaf.Key.Public()))), key: v.leaf.Key,

@@ -10,7 +10,8 @@ func invariantMutants() []mutant {
 			in(play(altered, "blocking")),
 		of(step, "unjudged content is withheld", never("task:Snapshot.Unverified", "s.State() == StateUnjudged")).
 			in(play("^admission 4: no signature$", "blocking")),
-		of(step, "a refusal sticks in the client", skip("internal/follow:Ledger.sync", pass)).in(play(altered, "blocking")),
+		of(step, "a refusal sticks in the client", skip("internal/follow:Ledger.sync", "return seen")).
+			in(play(altered, "blocking")),
 		of(step, "a refusal sticks in a checkpoint", always(machine+"Machine.restore", "ended == nil")).
 			in(slice{"conformance/crash", "TestARefusedTaskStaysRefused"}),
 		of(step, "a send that may have arrived isn't repeated", always("internal/attempt:Policy.again", "wire.TurnedAway(err)")).

@@ -38,7 +38,9 @@ func Read(card map[string]any) *a2a.AgentCard {
 	}
 	for _, member := range c.list("signatures") {
 		if s := asObject(member); s.text("protected") != "" && s.text("signature") != "" {
-			read.Signatures = append(read.Signatures, a2a.AgentCardSignature{Protected: s.text("protected"), Signature: s.text("signature"), Header: s.object("header").copy()})
+			read.Signatures = append(read.Signatures, a2a.AgentCardSignature{
+				Protected: s.text("protected"), Signature: s.text("signature"), Header: s.object("header").copy(),
+			})
 		}
 	}
 	return read
@@ -55,7 +57,9 @@ func capabilities(card object) a2a.AgentCapabilities {
 		e := asObject(member)
 		bare, _ := member.(string)
 		if uri := cmp.Or(e.text("uri"), bare); uri != "" {
-			read.Extensions = append(read.Extensions, a2a.AgentExtension{URI: uri, Description: e.text("description"), Required: e.flag("required"), Params: e.object("params").copy()})
+			read.Extensions = append(read.Extensions, a2a.AgentExtension{
+				URI: uri, Description: e.text("description"), Required: e.flag("required"), Params: e.object("params").copy(),
+			})
 		}
 	}
 	return read

@@ -67,8 +67,9 @@ func schemes(card object) a2a.NamedSecuritySchemes {
 // all. a2a-go has no type for an unknown scheme, so one is kept as HTTP
 // authentication with an empty Scheme, which no credential meets.
 func scheme(s object) a2a.SecurityScheme {
-	written, s := oneOf(s, "scheme", "apiKeySecurityScheme", "httpAuthSecurityScheme", "oauth2SecurityScheme", "openIdConnectSecurityScheme", "mtlsSecurityScheme",
-		"mutualTlsSecurityScheme", "apiKey", "httpAuth", "http", "oauth2", "openIdConnect", "mtls", "mutualTLS")
+	written, s := oneOf(s, "scheme", "apiKeySecurityScheme", "httpAuthSecurityScheme", "oauth2SecurityScheme",
+		"openIdConnectSecurityScheme", "mtlsSecurityScheme", "mutualTlsSecurityScheme",
+		"apiKey", "httpAuth", "http", "oauth2", "openIdConnect", "mtls", "mutualTLS")
 	written = cmp.Or(written, s.text("type"), impliedType(s))
 	description := s.text("description")
 	switch kind := strings.TrimSuffix(folded(written), "securityscheme"); kind {
@@ -88,7 +89,8 @@ func scheme(s object) a2a.SecurityScheme {
 	case "mtls", "mutualtls":
 		return a2a.MutualTLSSecurityScheme{Description: description}
 	}
-	return a2a.HTTPAuthSecurityScheme{Description: strings.TrimSpace(fmt.Sprintf("A scheme of the unknown type %.80q. %s", written, description))}
+	description = fmt.Sprintf("A scheme of the unknown type %.80q. %s", written, description)
+	return a2a.HTTPAuthSecurityScheme{Description: strings.TrimSpace(description)}
 }
 
 // oneOf unwraps a protobuf "one of": the first of cases that o has, or the
@@ -138,12 +140,15 @@ func flow(scheme object) a2a.OAuthFlows {
 	case "clientcredentials", "application":
 		return a2a.ClientCredentialsOAuthFlow{TokenURL: token, RefreshURL: refresh, Scopes: scopes}
 	case "devicecode":
-		return a2a.DeviceCodeOAuthFlow{DeviceAuthorizationURL: f.text("deviceAuthorizationUrl"), TokenURL: token, RefreshURL: refresh, Scopes: scopes}
+		device := f.text("deviceAuthorizationUrl")
+		return a2a.DeviceCodeOAuthFlow{DeviceAuthorizationURL: device, TokenURL: token, RefreshURL: refresh, Scopes: scopes}
 	case "password":
 		return a2a.PasswordOAuthFlow{TokenURL: token, RefreshURL: refresh, Scopes: scopes}
 	case "implicit":
 		return a2a.ImplicitOAuthFlow{AuthorizationURL: authorization, RefreshURL: refresh, Scopes: scopes}
 	}
 	// a2a-go can't write a scheme without a flow, so this also stands for none.
-	return a2a.AuthorizationCodeOAuthFlow{AuthorizationURL: authorization, TokenURL: token, RefreshURL: refresh, Scopes: scopes, PKCERequired: f.flag("pkceRequired")}
+	return a2a.AuthorizationCodeOAuthFlow{
+		AuthorizationURL: authorization, TokenURL: token, RefreshURL: refresh, Scopes: scopes, PKCERequired: f.flag("pkceRequired"),
+	}
 }

@@ -161,8 +161,8 @@ func (g *gate) chainIsCleared() *check.Failure { return g.Key.IsCleared(g.Seal.S
 
 func (g *gate) signatureVerifies() *check.Failure {
 	if !g.Seal.JWS.Verifies(g.Key.Chain().Links[0].PublicKey, g.Seal.JWS.Input) {
-		return check.SignatureInvalid.Becausef("the seal is not a valid %s signature by the certified key %s", g.Seal.JWS.Alg, check.Quote(g.Key.ID)).
-			Fix(reportHint)
+		return check.SignatureInvalid.Becausef("the seal is not a valid %s signature by the certified key %s",
+			g.Seal.JWS.Alg, check.Quote(g.Key.ID)).Fix(reportHint)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package jws
 import (
 	"bytes"
 	"crypto"
+	"encoding/base64"
 	"encoding/json"
 	"os"
 	"strings"
@@ -51,4 +52,12 @@ func TestThePublishedJWSExamplesVerifyUntilChanged(t *testing.T) {
 
 func verifies(key crypto.PublicKey, alg string, input, signature []byte) bool {
 	return Signature{Alg: alg, Bytes: signature}.Verifies(key, input)
+}
+
+func TestAHugeHeaderIsRefusedUnread(t *testing.T) {
+	header := `{"alg":"ES256","x":[` + strings.Repeat("{},", maxHeaderBytes/3) + `{}]}`
+	_, err := Parse(base64.RawURLEncoding.EncodeToString([]byte(header)), "", 8)
+	if err == nil || !strings.Contains(err.Error(), "longer than") {
+		t.Fatal(err)
+	}
 }

@@ -37,7 +37,8 @@ func ParseAddress(raw string) (Address, error) {
 	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "", !validPort(u.Port()):
 		return Address{}, fmt.Errorf("expected a URL such as https://agent.example, found %s", check.QuoteURL(raw))
 	case strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII || r == '*' }):
-		return Address{}, fmt.Errorf("the host %s has a wildcard or non-ASCII letters: write one host, in its xn-- form", check.Quote(u.Host))
+		return Address{}, fmt.Errorf("the host %s has a wildcard or non-ASCII letters: write one host, in its xn-- form",
+			check.Quote(u.Host))
 	case strings.ContainsFunc(u.RawQuery, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }):
 		return Address{}, errors.New("the query has a space or control character: percent-encode it")
 	}

@@ -272,7 +272,8 @@ func (r *Resolver) refuse(ctx context.Context, l Lookup, a *admission.Admission,
 }
 
 func (r *Resolver) newAdmission(l Lookup, served []byte) *admission.Admission {
-	return &admission.Admission{Settings: r.settings, Route: l.Route, Served: served, Now: r.now(), Newest: r.newestOf(l.Scope, l.Route)}
+	newest := r.newestOf(l.Scope, l.Route)
+	return &admission.Admission{Settings: r.settings, Route: l.Route, Served: served, Now: r.now(), Newest: newest}
 }
 
 // supplyKeys runs a part of a's admission until it needs no more keys. The serial

@@ -127,7 +127,8 @@ func readCard(served []byte) (*a2a.AgentCard, error) {
 	reader := jsonval.NewReader(bytes.TrimPrefix(served, []byte("\ufeff")), false, maxDepth)
 	card := reader.Object()
 	if err := reader.Close(); err != nil || card == nil {
-		return nil, fmt.Errorf("expected the upstream's card to be a JSON object, found %.60q: %w", served, cmp.Or(err, a2a.ErrInvalidAgentResponse))
+		return nil, fmt.Errorf("expected the upstream's card to be a JSON object, found %.60q: %w",
+			served, cmp.Or(err, a2a.ErrInvalidAgentResponse))
 	}
 	return agentcard.Read(card), nil
 }
