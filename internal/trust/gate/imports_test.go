@@ -20,7 +20,7 @@ func TestTheChecksUseNothingThatDoesIO(t *testing.T) {
 		encoding/asn1 encoding/base64 golang.org/x/text/encoding/unicode golang.org/x/text/transform
 		github.com/a2aproject/a2a-go/v2/a2a github.com/go-jose/go-jose/v4
 		github.com/go-json-experiment/json github.com/go-json-experiment/json/jsontext
-		internal/agentcard internal/digest internal/jsonval internal/profile`)
+		internal/agentcard internal/clone internal/digest internal/jsonval internal/profile`)
 	for _, name := range checks {
 		pure = append(pure, "internal/trust/"+name)
 	}
