@@ -177,5 +177,6 @@ func typed(err error, id a2a.TaskID) error {
 	if _, coded := errors.AsType[*trust.Error](err); coded || option == "" {
 		return err
 	}
-	return &trust.Error{Code: trust.LimitExceeded, TaskID: id, Err: err, Option: option, Hint: "raise " + option + " if that is to be expected"}
+	hint := "raise " + option + " if that is to be expected"
+	return &trust.Error{Code: trust.LimitExceeded, TaskID: id, Err: err, Option: option, Hint: hint}
 }

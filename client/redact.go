@@ -29,8 +29,7 @@ func (b redacting) Call(ctx context.Context, e *binding.Endpoint, r *wire.Reques
 	ctx, x := b.begin(ctx, e, r)
 	reply, err := b.Binding.Call(ctx, e, r)
 	if x != nil {
-		x.remember(r, reply.Event)
-		x.redact(reply.Event)
+		x.takeAnswer(r, reply.Event)
 		for _, listed := range reply.Tasks {
 			x.redact(listed)
 		}
@@ -42,9 +41,7 @@ func (b redacting) Open(ctx context.Context, e *binding.Endpoint, r *wire.Reques
 	ctx, x := b.begin(ctx, e, r)
 	first, stream, err := b.Binding.Open(ctx, e, r)
 	if x != nil {
-		x.remember(r, first)
-		x.redact(first)
-		if err == nil {
+		if x.takeAnswer(r, first); err == nil {
 			stream = redactedStream{stream, x}
 		}
 	}
@@ -57,7 +54,7 @@ func (b redacting) begin(ctx context.Context, e *binding.Endpoint, r *wire.Reque
 	if e.Prepare == nil && r.Push == nil && query == "" && b.held.empty() {
 		return ctx, nil
 	}
-	x := &disclosure{remote: b.remote, held: b.held, task: r.TaskID, secrets: wire.QuerySecrets(query)}
+	x := &disclosure{redacting: b, task: r.TaskID, secrets: wire.QuerySecrets(query)}
 	if r.Message != nil {
 		x.task = r.Message.TaskID
 	}
@@ -72,8 +69,7 @@ func (b redacting) begin(ctx context.Context, e *binding.Endpoint, r *wire.Reque
 
 // disclosure is the secrets that one operation has shown to an agent, over all its attempts.
 type disclosure struct {
-	remote  remoteKey
-	held    *taskSecrets
+	redacting
 	task    a2a.TaskID // empty until the agent has named it
 	secrets []string
 }
@@ -98,9 +94,9 @@ func (x *disclosure) known(id a2a.TaskID) []string {
 	return withSecrets(x.secrets, x.held.get(x.key(id)))
 }
 
-// remember keeps the secrets of a request that gives them to a task. A read's go
-// no further than the agent's server.
-func (x *disclosure) remember(r *wire.Request, answer a2a.Event) {
+// takeAnswer redacts the answer, and keeps the secrets of a request that gives them
+// to a task. A read's go no further than the agent's server.
+func (x *disclosure) takeAnswer(r *wire.Request, answer a2a.Event) {
 	if answer != nil {
 		x.task = cmp.Or(x.task, answer.TaskInfo().TaskID)
 	}
@@ -108,22 +104,16 @@ func (x *disclosure) remember(r *wire.Request, answer a2a.Event) {
 	if gives && x.task != "" && len(x.secrets) > 0 {
 		x.held.add(x.key(x.task), x.secrets)
 	}
+	x.redact(answer)
 }
 
 func (x *disclosure) redact(event a2a.Event) {
-	var state a2a.TaskState
-	switch e := event.(type) {
-	case *a2a.Task:
-		state = e.Status.State
-	case *a2a.TaskStatusUpdateEvent:
-		state = e.Status.State
-	default:
-		return
-	}
-	id := cmp.Or(event.TaskInfo().TaskID, x.task)
-	wire.RedactStatus(event, x.known(id))
-	if state == a2a.TaskStateCompleted { // it will have no other status
-		x.held.forget(x.key(id))
+	switch event.(type) {
+	case *a2a.Task, *a2a.TaskStatusUpdateEvent:
+		id := cmp.Or(event.TaskInfo().TaskID, x.task)
+		if completed := wire.RedactStatus(event, x.known(id)); completed && !x.held.empty() {
+			x.held.byTask.Load().Remove(x.key(id)) // it will have no other status
+		}
 	}
 }
 
@@ -192,10 +182,4 @@ func (s *taskSecrets) add(key secretsKey, secrets []string) {
 		all = slices.Concat(all[:maxTaskSecrets/2], all[len(all)-maxTaskSecrets/2:])
 	}
 	s.byTask.Load().Add(key, all)
-}
-
-func (s *taskSecrets) forget(key secretsKey) {
-	if !s.empty() {
-		s.byTask.Load().Remove(key)
-	}
 }

@@ -102,7 +102,8 @@ func (l *conn) choose(card *resolver.Card, p *remote) (trust.Interface, binding.
 		}
 		reasons = append(reasons, fmt.Sprintf("%s %s %s", i.Binding, i.Version, reason))
 	}
-	return trust.Interface{}, nil, fmt.Errorf("%w: no interface of %s can be used: %.2000s", kind, origin.WithoutQuery(l.url), strings.Join(reasons, "; "))
+	return trust.Interface{}, nil, option.Errorf("verify: card", "%w: no interface of %s can be used: %.2000s",
+		kind, origin.WithoutQuery(l.url), strings.Join(reasons, "; "))
 }
 
 func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *remote) binding.Binding {

@@ -111,7 +111,8 @@ var errReplyLost = errors.New("the task shows no sign of the reply, which the ne
 // send returns once the agent is known to have the message, whichever attempt sent it.
 func (a *attempt) send(ctx context.Context) error {
 	if a.Receipt && strings.Contains(a.agent.URL(), "?") {
-		return fmt.Errorf("a receipt of %.100q would put its URL's query in the workflow's history: give any key as a credential, or ask for no receipt", a.Agent)
+		return fmt.Errorf("a receipt of %.100q would put its URL's query in the workflow's history: "+
+			"give any key as a credential, or ask for no receipt", a.Agent)
 	}
 	m, err := client.UnmarshalMessage(a.Message)
 	if err != nil {
@@ -130,7 +131,8 @@ func (a *attempt) send(ctx context.Context) error {
 	}
 	a.task.Close() // which waits for a send that has outlasted ctx
 	c := a.task.Checkpoint()
-	switch taken := c.TaskID != "" && slices.ContainsFunc(c.Requests, func(r streaming.Request) bool { return r.MessageID == m.ID && !r.Uncertain }); {
+	arrived := func(r streaming.Request) bool { return r.MessageID == m.ID && !r.Uncertain }
+	switch taken := c.TaskID != "" && slices.ContainsFunc(c.Requests, arrived); {
 	case err == nil && c.Lost:
 		return errReplyLost
 	case taken && (ctx.Err() != nil || transient(err)):

@@ -61,11 +61,13 @@ func TestALastingFaultIsAttemptedOnce(t *testing.T) {
 		"no message":         {code: temporal.CallFailed},
 		"an inexact integer": {request: temporal.Request{Message: client.Data(int64(1<<53 + 1))}, code: temporal.CallFailed, failOver: true},
 		"too large a result": {request: temporal.Request{Message: client.Text(strings.Repeat("x", 900_000))}, code: string(trust.LimitExceeded)},
-		"a forged reply":     {agenttest.Misbehave(agenttest.TamperedArtifact), temporal.Request{Message: client.Text("reply")}, string(trust.DigestMismatch), false},
-		"a waiver":           {agenttest.Unsigned(), temporal.Request{Message: echo.Message, Require: trust.VerifyCard}, string(trust.AssuranceTooLow), true},
-		"a forbidden send":   {refusing(http.StatusForbidden, 1, 9), echo, temporal.CallFailed, true},
-		"a forbidden read":   {refusing(http.StatusForbidden, 2, 9), echo, temporal.CallFailed, false},
-		"a gateway timeout":  {refusing(http.StatusGatewayTimeout, 1, 9), echo, string(trust.DeliveryUnknown), false},
+		"a forged reply": {agenttest.Misbehave(agenttest.TamperedArtifact), temporal.Request{Message: client.Text("reply")},
+			string(trust.DigestMismatch), false},
+		"a waiver": {agenttest.Unsigned(), temporal.Request{Message: echo.Message, Require: trust.VerifyCard},
+			string(trust.AssuranceTooLow), true},
+		"a forbidden send":  {refusing(http.StatusForbidden, 1, 9), echo, temporal.CallFailed, true},
+		"a forbidden read":  {refusing(http.StatusForbidden, 2, 9), echo, temporal.CallFailed, false},
+		"a gateway timeout": {refusing(http.StatusGatewayTimeout, 1, 9), echo, string(trust.DeliveryUnknown), false},
 	}
 	for _, how := range agenttest.Misbehaviors() {
 		faults[string(how)] = fault{agenttest.Misbehave(how), echo, string(how.Code()), strings.HasPrefix(string(how.Code()), "CARD_")}
@@ -176,12 +178,13 @@ func TestAnEarlierAttemptThatSentNothingDoesNotMakeATimeoutSafeToFailOver(t *tes
 		w.WriteHeader(http.StatusTooManyRequests)
 		return true
 	}))
-	r := newRig(t, nil).work(calling(t, agent, client.WithRetry(retry.Config{Attempts: 1})), func(ctx workflow.Context) (*temporal.Result, error) {
-		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-			StartToCloseTimeout: 3 * time.Second, RetryPolicy: &sdktemporal.RetryPolicy{InitialInterval: time.Millisecond, MaximumAttempts: 2},
+	r := newRig(t, nil).work(calling(t, agent, client.WithRetry(retry.Config{Attempts: 1})),
+		func(ctx workflow.Context) (*temporal.Result, error) {
+			ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+				StartToCloseTimeout: 3 * time.Second, RetryPolicy: &sdktemporal.RetryPolicy{InitialInterval: time.Millisecond, MaximumAttempts: 2},
+			})
+			return temporal.Run(ctx, temporal.Request{Message: client.Text("echo")})
 		})
-		return temporal.Run(ctx, temporal.Request{Message: client.Text("echo")})
-	})
 	if _, err := r.result(r.begin("custom")); !sdktemporal.IsTimeoutError(err) || temporal.SafeToFailOver(err) || temporal.Code(err) != "" {
 		t.Errorf("expected a timeout that has no code and isn't safe to fail over on, found %v", err)
 	}

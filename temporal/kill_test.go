@@ -58,7 +58,8 @@ func TestKillingOneOfTwoWorkersLosesNoRecordedTaskAndRepeatsNone(t *testing.T) {
 			}
 		}
 	})
-	agents := map[string]*agenttest.Agent{"honest": start(t, executor), "forger": start(t, executor, agenttest.Misbehave(agenttest.TamperedArtifact))}
+	agents := map[string]*agenttest.Agent{"honest": start(t, executor),
+		"forger": start(t, executor, agenttest.Misbehave(agenttest.TamperedArtifact))}
 	victim, survivor := r.spawn(agents, workerSpec{}), r.spawn(agents, workerSpec{})
 	go func() {
 		defer close(killed)

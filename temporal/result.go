@@ -30,7 +30,8 @@ type Result struct {
 func (r *Result) Forward() ([]*a2a.Part, error) {
 	if r.Evidence.Assurance != trust.VerifyArtifacts {
 		return nil, final(string(trust.AssuranceTooLow), fmt.Sprintf(
-			`expected a verified result to forward, found one at %q: set "verify: artifacts" for %s, or pass on its Parts`, r.Evidence.Assurance, r.Evidence.Agent))
+			`expected a verified result to forward, found one at %q: set "verify: artifacts" for %s, or pass on its Parts`,
+			r.Evidence.Assurance, r.Evidence.Agent))
 	}
 	return slices.Clone(r.Parts), nil
 }

@@ -28,7 +28,8 @@ func Run(ctx workflow.Context, r Request) (*Result, error) {
 		t, err = Await(ctx, t)
 	}
 	if err == nil && t.Question != nil {
-		err = final(InputRequired, fmt.Sprintf("task %.200q asks %.1000q: use Start, Await and Answer for an agent that asks questions", t.Checkpoint.TaskID, t.Question.Text))
+		err = final(InputRequired, fmt.Sprintf("task %.200q asks %.1000q: use Start, Await and Answer for an agent that asks questions",
+			t.Checkpoint.TaskID, t.Question.Text))
 	}
 	return t.Result, err
 }

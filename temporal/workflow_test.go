@@ -61,7 +61,8 @@ func TestForwardedContentKeepsItsDigestThroughTheHistory(t *testing.T) {
 		file := a2a.NewRawPart([]byte{0, 0xff, '<'})
 		file.Filename, file.MediaType = "a b.bin", "application/octet-stream"
 		first, err := temporal.Run(ctx, temporal.Request{Receipt: true, Message: client.Message(
-			a2a.NewTextPart("<a>\u2028&"), a2a.NewTextPart(""), file, a2a.NewDataPart([]any{1e21, 0.1, struct{ N int }{7}, map[string]any{"none": nil, "empty": []any{}}}),
+			a2a.NewTextPart("<a>\u2028&"), a2a.NewTextPart(""), file, a2a.NewDataPart([]any{1e21, 0.1, struct{ N int }{7},
+				map[string]any{"none": nil, "empty": []any{}}}),
 		)})
 		if err != nil {
 			return nil, err
@@ -75,7 +76,8 @@ func TestForwardedContentKeepsItsDigestThroughTheHistory(t *testing.T) {
 	})
 	var results []*temporal.Result
 	check(t, r.begin("custom").Get(t.Context(), &results))
-	lineage, err := trust.VerifyLineage(agent.Policy(), []trust.ReceiptFile{{Bytes: results[0].Receipt}, {Bytes: results[1].Receipt}}, trust.VerifyOptions{})
+	lineage, err := trust.VerifyLineage(agent.Policy(),
+		[]trust.ReceiptFile{{Bytes: results[0].Receipt}, {Bytes: results[1].Receipt}}, trust.VerifyOptions{})
 	check(t, err)
 	if sources := lineage.Nodes[1].Sources; len(sources) != 1 || sources[0].Parts != 4 || !sources[0].Compared {
 		t.Errorf("expected four parts that match the first seal, found %+v", sources)
@@ -119,13 +121,15 @@ func TestNoSecretEntersTheHistoryOrAHeartbeat(t *testing.T) {
 		}
 		return deliver(ctx)
 	})
-	r.work(callingAt(t, agent, agent.URL+"?key=SECRET-query", nil, client.WithHeader("X-Key", "SECRET-header")), func(ctx workflow.Context) (codes []string, _ error) {
-		for _, session := range []string{"served", "denied", "dropped", "receipt"} {
-			_, err := temporal.Run(ctx, temporal.Request{Message: client.Text("echo"), SessionHeaders: map[string]string{"X-Session": session}, Receipt: session == "receipt"})
-			codes = append(codes, temporal.Code(err))
-		}
-		return codes, nil
-	})
+	r.work(callingAt(t, agent, agent.URL+"?key=SECRET-query", nil, client.WithHeader("X-Key", "SECRET-header")),
+		func(ctx workflow.Context) (codes []string, _ error) {
+			for _, session := range []string{"served", "denied", "dropped", "receipt"} {
+				_, err := temporal.Run(ctx, temporal.Request{Message: client.Text("echo"),
+					SessionHeaders: map[string]string{"X-Session": session}, Receipt: session == "receipt"})
+				codes = append(codes, temporal.Code(err))
+			}
+			return codes, nil
+		})
 	run := r.begin("custom")
 	var codes []string
 	check(t, run.Get(t.Context(), &codes))

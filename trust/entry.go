@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/policy"
@@ -135,7 +136,7 @@ func (r rule) callable(raw string) (policy.Address, error) {
 	}
 	a, err := policy.ParseAddress(raw)
 	if err == nil && a.Plaintext() && !r.AllowPlaintext {
-		err = fmt.Errorf("%s is not encrypted: use https, or set allowPlaintext", a.Site())
+		err = option.Errorf("allowPlaintext", "%s is not encrypted: use https, or set allowPlaintext", a.Site())
 	}
 	return a, err
 }

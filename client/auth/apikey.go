@@ -85,7 +85,8 @@ func (p place) put(req *http.Request, key string) error {
 	case inQuery:
 		// The rest of the query stays as it was written. A redirect may have repeated the key.
 		prefix := url.QueryEscape(p.Name) + "="
-		pairs := slices.DeleteFunc(strings.Split(req.URL.RawQuery, "&"), func(pair string) bool { return pair == "" || strings.HasPrefix(pair, prefix) })
+		stale := func(pair string) bool { return pair == "" || strings.HasPrefix(pair, prefix) }
+		pairs := slices.DeleteFunc(strings.Split(req.URL.RawQuery, "&"), stale)
 		req.URL.RawQuery = strings.Join(append(pairs, prefix+url.QueryEscape(key)), "&")
 	case inCookie:
 		cookie := &http.Cookie{Name: p.Name, Value: key}

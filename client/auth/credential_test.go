@@ -33,19 +33,23 @@ func TestACredentialGoesWithTheCardsFetchAndEachCall(t *testing.T) {
 		"bearer":                      {credentials: auth.Bearer("tok"), onFetch: "Authorization: Bearer tok"},
 		"bearer, as read from a file": {credentials: auth.Bearer("tok\r\n"), onFetch: "Authorization: Bearer tok"},
 		"basic":                       {credentials: auth.Basic("u", "p:é"), onFetch: "Authorization: Basic dTpwOsOp"},
-		"a token source":              {credentials: auth.TokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "tok"})), onFetch: "Authorization: Bearer tok"},
-		"a key with no scheme":        {credentials: auth.APIKey("k1\n"), onFetch: "X-Api-Key: k1"},
-		"a key in the card's header":  {auth.APIKey("k1"), keyIn("header", "X-Gate"), "X-Api-Key: k1", "X-Gate: k1"},
-		"a key in the card's query":   {auth.APIKey("k&1"), keyIn("query", "code"), "X-Api-Key: k&1", "?code=k%261"},
-		"a key in the card's cookie":  {auth.APIKey("k1"), keyIn("cookie", "sid"), "X-Api-Key: k1", "Cookie: sid=k1"},
-		"a key in a nameless header":  {credentials: auth.APIKey("k1"), card: keyIn("header", ""), onFetch: "X-Api-Key: k1"},
-		"a key in the required one": {auth.APIKey("k1"), `,"security":[{"b":[]}],"securitySchemes":{"a":{"type":"apiKey","in":"header","name":"X-A"},"b":{"type":"apiKey","in":"header","name":"X-B"}}`,
+		"a token source": {credentials: auth.TokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "tok"})),
+			onFetch: "Authorization: Bearer tok"},
+		"a key with no scheme":       {credentials: auth.APIKey("k1\n"), onFetch: "X-Api-Key: k1"},
+		"a key in the card's header": {auth.APIKey("k1"), keyIn("header", "X-Gate"), "X-Api-Key: k1", "X-Gate: k1"},
+		"a key in the card's query":  {auth.APIKey("k&1"), keyIn("query", "code"), "X-Api-Key: k&1", "?code=k%261"},
+		"a key in the card's cookie": {auth.APIKey("k1"), keyIn("cookie", "sid"), "X-Api-Key: k1", "Cookie: sid=k1"},
+		"a key in a nameless header": {credentials: auth.APIKey("k1"), card: keyIn("header", ""), onFetch: "X-Api-Key: k1"},
+		"a key in the required one": {auth.APIKey("k1"),
+			`,"security":[{"b":[]}],"securitySchemes":{"a":{"type":"apiKey","in":"header","name":"X-A"},` +
+				`"b":{"type":"apiKey","in":"header","name":"X-B"}}`,
 			"X-Api-Key: k1", "X-B: k1"},
 		"a key in a given header": {credentials: auth.APIKeyHeader("X-Own", "k1"), card: keyIn("query", "code"), onFetch: "X-Own: k1"},
 		"a key in a given query":  {credentials: auth.APIKeyQuery("key", "k1"), onFetch: "?key=k1"},
 		"a key in a given cookie": {credentials: auth.APIKeyCookie("sid", "k1"), onFetch: "Cookie: sid=k1"},
-		"several":                 {auth.All(auth.Bearer("tok"), nil, auth.APIKey("k1")), keyIn("header", "X-Gate"), "Authorization: Bearer tok | X-Api-Key: k1", "Authorization: Bearer tok | X-Gate: k1"},
-		"none":                    {credentials: auth.All()},
+		"several": {auth.All(auth.Bearer("tok"), nil, auth.APIKey("k1")), keyIn("header", "X-Gate"),
+			"Authorization: Bearer tok | X-Api-Key: k1", "Authorization: Bearer tok | X-Gate: k1"},
+		"none": {credentials: auth.All()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			agent := newSite(t, c.card)
@@ -106,7 +110,8 @@ func TestACredentialThatCannotBeSentSaysWhy(t *testing.T) {
 
 func everyKind() []client.Credentials {
 	return []client.Credentials{
-		auth.Bearer("s3cret"), auth.Basic("u", "s3cret"), auth.APIKey("s3cret"), auth.APIKeyQuery("key", "s3cret/+"), auth.APIKeyCookie("sid", "s3cret"),
+		auth.Bearer("s3cret"), auth.Basic("u", "s3cret"), auth.APIKey("s3cret"),
+		auth.APIKeyQuery("key", "s3cret/+"), auth.APIKeyCookie("sid", "s3cret"),
 		auth.TokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "s3cret"})),
 		auth.Signer(func(r *http.Request, _ []byte) error { r.Header.Set("X-Signature", "V4 s3cret"); return nil }),
 		auth.All(auth.Bearer("s3cret")), auth.Schemes(map[string]client.Credentials{"k": auth.Bearer("s3cret")}),

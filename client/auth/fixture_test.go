@@ -56,7 +56,8 @@ func newSite(t *testing.T, members string) *site {
 }
 
 func answer(w http.ResponseWriter, _ *http.Request) {
-	fmt.Fprint(w, `{"jsonrpc":"2.0","id":"1","result":{"kind":"message","messageId":"m2","role":"agent","parts":[{"kind":"text","text":"ok"}]}}`)
+	fmt.Fprint(w, `{"jsonrpc":"2.0","id":"1",`+
+		`"result":{"kind":"message","messageId":"m2","role":"agent","parts":[{"kind":"text","text":"ok"}]}}`)
 }
 
 func credentialsOf(r *http.Request) string {

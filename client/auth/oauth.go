@@ -136,7 +136,8 @@ func (g *grantor) locate(to call, n need) (server, error) {
 }
 
 func unvouched(url string) error {
-	return fmt.Errorf("only the agent vouches for %s, so the client secret isn't sent there: if it is right, give it as OAuth2.TokenURL or OAuth2.Issuer", shown(url))
+	return fmt.Errorf("only the agent vouches for %s, so the client secret isn't sent there: "+
+		"if it is right, give it as OAuth2.TokenURL or OAuth2.Issuer", shown(url))
 }
 
 func (g *grantor) apply(to call, n need) ([]string, error) {
@@ -192,7 +193,10 @@ func (g *grantor) fetch(ctx context.Context, audience client.Audience, s server,
 				return nil, err
 			}
 		}
-		held.config = &clientcredentials.Config{ClientID: g.id, ClientSecret: g.secret, TokenURL: endpoint, Scopes: scopes, EndpointParams: g.config.Params, AuthStyle: oauth2.AuthStyleInHeader}
+		held.config = &clientcredentials.Config{
+			ClientID: g.id, ClientSecret: g.secret, TokenURL: endpoint,
+			Scopes: scopes, EndpointParams: g.config.Params, AuthStyle: oauth2.AuthStyleInHeader,
+		}
 	}
 	// What a card's discovery document says is still only the agent's word.
 	if endpoint := held.config.TokenURL; s.fromCard && !audience.Vouches(endpoint) {

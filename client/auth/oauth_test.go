@@ -33,7 +33,8 @@ func (s *site) issuing() *site {
 			fmt.Fprintf(w, `{"error":"invalid_client","error_description":"unknown: %s"}`, r.FormValue("client_secret"))
 			return
 		}
-		fmt.Fprintf(w, `{"access_token":"t%d%s%s","token_type":"bearer","expires_in":3600}`, n.Add(1), r.FormValue("scope"), r.FormValue("audience"))
+		fmt.Fprintf(w, `{"access_token":"t%d%s%s","token_type":"bearer","expires_in":3600}`, n.Add(1), r.FormValue("scope"),
+			r.FormValue("audience"))
 	}
 	return s.naming(s.URL, s.URL+"/token")
 }
@@ -76,7 +77,8 @@ func TestTheCallersTokenEndpointIsUsedWhateverTheCardSays(t *testing.T) {
 			config := config(idp.URL)
 			config.Scopes, config.Params = []string{":own"}, url.Values{"audience": {"@b"}}
 			check(t, agent.run(t, grant(config)))
-			equal(t, [][]string{agent.saw(cardPath), agent.saw("/rpc"), agent.saw("/token")}, [][]string{{"Authorization: Bearer t1:own@b"}, {"Authorization: Bearer t1:own@b"}, nil})
+			equal(t, [][]string{agent.saw(cardPath), agent.saw("/rpc"), agent.saw("/token")},
+				[][]string{{"Authorization: Bearer t1:own@b"}, {"Authorization: Bearer t1:own@b"}, nil})
 		})
 	}
 }
@@ -92,7 +94,8 @@ func TestACardsTokenEndpointIsUsedOnlyIfThePolicyNamesItsOrigin(t *testing.T) {
 
 			idp := newSite(t, "").issuing()
 			agent := newSite(t, card(idp.URL))
-			for _, credentials := range []client.Credentials{grant(auth.OAuth2{}), auth.Schemes(map[string]client.Credentials{"sso": grant(auth.OAuth2{})})} {
+			for _, credentials := range []client.Credentials{grant(auth.OAuth2{}),
+				auth.Schemes(map[string]client.Credentials{"sso": grant(auth.OAuth2{})})} {
 				wantError(t, agent.run(t, credentials), auth.ErrUnmet, "only the agent vouches for \""+idp.URL)
 			}
 			equal(t, idp.requests()+len(agent.saw("/rpc")), 0)

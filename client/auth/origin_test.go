@@ -23,7 +23,8 @@ import (
 )
 
 func everywhere() client.Credentials {
-	return auth.All(auth.Bearer("s3cret"), auth.APIKeyHeader("X-Key", "s3cret"), auth.APIKeyQuery("key", "s3cret"), auth.APIKeyCookie("sid", "s3cret"))
+	return auth.All(auth.Bearer("s3cret"), auth.APIKeyHeader("X-Key", "s3cret"), auth.APIKeyQuery("key", "s3cret"),
+		auth.APIKeyCookie("sid", "s3cret"))
 }
 
 const shownEverywhere = "Authorization: Bearer s3cret | Cookie: sid=s3cret | X-Key: s3cret | ?key=s3cret"
@@ -103,7 +104,8 @@ func TestARelayGetsNoCredentialsAndTheAgentDoes(t *testing.T) {
 
 func TestAClientCertificateIsPresentedOnEveryBinding(t *testing.T) {
 	root := must(pki.NewRoot(pki.Spec{Name: "callers"}))
-	caller := must(root.TLS(pki.Spec{Name: "caller", Alter: func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }}))
+	caller := must(root.TLS(pki.Spec{Name: "caller",
+		Alter: func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }}))
 	certificate := auth.MutualTLS(caller.TLSCertificate())
 	vendor := start(t, agenttest.Bindings(a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC),
 		agenttest.TLS(func(c *tls.Config) { c.ClientAuth, c.ClientCAs = tls.RequireAndVerifyClientCert, root.Pool() }),
@@ -111,7 +113,8 @@ func TestAClientCertificateIsPresentedOnEveryBinding(t *testing.T) {
 			card.SecuritySchemes = a2a.NamedSecuritySchemes{"mtls": a2a.MutualTLSSecurityScheme{}}
 			card.SecurityRequirements = a2a.SecurityRequirementsOptions{{"mtls": {}}}
 		}))
-	agent := must(newClient(t, vendor.Entry()).Agent(t.Context(), vendor.URL, client.WithCredentials(auth.Schemes(map[string]client.Credentials{"mtls": certificate}))))
+	agent := must(newClient(t, vendor.Entry()).Agent(t.Context(), vendor.URL,
+		client.WithCredentials(auth.Schemes(map[string]client.Credentials{"mtls": certificate}))))
 	for _, i := range agent.Card().Interfaces() {
 		check(t, greet(t.Context(), agent, client.WithBindings(i.Binding)))
 		// A call without the certificate must not ride on the connection that has it.
@@ -143,7 +146,8 @@ func TestOnGRPCCredentialsAreMetadataAndAQueryCannotBeMet(t *testing.T) {
 			card.SecurityRequirements = a2a.SecurityRequirementsOptions{{"code": {}}, {"gate": {}, "sso": {}}}
 		}))
 	tokens := new(counting) // the first of which the agent rejects
-	check(t, run(t, vendor.Entry(), vendor.URL, auth.Schemes(map[string]client.Credentials{"code": auth.APIKey("c1"), "gate": auth.APIKey("k1"), "sso": auth.TokenSource(tokens)})))
+	check(t, run(t, vendor.Entry(), vendor.URL,
+		auth.Schemes(map[string]client.Credentials{"code": auth.APIKey("c1"), "gate": auth.APIKey("k1"), "sso": auth.TokenSource(tokens)})))
 	equal(t, tokens.n.Load(), 2)
 	for _, inQuery := range []client.Credentials{
 		auth.APIKeyQuery("code", "c1"),

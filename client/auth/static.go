@@ -45,5 +45,6 @@ func MutualTLS(certificate tls.Certificate) client.Credentials {
 		}
 		return nil
 	}
-	return &credential{kind: "MutualTLS", certificate: &certificate, meets: overTLS, apply: func(call, need) ([]string, error) { return nil, nil }}
+	addNothing := func(call, need) ([]string, error) { return nil, nil }
+	return &credential{kind: "MutualTLS", certificate: &certificate, meets: overTLS, apply: addNothing}
 }

@@ -72,13 +72,13 @@ func (t *token) usable() *oauth2.Token {
 }
 
 func (t *token) renew(fetch func(context.Context) (*oauth2.Token, error)) (*oauth2.Token, error) {
-	if current := t.usable(); current != nil { // another flight has just landed
+	if current := t.usable(); current != nil { // another flight has just ended
 		return current, nil
 	}
 	if paused, ok := errors.AsType[*pause](t.failed); ok && paused.RetryDelay() > 0 {
 		return nil, t.failed
 	}
-	// The caller's values are left behind too: one traces whether a send has connected.
+	// The fetch is shared, so it takes none of one caller's context.
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
 	issued, err := fetch(ctx)

@@ -48,7 +48,8 @@ func watch(t *testing.T, vendor *agenttest.Agent, settings ...otel.Setting) *wat
 		otel.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(w.spans))),
 		otel.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(w.reader))))
 	var err error
-	if w.client, err = client.New(vendor.Policy(), otel.Option(settings...), grpc.Option(), client.WithRetry(retry.Config{MinWait: time.Millisecond})); err != nil {
+	if w.client, err = client.New(vendor.Policy(), otel.Option(settings...), grpc.Option(),
+		client.WithRetry(retry.Config{MinWait: time.Millisecond})); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = w.client.Close() })
@@ -149,7 +150,8 @@ func TestATaskIsOneSpanWhoseContextReachesTheAgentOnEveryBinding(t *testing.T) {
 	for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC} {
 		t.Run(string(binding), func(t *testing.T) {
 			var server hearing
-			w := watch(t, agenttest.Start(agenttest.Bindings(binding), server.option(), agenttest.Card(func(c *a2a.AgentCard) { c.Name = "Research" })))
+			w := watch(t, agenttest.Start(agenttest.Bindings(binding), server.option(),
+				agenttest.Card(func(c *a2a.AgentCard) { c.Name = "Research" })))
 			if err := w.run(t.Context(), "hello"); err != nil {
 				t.Fatal(err)
 			}
@@ -163,7 +165,8 @@ func TestATaskIsOneSpanWhoseContextReachesTheAgentOnEveryBinding(t *testing.T) {
 			if want := []string{"a2agate.card", "SendStreamingMessage", "a2agate.gate"}; !slices.Equal(children, want) {
 				t.Errorf("the task's children are %q, want %q", children, want)
 			}
-			if want := fmt.Sprintf("00-%s-%s-01", root.SpanContext().TraceID(), attempt.SpanContext().SpanID()); server.heard("traceparent") != want {
+			if want := fmt.Sprintf("00-%s-%s-01", root.SpanContext().TraceID(),
+				attempt.SpanContext().SpanID()); server.heard("traceparent") != want {
 				t.Errorf("the agent got the traceparent %q, want %q", server.heard("traceparent"), want)
 			}
 			for key, want := range map[attribute.Key]string{

@@ -44,9 +44,7 @@ level, only what the signature covers.`,
 			return s.report(card, func(w *textWriter) { renderCard(w, card, s.agent.Card(), *verbose) })
 		})
 	}
-	cmd := &cobra.Command{Use: "card", Short: "Read an agent's card"}
-	cmd.AddCommand(get)
-	return cmd
+	return withSubcommands(&cobra.Command{Use: "card", Short: "Read an agent's card"}, get)
 }
 
 func renderCard(w *textWriter, card *a2a.AgentCard, admitted *trust.Card, verbose bool) {

@@ -132,7 +132,7 @@ func renderConformance(w *textWriter, found *vendorcheck.Report) {
 		if r.Outcome == vendorcheck.Skip {
 			w.field("        Why", r.Detail)
 		} else {
-			w.field("        Found", entryInFlagTerms(withFlags(r.Detail, r.Err)))
+			w.field("        Found", withFlags(r.Detail, r.Err, true))
 			w.field("        Fix", r.Fix)
 		}
 	}

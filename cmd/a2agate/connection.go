@@ -123,7 +123,8 @@ func (c *connection) callOptions() ([]client.CallOption, error) {
 	// No error quotes these values, which may be secrets.
 	for i, param := range c.params {
 		name, value, ok := strings.Cut(param, ":")
-		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, usagef("--svc-param number %d: expected a header as name:value, on one line", i+1)
 		}
 		options = append(options, client.WithHeader(name, value))

@@ -17,24 +17,24 @@ func isCredential(flag string) bool {
 	return slices.Contains([]string{"bearer", "api-key", "svc-param", "token", "auth-credentials"}, flag)
 }
 
-// aim is the agent that a command is about to call, and who chose it.
-type aim struct {
+// destination is the agent that a command is about to call, and who chose it.
+type destination struct {
 	agent string // as agentIdentity spells it
 	// foundIn is the path of the found .env that chose the agent, if the user's
 	// own flags and settings would not have.
 	foundIn string
 }
 
-// aimOf takes the sources highest first.
-func aimOf(sources []source) (a aim) {
+// destinationOf takes the sources highest first.
+func destinationOf(sources []source) (a destination) {
 	for _, s := range sources {
 		agent := agentIdentity(s.lookup("agent-card"), "")
 		switch {
 		case agent == "":
 		case s.kind == foundFile:
-			a = aim{agent: agent, foundIn: s.name}
+			a = destination{agent: agent, foundIn: s.name}
 		case a.agent == "" || a.agent == agent:
-			return aim{agent: agent}
+			return destination{agent: agent}
 		default:
 			return a
 		}
@@ -44,7 +44,7 @@ func aimOf(sources []source) (a aim) {
 
 // withholding says why a credential from s must not be sent, and how to send it
 // on purpose. It returns "" for one that may be.
-func (a aim) withholding(s source, flag string) string {
+func (a destination) withholding(s source, flag string) string {
 	named := s.lookup("agent-card")
 	if s.kind == notFile || s.kind == flaggedFile && named == "" {
 		if a.foundIn == "" {

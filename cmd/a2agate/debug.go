@@ -26,19 +26,18 @@ func (d debugLog) Begin(ctx context.Context, step observe.Step) (context.Context
 		if o.Err != nil {
 			attrs = append(attrs, "error", o.Err.Error())
 		}
-		d.logger.DebugContext(ctx, stepName(step.Kind), attrs...)
+		d.logger.DebugContext(ctx, stepNames[step.Kind], attrs...)
 	}
 }
 
 func (d debugLog) Count(ctx context.Context, step observe.Step) {
-	d.logger.DebugContext(ctx, stepName(step.Kind))
+	d.logger.DebugContext(ctx, stepNames[step.Kind])
 }
 
 func (debugLog) Continue(ctx, _ context.Context) context.Context { return ctx }
 func (debugLog) Inject(context.Context, http.Header)             {}
 
-func stepName(kind observe.Kind) string {
-	return map[observe.Kind]string{
-		observe.Task: "task", observe.Card: "card", observe.Attempt: "request", observe.Gate: "gate", observe.Retry: "retry", observe.Resume: "resume",
-	}[kind]
+var stepNames = map[observe.Kind]string{
+	observe.Task: "task", observe.Card: "card", observe.Attempt: "request",
+	observe.Gate: "gate", observe.Retry: "retry", observe.Resume: "resume",
 }

@@ -36,10 +36,8 @@ No file is overwritten, and none is written outside the folder.`,
 	onTask(cmd, func(p *printer) error {
 		s, err := p.get(*wait)
 		switch {
-		case err != nil:
-			return err
-		case refusalOf(s) != nil:
-			return p.conclude(s)
+		case err != nil || refusalOf(s) != nil:
+			return p.conclude(s, err)
 		case s.Result() == nil:
 			return fail(codeNoResult, fmt.Errorf("it is %v, so it has no result to save", s.State()), p.nextStep(s))
 		}
@@ -113,7 +111,8 @@ func (p *printer) save(into *folder, part *a2a.Part, options client.DownloadOpti
 		}
 	}
 	got, err := p.agent.Download(p.ctx, part, f, options)
-	return savedFile{Path: name, MediaType: part.MediaType, Size: got.Size, SHA256: got.SHA256, Checked: got.Checked}, errors.Join(err, f.Close())
+	saved := savedFile{Path: name, MediaType: part.MediaType, Size: got.Size, SHA256: got.SHA256, Checked: got.Checked}
+	return saved, errors.Join(err, f.Close())
 }
 
 // asFiles returns an artifact's content as named file parts.
@@ -134,8 +133,7 @@ func asFiles(a *a2a.Artifact) (files []*a2a.Part) {
 		case a2a.Raw:
 			file.Filename = named(part.Filename, "")
 		case a2a.URL:
-			address := origin.WithoutQuery(string(content))
-			file.Filename = named(cmp.Or(part.Filename, a.Name, path.Base(address)), "")
+			file.Filename = named(cmp.Or(part.Filename, a.Name, path.Base(origin.WithoutQuery(string(content)))), "")
 		case a2a.Text:
 			if text != nil && (part.Filename == "" || part.Filename == text.Filename) {
 				text.Content = append(text.Content.(a2a.Raw), content...)
@@ -144,7 +142,8 @@ func asFiles(a *a2a.Artifact) (files []*a2a.Part) {
 			text = &file
 			file = a2a.Part{Content: a2a.Raw(content), Filename: named(part.Filename, ".txt"), MediaType: cmp.Or(part.MediaType, "text/plain")}
 		default:
-			file = a2a.Part{Content: a2a.Raw(append(indented(part.Data()), '\n')), Filename: named(part.Filename, ".json"), MediaType: "application/json"}
+			document := append(indented(part.Data()), '\n')
+			file = a2a.Part{Content: a2a.Raw(document), Filename: named(part.Filename, ".json"), MediaType: "application/json"}
 		}
 		files = append(files, &file)
 	}
@@ -164,7 +163,8 @@ func safeName(name string) string {
 	if len(name) > most {
 		name = strings.ToValidUTF8(name[:most-20]+name[len(name)-20:], "")
 	}
-	if name = cmp.Or(strings.Trim(strings.TrimRight(name, ". "), " "), "file"); strings.ContainsAny(name[:1], ".-") || !filepath.IsLocal(name) {
+	name = cmp.Or(strings.Trim(strings.TrimRight(name, ". "), " "), "file")
+	if strings.ContainsAny(name[:1], ".-") || !filepath.IsLocal(name) {
 		return "_" + name
 	}
 	return name

@@ -162,17 +162,14 @@ func (f *failure) report(cmd *cobra.Command) {
 // words returns the error's text, less what the envelope has other places for,
 // and the hint.
 func (f *failure) words() (message, hint string) {
-	message, hint = f.err.Error(), f.hint
+	message = f.err.Error()
 	if refusal, ok := errors.AsType[*trust.Error](f.err); ok {
 		if f.code == "A2AGATE_"+string(refusal.Code) {
 			message = strings.Replace(message, string(refusal.Code)+": ", "", 1)
 		}
-		if more, ok := strings.CutPrefix(hint, refusal.Hint); ok {
-			message, hint = strings.TrimSuffix(message, "; "+refusal.Hint), cmp.Or(flagHints[refusal.Option], refusal.Hint)+more
+		if strings.HasPrefix(f.hint, refusal.Hint) {
+			message = strings.TrimSuffix(message, "; "+refusal.Hint)
 		}
 	}
-	if f.noPolicyFile {
-		return entryInFlagTerms(withFlags(message, f.err)), entryInFlagTerms(withFlags(hint, f.err))
-	}
-	return withFlags(message, f.err), withFlags(hint, f.err)
+	return withFlags(message, f.err, f.noPolicyFile), withFlags(f.hint, f.err, f.noPolicyFile)
 }

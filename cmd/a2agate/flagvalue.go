@@ -70,7 +70,8 @@ func (s *size) String() string {
 
 func (s *size) Set(value string) error {
 	digits := strings.TrimRightFunc(value, unicode.IsLetter)
-	unit := map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}[strings.ToLower(value[len(digits):])]
+	units := map[string]int64{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+	unit := units[strings.ToLower(value[len(digits):])]
 	n, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 64)
 	if err != nil || n <= 0 || unit == 0 || n > math.MaxInt64/2/unit {
 		return errors.New("expected a size such as 4096, 64MiB or 1GB")
@@ -100,8 +101,10 @@ func (c count) Set(value string) error {
 // bindingList is the --transport flag.
 type bindingList []a2a.TransportProtocol
 
-func (l *bindingList) Type() string   { return "jsonrpc|rest|grpc" }
-func (l *bindingList) String() string { return strings.Join(texts(*l), ",") }
+func (l *bindingList) Type() string { return "jsonrpc|rest|grpc" }
+func (l *bindingList) String() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(*l), "[]"), " ", ",")
+}
 
 func (l *bindingList) Set(value string) error {
 	for name := range strings.SplitSeq(strings.ToLower(value), ",") {
@@ -117,12 +120,4 @@ func (l *bindingList) Set(value string) error {
 		}
 	}
 	return nil
-}
-
-func texts[T ~string](list []T) []string {
-	out := make([]string, len(list))
-	for i, item := range list {
-		out[i] = string(item)
-	}
-	return out
 }

@@ -108,7 +108,8 @@ func (p *eventPrinter) chunk(chunk streaming.UnverifiedChunk) error {
 	a := chunk.Artifact
 	p.displayed = true
 	if wantsJSON(p.cmd) {
-		return p.event(&a2a.TaskArtifactUpdateEvent{TaskID: p.task.ID(), ContextID: p.task.ContextID(), Artifact: a, Append: chunk.Append, LastChunk: chunk.Last})
+		id, contextID := p.task.ID(), p.task.ContextID()
+		return p.event(&a2a.TaskArtifactUpdateEvent{TaskID: id, ContextID: contextID, Artifact: a, Append: chunk.Append, LastChunk: chunk.Last})
 	}
 	if chunk.Append && p.artifact != nil && *p.artifact == a.ID {
 		p.renderParts(a.Parts)

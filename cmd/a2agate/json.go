@@ -33,16 +33,14 @@ func escapeControls(text []byte) []byte {
 		return text
 	}
 	var out []byte
-	for {
-		i := bytes.IndexFunc(text, steers)
-		if i < 0 && out == nil {
-			return text
-		} else if i < 0 {
-			return append(out, text...)
-		}
+	for i := bytes.IndexFunc(text, steers); i >= 0; i = bytes.IndexFunc(text, steers) {
 		r, size := utf8.DecodeRune(text[i:])
 		out, text = fmt.Appendf(append(out, text[:i]...), `\u%04x`, r), text[i+size:]
 	}
+	if out == nil {
+		return text
+	}
+	return append(out, text...)
 }
 
 // orNull has a zero value written as null.

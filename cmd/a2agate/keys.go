@@ -15,8 +15,7 @@ func newKeysCommand() *cobra.Command {
 		Long: `Make and rotate the keys that an agent signs with. They are kept in one folder,
 which "a2agate proxy" reads. A private key has mode 0600, and is never overwritten.`,
 	}
-	keys.AddCommand(newKeysInitCommand(), newKeysRotateCommand(), newKeysCSRCommand())
-	return keys
+	return withSubcommands(keys, newKeysInitCommand(), newKeysRotateCommand(), newKeysCSRCommand())
 }
 
 func newKeysInitCommand() *cobra.Command {
@@ -82,18 +81,15 @@ func writesKeys(cmd *cobra.Command, write func(string, keydir.Options) ([]keydir
 		if err != nil {
 			return usagef("%w", err)
 		}
-		if wantsJSON(cmd) {
-			return writeJSON(cmd.OutOrStdout(), map[string][]keydir.File{"files": files})
-		}
-		text := newTextWriter(cmd.OutOrStdout())
-		for _, file := range files {
-			label := "Public"
-			if file.Private {
-				label = "Private"
+		return report(cmd, map[string][]keydir.File{"files": files}, func(w *textWriter) {
+			for _, file := range files {
+				label := "Public"
+				if file.Private {
+					label = "Private"
+				}
+				w.field(label, file.Path+" ("+file.Purpose+")")
 			}
-			text.field(label, file.Path+" ("+file.Purpose+")")
-		}
-		return text.Flush()
+		})
 	}
 	return &options
 }

@@ -29,8 +29,10 @@ func TestAnEntryIsAddedAndTheRestStaysAsWritten(t *testing.T) {
 		"a key follows":      {"agents:\n" + old + "\n# why\nversion: 1\n", "agents:\n" + old + added + "\n# why\nversion: 1\n"},
 		"document marks":     {"---\nagents:\n" + old + "...\n", "---\nagents:\n" + old + added + "...\n"},
 		"from Windows":       {"\ufeff" + crlf("# é\nagents:\n"+indent(old)), crlf("# é\nagents:\n" + indent(old) + indent(added))},
-		"flow":               {"agents: [{url: 'https://old.example', verify: card}] # one\n", "agents: [" + flow + ", {url: 'https://old.example', verify: card}] # one\n"},
-		"JSON":               {`{"agents":[]}`, "{\n  \"agents\": [\n    {\n      \"url\": \"https://new.example\",\n      \"verify\": \"transport\"\n    }\n  ]\n}\n"},
+		"flow": {"agents: [{url: 'https://old.example', verify: card}] # one\n",
+			"agents: [" + flow + ", {url: 'https://old.example', verify: card}] # one\n"},
+		"JSON": {`{"agents":[]}`,
+			"{\n  \"agents\": [\n    {\n      \"url\": \"https://new.example\",\n      \"verify\": \"transport\"\n    }\n  ]\n}\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := policyFile(filepath.Join(t.TempDir(), "trust.yaml"))

@@ -35,6 +35,7 @@ func addViewFlags(cmd *cobra.Command) *view {
 func (v *view) addOutcomeFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&v.fail, "fail", false, "exit 1 if the task is failed, rejected or canceled")
 	v.receipt.addFlags(cmd.Flags())
+	v.addHistoryFlag(cmd)
 }
 
 func (v *view) addHistoryFlag(cmd *cobra.Command) {
@@ -90,9 +91,12 @@ func refusalOf(s task.Snapshot) *trust.Error {
 	return refusal
 }
 
-// conclude prints a task as the command's result, and returns what its exit
-// status should tell.
-func (p *printer) conclude(s task.Snapshot) error {
+// conclude prints a task as the command's result, unless reading it met err, and
+// returns what its exit status should tell.
+func (p *printer) conclude(s task.Snapshot, err error) error {
+	if err != nil {
+		return err
+	}
 	p.taskID = s.ID()
 	refusal := refusalOf(s)
 	if refusal != nil && (s.ID() == "" || s.Direct() || !refusal.Code.Refusal()) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -85,9 +86,12 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 		return usagef("--listen: %w", err)
 	}
 	defer listener.Close()
-	if f.URL == "" {
-		f.URL = f.listenURL(host, listener.Addr().(*net.TCPAddr).Port)
+	scheme, secure := "http://", (*tls.Config)(nil)
+	if f.tlsCert != "" {
+		current := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return f.certificate.Load(), nil }
+		scheme, secure = "https://", &tls.Config{GetCertificate: current}
 	}
+	f.URL = cmp.Or(f.URL, scheme+net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
 
 	p, err := proxy.New(cmd.Context(), f.Config)
 	if err != nil {
@@ -100,10 +104,6 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 	watching.Go(f.watch(ctx, p, f.Logger))
 	if err := f.announce(cmd, listener.Addr()); err != nil {
 		return errors.Join(err, p.Close())
-	}
-	var secure *tls.Config
-	if f.tlsCert != "" {
-		secure = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return f.certificate.Load(), nil }}
 	}
 	return p.Serve(ctx, listener, secure, f.drain)
 }
@@ -131,14 +131,6 @@ func (f *proxyFlags) readFiles() (err error) {
 	return f.loadCertificate()
 }
 
-func (f *proxyFlags) listenURL(host string, port int) string {
-	scheme := "http://"
-	if f.tlsCert != "" {
-		scheme = "https://"
-	}
-	return scheme + net.JoinHostPort(host, strconv.Itoa(port))
-}
-
 // proxyFailure tells the upstream's faults from those of the command line.
 func proxyFailure(err error) error {
 	switch {
@@ -153,11 +145,8 @@ func proxyFailure(err error) error {
 }
 
 func (f *proxyFlags) announce(cmd *cobra.Command, bound net.Addr) error {
-	if wantsJSON(cmd) {
-		return writeJSON(cmd.OutOrStdout(), map[string]string{"url": f.URL, "listen": bound.String()})
-	}
-	text := newTextWriter(cmd.OutOrStdout())
-	text.field("Agent", f.URL)
-	text.field("Listening", bound.String())
-	return text.Flush()
+	return report(cmd, map[string]string{"url": f.URL, "listen": bound.String()}, func(w *textWriter) {
+		w.field("Agent", f.URL)
+		w.field("Listening", bound.String())
+	})
 }

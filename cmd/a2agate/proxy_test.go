@@ -42,7 +42,8 @@ func signingParams(dir string, variables ...string) testscript.Params {
 		outside := pki.Must(middle.Leaf(pki.Spec{Name: "signing.example"}))
 		for name, content := range map[string][]byte{
 			"outside.pem": pki.CertificatePEM(outside.Chain...), "outside.key": pki.Must(pki.KeyPEM(outside.Key)),
-			"tls-root.pem": pki.CertificatePEM(authority.Cert), "tls.pem": pki.CertificatePEM(server.Cert), "tls.key": pki.Must(pki.KeyPEM(server.Key)),
+			"tls-root.pem": pki.CertificatePEM(authority.Cert), "tls.pem": pki.CertificatePEM(server.Cert),
+			"tls.key": pki.Must(pki.KeyPEM(server.Key)),
 		} {
 			if err := os.WriteFile(filepath.Join(env.WorkDir, name), content, 0o600); err != nil {
 				return err

@@ -14,14 +14,13 @@ func newPushConfigCommand() *cobra.Command {
 		Use:   "push-config",
 		Short: "Manage a task's webhooks",
 		Long: `Manage a task's webhooks. What an agent posts to one has not passed the gate:
-take it as a cue to run task get. Tokens and credentials are never printed.`,
+take it as a prompt to run task get. Tokens and credentials are never printed.`,
 	}
 	const taskID, configID = "a task's id", "a config's id"
 	cmd.AddCommand(
 		newPushConfigCreate(),
 		pushCommand("get TASK CONFIG", "Print a webhook", takes(taskID, configID), func(s *session, args []string) error {
-			config, err := s.agent.GetPushConfig(s.ctx, s.taskID, args[1])
-			return s.printPushConfig(config, err)
+			return s.printPushConfig(s.agent.GetPushConfig(s.ctx, s.taskID, args[1]))
 		}),
 		pushCommand("list TASK", "Print a task's webhooks", takes(taskID), func(s *session, _ []string) error { return s.listPushConfigs() }),
 		pushCommand("delete TASK CONFIG", "Remove a webhook", takes(taskID, configID), func(s *session, args []string) error {

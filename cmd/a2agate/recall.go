@@ -76,16 +76,20 @@ func (p *printer) judged(id a2a.TaskID, read reader, options ...client.CallOptio
 	if err != nil {
 		return task.Snapshot{}, err
 	}
-	t, err := resume(p.agent, id, r, append(p.callOptions(), options...)...)
-	if err != nil {
-		return task.Snapshot{}, err
-	}
-	defer t.Close()
-	s, err := read(t, r)
+	s, err := p.readWith(p.agent, id, r, read, options...)
 	if err != nil {
 		return s, err
 	}
 	return p.settle(s, r)
+}
+
+func (p *printer) readWith(a *client.Agent, id a2a.TaskID, r *taskRecord, read reader, more ...client.CallOption) (task.Snapshot, error) {
+	t, err := resume(a, id, r, append(p.callOptions(), more...)...)
+	if err != nil {
+		return task.Snapshot{}, err
+	}
+	defer t.Close()
+	return read(t, r)
 }
 
 // settle records how a task ended. If another run has changed the record in a way
@@ -145,12 +149,7 @@ func (p *printer) judgeAfresh(id a2a.TaskID, r *taskRecord) (task.Snapshot, erro
 	if err != nil {
 		return task.Snapshot{}, err
 	}
-	t, err := resume(agent, id, r, p.callOptions()...)
-	if err != nil {
-		return task.Snapshot{}, err
-	}
-	defer t.Close()
-	return t.Get(p.ctx)
+	return p.readWith(agent, id, r, p.readOnce)
 }
 
 // judgeListed holds each task of a listing, which was judged with no record, to its own.

@@ -139,22 +139,7 @@ func (c *connection) entry(agentURL string, level trust.Assurance) (entry trust.
 func policyOf(entry trust.Entry) (*trust.Policy, error) {
 	policy, err := trust.NewPolicy(entry)
 	if err != nil {
-		return nil, usagef("%s", entryInFlagTerms(strings.TrimPrefix(err.Error(), "policy entry 1: ")))
+		return nil, usagef("%s", withFlags(strings.TrimPrefix(err.Error(), "policy entry 1: "), err, true))
 	}
 	return policy, nil
-}
-
-// entryInFlagTerms names flags where errors name the keys of a policy file.
-func entryInFlagTerms(text string) string {
-	return strings.NewReplacer(
-		"set allowPlaintext", "give --allow-plaintext",
-		"allowPlaintext is not set", "--allow-plaintext was not given",
-		"the entry's tlsRoots", "those of --tls-roots",
-		`"verify: transport"`, "--verify transport",
-		`set "verify: card"`, "give --verify card",
-		`set "provider"`, "give --provider to a2agate trust add",
-		`set "allowUndatedCard: true"`, "let a2agate trust add write an entry that allows it",
-		`under "endpoints"`, "with --allow-endpoint",
-		`as "endpoint"`, "with --endpoint",
-	).Replace(text)
 }

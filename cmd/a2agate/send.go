@@ -39,7 +39,6 @@ the text is read from standard input.`,
 	}
 	c := &sendCommand{connection: addConnectionFlags(cmd), view: addViewFlags(cmd)}
 	c.addOutcomeFlags(cmd)
-	c.addHistoryFlag(cmd)
 	f := cmd.Flags()
 	c.parts.addFlags(f)
 	f.StringArrayVar(&c.forward, "forward", nil, "add the verified result in this `receipt`, so that receipts prove the lineage")
@@ -155,15 +154,11 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 	defer t.Close()
 	s := t.Snapshot()
 	if !c.async {
-		s, err = p.await(t)
+		if s, err = p.await(t); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		s, err = p.settle(s, r)
-	}
-	if err != nil {
-		return err
-	}
-	return p.conclude(s)
+	return p.conclude(p.settle(s, r))
 }
 
 // start sends a task's first message, or a reply that joins those on its record.

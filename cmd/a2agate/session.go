@@ -174,7 +174,7 @@ func stoppedBy(reason string, err error) error {
 	for _, vague := range []error{context.Canceled, context.DeadlineExceeded, errTimeout} {
 		text = strings.ReplaceAll(text, ": "+vague.Error(), "")
 	}
-	return errors.New(text)
+	return errors.New(withFlags(text, err, false))
 }
 
 // commandLine spells a command that reaches the same agent. It leaves out what

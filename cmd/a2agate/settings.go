@@ -48,9 +48,9 @@ const (
 
 // settings says how a command's flags came by their values.
 type settings struct {
-	aim      aim
-	from     map[string]source // by flag
-	withheld []withheld
+	destination destination
+	from        map[string]source // by flag
+	withheld    []withheld
 }
 
 // withheld is a credential that would have been sent, but for where it came from.
@@ -66,17 +66,14 @@ func applySettings(flags *pflag.FlagSet) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &settings{aim: aimOf(sources), from: map[string]source{}}
-	// The header comes last, since it depends on the other credentials.
-	var header *pflag.Flag
+	s := &settings{destination: destinationOf(sources), from: map[string]source{}}
 	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Name == "svc-param" {
-			header = f
-		} else {
+		if f.Name != "svc-param" {
 			err = errors.Join(err, s.fill(f, sources))
 		}
 	})
-	if header != nil {
+	// The header comes last, since it depends on the other credentials.
+	if header := flags.Lookup("svc-param"); header != nil {
 		err = errors.Join(err, s.fill(header, sources))
 	}
 	return s, err
@@ -114,13 +111,13 @@ func (s *settings) fill(f *pflag.Flag, sources []source) error {
 	return nil
 }
 
-// withholding is [aim.withholding] for any flag. It also keeps a found file from
+// withholding is [destination.withholding] for any flag. It also keeps a found file from
 // adding a header to others' credentials, since a gateway may route by one.
 func (s *settings) withholding(from source, flag string) string {
 	if !isCredential(flag) {
 		return ""
 	}
-	if why := s.aim.withholding(from, flag); why != "" || flag != "svc-param" || from.kind != foundFile {
+	if why := s.destination.withholding(from, flag); why != "" || flag != "svc-param" || from.kind != foundFile {
 		return why
 	}
 	for other, its := range s.from {
@@ -136,13 +133,11 @@ func (s *settings) withholding(from source, flag string) string {
 // the command line is meant for this call, which therefore isn't made without it.
 func withSettings(cmd *cobra.Command, _ []string) error {
 	s, err := applySettings(cmd.Flags())
-	if err != nil || s.aim.agent == "" {
+	if err != nil || s.destination.agent == "" {
 		return err
 	}
-	for _, w := range s.withheld {
-		if w.typed {
-			return usagef("%s", w.notice)
-		}
+	if i := slices.IndexFunc(s.withheld, func(w withheld) bool { return w.typed }); i >= 0 {
+		return usagef("%s", s.withheld[i].notice)
 	}
 	for _, w := range s.withheld {
 		warnf(cmd, "%s", w.notice)
@@ -223,9 +218,7 @@ func newConfigCommand() *cobra.Command {
 		return err
 	}
 	show.RunE = func(cmd *cobra.Command, _ []string) error { return showSettings(cmd, applied) }
-	config := &cobra.Command{Use: "config", Short: "Inspect settings"}
-	config.AddCommand(show)
-	return config
+	return withSubcommands(&cobra.Command{Use: "config", Short: "Inspect settings"}, show)
 }
 
 func showSettings(cmd *cobra.Command, applied *settings) error {

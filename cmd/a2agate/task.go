@@ -10,8 +10,7 @@ import (
 
 func newTaskCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "task", Short: "Read, follow, cancel and download tasks"}
-	cmd.AddCommand(newTaskGet(), newTaskSubscribe(), newTaskCancel(), newTaskList(), newTaskDownload(), newPushConfigCommand())
-	return cmd
+	return withSubcommands(cmd, newTaskGet(), newTaskSubscribe(), newTaskCancel(), newTaskList(), newTaskDownload(), newPushConfigCommand())
 }
 
 // onTask makes cmd a command whose one argument is a task's id.
@@ -49,43 +48,24 @@ func (p *printer) get(wait bool) (task.Snapshot, error) {
 func newTaskGet() *cobra.Command {
 	cmd := &cobra.Command{Use: "get ID", Short: "Print a task; a completed one passes the gate first"}
 	wait := addWaitFlag(cmd)
-	v := onTask(cmd, func(p *printer) error {
-		s, err := p.get(*wait)
-		if err != nil {
-			return err
-		}
-		return p.conclude(s)
-	})
-	v.addOutcomeFlags(cmd)
-	v.addHistoryFlag(cmd)
+	onTask(cmd, func(p *printer) error { return p.conclude(p.get(*wait)) }).addOutcomeFlags(cmd)
 	return cmd
 }
 
 func newTaskSubscribe() *cobra.Command {
 	cmd := &cobra.Command{Use: "subscribe ID", Short: "Follow a task until it ends or asks a question"}
-	v := onTask(cmd, func(p *printer) error {
+	onTask(cmd, func(p *printer) error {
 		p.wrapped = p.stream
-		s, err := p.judged(p.taskID, p.readToEnd)
-		if err != nil {
-			return err
-		}
-		return p.conclude(s)
-	})
-	v.addOutcomeFlags(cmd)
-	v.addHistoryFlag(cmd)
+		return p.conclude(p.judged(p.taskID, p.readToEnd))
+	}).addOutcomeFlags(cmd)
 	return cmd
 }
 
 func newTaskCancel() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel ID", Short: "Cancel a task, and print what it then is"}
 	onTask(cmd, func(p *printer) error {
-		s, err := p.judged(p.taskID, func(t *client.Task, _ *taskRecord) (task.Snapshot, error) {
-			return t.Cancel(p.ctx)
-		})
-		if err != nil {
-			return err
-		}
-		return p.conclude(s)
+		cancel := func(t *client.Task, _ *taskRecord) (task.Snapshot, error) { return t.Cancel(p.ctx) }
+		return p.conclude(p.judged(p.taskID, cancel))
 	})
 	return cmd
 }

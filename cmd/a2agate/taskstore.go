@@ -39,26 +39,20 @@ type taskStore struct {
 var errNoStateFolder = errors.New("there is no home folder, and XDG_STATE_HOME is not set")
 
 func userTaskStore() taskStore {
-	store := taskStore{now: time.Now}
-	if dir := stateFolder(); filepath.IsAbs(dir) {
-		store.dir = filepath.Join(dir, "a2agate", "tasks")
+	dir := os.Getenv("XDG_STATE_HOME")
+	switch {
+	case filepath.IsAbs(dir): // the XDG specification says to ignore a relative path
+	case runtime.GOOS == "windows":
+		dir = os.Getenv("LocalAppData")
+	case runtime.GOOS == "darwin":
+		dir = filepath.Join(os.Getenv("HOME"), "Library", "Application Support")
+	default:
+		dir = filepath.Join(os.Getenv("HOME"), ".local", "state")
 	}
-	return store
-}
-
-// stateFolder returns no absolute path if there is none.
-func stateFolder() string {
-	// The XDG specification says to ignore a relative path.
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return dir
+	if !filepath.IsAbs(dir) {
+		return taskStore{now: time.Now}
 	}
-	switch runtime.GOOS {
-	case "windows":
-		return os.Getenv("LocalAppData")
-	case "darwin":
-		return filepath.Join(os.Getenv("HOME"), "Library", "Application Support")
-	}
-	return filepath.Join(os.Getenv("HOME"), ".local", "state")
+	return taskStore{dir: filepath.Join(dir, "a2agate", "tasks"), now: time.Now}
 }
 
 // path names a task's file by a hash, since the agent chooses the id.

@@ -46,9 +46,7 @@ lower level. The flags marked "with no policy file" go into the entry.`,
 	f.StringVar(&c.provider, "provider", "", "the company's `site`, where the card names that and not the agent's origin")
 	f.BoolVarP(&c.yes, "yes", "y", false, "write the entry without asking; this never accepts a root")
 	add.RunE = func(cmd *cobra.Command, _ []string) error { return c.within(cmd, c.run) }
-	cmd := &cobra.Command{Use: "trust", Short: "Write the trust policy"}
-	cmd.AddCommand(add)
-	return cmd
+	return withSubcommands(&cobra.Command{Use: "trust", Short: "Write the trust policy"}, add)
 }
 
 func (c *trustAddCommand) run(s *session, t target) error {
@@ -143,7 +141,10 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 	if c.verify.value != "" || !seals && !rootGiven {
 		return d, nil
 	} else if !seals {
-		return nil, &trust.Error{Code: trust.SigningUndeclared, Message: "the card declares no signing key, or no interface of A2A 1.0 to carry a seal", Hint: "leave out the root, for an entry at the card level"}
+		return nil, &trust.Error{
+			Code: trust.SigningUndeclared, Message: "the card declares no signing key, or no interface of A2A 1.0 to carry a seal",
+			Hint: "leave out the root, for an entry at the card level",
+		}
 	}
 	if entry.Roots == nil {
 		if entry.Roots, err = c.confirmedRoot(s, d); err != nil {
@@ -211,7 +212,8 @@ func (c *trustAddCommand) confirmedRoot(s *session, d *trust.Diagnosis) (_ []*x5
 	if root := authorities[strings.TrimPrefix(given, "sha256")]; root != nil {
 		return []*x509.Certificate{root}, nil
 	}
-	return nil, &trust.Error{Code: trust.ChainUntrusted, Message: fmt.Sprintf("no authority that the card carries has the SHA-256 %.80q", given), Hint: hint}
+	message := fmt.Sprintf("no authority that the card carries has the SHA-256 %.80q", given)
+	return nil, &trust.Error{Code: trust.ChainUntrusted, Message: message, Hint: hint}
 }
 
 // showDiagnosis writes to standard error, with the questions that it bears on.

@@ -189,9 +189,9 @@ func receiptReports(nodes []*trust.Node) (reports []receiptReport) {
 		reports = append(reports, receiptReport{
 			File: n.Name, Agent: n.Agent, Provider: n.Provider, Peer: n.Peer, Relayed: n.Relayed, TaskID: n.TaskID, ContextID: n.ContextID,
 			Issuer: n.Issuer, KeyID: n.KeyID, Chain: n.Chain, SealHash: n.SealHash, SealedAt: n.SealedAt, JudgedAt: n.JudgedAt,
-			HasContent: n.HasContent, AgentProved: n.AgentProved, CardProved: n.CardProved, Countersigned: n.Recorder != nil, RecorderTrusted: n.RecorderTrusted,
+			HasContent: n.HasContent, AgentProved: n.AgentProved, CardProved: n.CardProved,
 			Copies: append([]string{}, n.Copies...), Interface: origin.WithoutQuery(n.Interface), Tenant: n.Tenant,
-			ResultID: n.ResultID, MissingRequests: n.MissingRequests(),
+			ResultID: n.ResultID, MissingRequests: n.MissingRequests(), Countersigned: n.Recorder != nil, RecorderTrusted: n.RecorderTrusted,
 			Proved: n.Proved, Unproved: append([]string{}, n.Unproved...), Sources: sources,
 		})
 	}

@@ -22,11 +22,12 @@ type exchange struct {
 	decoder     wire.Decoder
 	method, url string
 	body        []byte
+	unwritable  error // why there is no body, where there should be one
 }
 
 // newExchange takes the dialect that the binding speaks in 0.3.
 func newExchange(e *Endpoint, op wire.Op, old wire.Dialect) *exchange {
-	x := &exchange{transport: e.transport(op), decoder: e.Decoder}
+	x := &exchange{transport: transport{endpoint: e, op: op}, decoder: e.Decoder}
 	if e.Version == Version03 {
 		x.decoder.Dialect = old
 	}
@@ -39,6 +40,9 @@ func (x *exchange) encoder() wire.Encoder {
 
 // do gives handle each successful response.
 func (x *exchange) do(ctx context.Context, accept string, handle func(*http.Response) error) error {
+	if x.unwritable != nil {
+		return x.unwritable
+	}
 	req, err := http.NewRequestWithContext(ctx, x.method, x.url, nil)
 	if err != nil {
 		return Unsent(fmt.Errorf("the agent's interface: %w", errors.Unwrap(err)))
@@ -63,7 +67,8 @@ func (x *exchange) do(ctx context.Context, accept string, handle func(*http.Resp
 func (x *exchange) call(ctx context.Context) (reply wire.Reply, err error) {
 	err = x.do(ctx, "application/json", func(resp *http.Response) (err error) {
 		defer resp.Body.Close()
-		if kind := resp.Header.Get("Content-Type"); strings.HasPrefix(kind, "text/event-stream") || strings.HasPrefix(kind, "application/x-ndjson") {
+		kind := resp.Header.Get("Content-Type")
+		if strings.HasPrefix(kind, "text/event-stream") || strings.HasPrefix(kind, "application/x-ndjson") {
 			reply, err = x.newStream(resp).first() // some servers stream every answer
 			return err
 		}

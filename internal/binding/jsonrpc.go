@@ -19,25 +19,17 @@ type JSONRPC struct {
 
 // Call implements Binding.
 func (b *JSONRPC) Call(ctx context.Context, e *Endpoint, r *wire.Request) (wire.Reply, error) {
-	x, err := b.exchange(e, r)
-	if err != nil {
-		return wire.Reply{}, err
-	}
-	return x.call(ctx)
+	return b.exchange(e, r).call(ctx)
 }
 
 // Open implements Binding.
 func (b *JSONRPC) Open(ctx context.Context, e *Endpoint, r *wire.Request) (a2a.Event, Stream, error) {
-	x, err := b.exchange(e, r)
-	if err != nil {
-		return nil, nil, err
-	}
-	return x.open(ctx)
+	return b.exchange(e, r).open(ctx)
 }
 
-func (b *JSONRPC) exchange(e *Endpoint, r *wire.Request) (x *exchange, err error) {
-	x = newExchange(e, r.Op, wire.JSONRPC03)
+func (b *JSONRPC) exchange(e *Endpoint, r *wire.Request) *exchange {
+	x := newExchange(e, r.Op, wire.JSONRPC03)
 	x.method, x.url = http.MethodPost, e.URL
-	x.body, err = x.encoder().JSONRPC(r, strconv.FormatUint(b.requests.Add(1), 10))
-	return x, err
+	x.body, x.unwritable = x.encoder().JSONRPC(r, strconv.FormatUint(b.requests.Add(1), 10))
+	return x
 }

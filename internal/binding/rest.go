@@ -20,11 +20,7 @@ type REST struct {
 
 // Call implements Binding.
 func (b *REST) Call(ctx context.Context, e *Endpoint, r *wire.Request) (wire.Reply, error) {
-	x, err := restExchange(e, r, false)
-	if err != nil {
-		return wire.Reply{}, err
-	}
-	reply, err := x.call(ctx)
+	reply, err := restExchange(e, r, false).call(ctx)
 	return reply, interpret(err, r)
 }
 
@@ -32,11 +28,7 @@ func (b *REST) Call(ctx context.Context, e *Endpoint, r *wire.Request) (wire.Rep
 // with GET, and servers follow either.
 func (b *REST) Open(ctx context.Context, e *Endpoint, r *wire.Request) (a2a.Event, Stream, error) {
 	for byGET, retried := b.subscribeByGET.Load(), false; ; byGET, retried = !byGET, true {
-		x, err := restExchange(e, r, byGET)
-		if err != nil {
-			return nil, nil, err
-		}
-		first, stream, err := x.open(ctx)
+		first, stream, err := restExchange(e, r, byGET).open(ctx)
 		answer, ok := errors.AsType[*wire.Error](err)
 		if ok && answer.HTTPStatus == http.StatusMethodNotAllowed && r.Op == wire.Subscribe && !retried {
 			continue
@@ -61,8 +53,8 @@ func interpret(err error, r *wire.Request) error {
 	return err
 }
 
-func restExchange(e *Endpoint, r *wire.Request, subscribeByGET bool) (x *exchange, err error) {
-	x = newExchange(e, r.Op, wire.Proto03)
+func restExchange(e *Endpoint, r *wire.Request, subscribeByGET bool) *exchange {
+	x := newExchange(e, r.Op, wire.Proto03)
 	var path string
 	x.method, path = route(r, e.Version)
 	if r.Op == wire.Subscribe && subscribeByGET {
@@ -78,14 +70,14 @@ func restExchange(e *Endpoint, r *wire.Request, subscribeByGET bool) (x *exchang
 	}
 	x.url += path
 	if x.method == http.MethodPost {
-		x.body, err = x.encoder().Body(r)
+		x.body, x.unwritable = x.encoder().Body(r)
 	} else {
 		query = strings.Trim(query+"&"+r.Query().Encode(), "&")
 	}
 	if query != "" {
 		x.url += "?" + query
 	}
-	return x, err
+	return x
 }
 
 func route(r *wire.Request, version a2a.ProtocolVersion) (method, path string) {

@@ -21,8 +21,7 @@ func (e *Endpoint) Reads() http.RoundTripper { return reads{e} }
 type reads struct{ endpoint *Endpoint }
 
 func (r reads) RoundTrip(req *http.Request) (*http.Response, error) {
-	t := r.endpoint.transport(wire.GetTask)
-	return t.roundTrip(req)
+	return (&transport{endpoint: r.endpoint, op: wire.GetTask}).roundTrip(req)
 }
 
 // transport makes the attempts of one operation, one after another. It has no
@@ -35,8 +34,6 @@ type transport struct {
 	silence  limit.Timeout // what watch is set to
 	patient  bool          // each read sets watch anew
 }
-
-func (e *Endpoint) transport(op wire.Op) transport { return transport{endpoint: e, op: op} }
 
 // Unsent marks an error that stopped a request before it left.
 func Unsent(err error) error { return &wire.NetworkError{Unsent: true, Err: unsent{err}} }
@@ -116,8 +113,7 @@ var errSilent = errors.New("silent")
 func (b *watchedBody) explain(err error) error {
 	cause := context.Cause(b.ctx)
 	if errors.Is(cause, errSilent) {
-		timeout := b.transport.silence
-		return &timeout
+		return new(b.transport.silence)
 	}
 	return cmp.Or(cause, err)
 }

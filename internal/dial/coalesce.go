@@ -66,7 +66,8 @@ func (c *coalescing) RoundTrip(req *http.Request) (*http.Response, error) {
 // was not acted on (RFC 9113, section 8.7). net/http gives them only as text.
 func unprocessed(err error) bool {
 	text, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err [")
-	return ok && (strings.HasPrefix(text, "http2: Transport received Server's graceful shutdown GOAWAY") || strings.Contains(text, "; REFUSED_STREAM"))
+	goAway := strings.HasPrefix(text, "http2: Transport received Server's graceful shutdown GOAWAY")
+	return ok && (goAway || strings.Contains(text, "; REFUSED_STREAM"))
 }
 
 // withPlainKeys spells an idempotency key's name in lower case, which means the same

@@ -77,7 +77,8 @@ func (p *Pool) Network(way Way) (*binding.Network, error) {
 	return n, nil
 }
 
-var errOpaque = errors.New("tlsRoots, client certificates and the address guard need an *http.Transport without a TLS dialer of its own: give WithTransport one of those")
+var errOpaque = errors.New("tlsRoots, client certificates and the address guard " +
+	"need an *http.Transport without a TLS dialer of its own: give WithTransport one of those")
 
 func (p *Pool) build(way Way) (*binding.Network, error) {
 	n := &binding.Network{HTTP: p.base, TLS: &tls.Config{}, Dial: new(net.Dialer).DialContext}

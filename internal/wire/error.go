@@ -205,7 +205,7 @@ func (e *Error) Attach(resp *http.Response) {
 		e.HTTPStatus = resp.StatusCode
 	}
 	e.RetryAfter = resp.Header.Get("Retry-After")
-	e.redact(secretsOf(resp))
+	e.Redact(contextOf(resp))
 }
 
 // Accepted reports whether the error came inside a successful response. Its

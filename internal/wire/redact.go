@@ -20,18 +20,22 @@ func WithSecrets(ctx context.Context, secrets []string) context.Context {
 }
 
 // Redact removes the secrets of ctx from an error that echoes them.
-func (e *Error) Redact(ctx context.Context) { e.redact(secretsIn(ctx)) }
+func (e *Error) Redact(ctx context.Context) {
+	r := newRedactor(secretsIn(ctx))
+	e.Message, e.Data = r.text(e.Message), r.value(e.Data)
+}
 
 func secretsIn(ctx context.Context) []string {
 	secrets, _ := ctx.Value(secretsKey{}).([]string)
 	return secrets
 }
 
-func secretsOf(resp *http.Response) []string {
+// contextOf returns a context with the secrets of the request that resp answers.
+func contextOf(resp *http.Response) context.Context {
 	if resp.Request == nil {
-		return nil
+		return context.Background()
 	}
-	return slices.Concat(secretsIn(resp.Request.Context()), QuerySecrets(resp.Request.URL.RawQuery))
+	return WithSecrets(resp.Request.Context(), QuerySecrets(resp.Request.URL.RawQuery))
 }
 
 // QuerySecrets returns the values in a URL's query, where some platforms put a key.
@@ -50,7 +54,7 @@ func QuerySecrets(query string) (secrets []string) {
 
 // Redacted is Redact for an error that quotes the body of resp.
 func Redacted(err error, resp *http.Response) error {
-	secrets := newRedactor(secretsOf(resp))
+	secrets := newRedactor(secretsIn(contextOf(resp)))
 	text := secrets.text(err.Error())
 	for _, secret := range secrets {
 		// A quotation may have been cut inside a secret.
@@ -68,11 +72,6 @@ type redacted struct {
 
 func (e redacted) Error() string { return e.text }
 func (e redacted) Unwrap() error { return e.cause }
-
-func (e *Error) redact(secrets []string) {
-	r := newRedactor(secrets)
-	e.Message, e.Data = r.text(e.Message), r.value(e.Data)
-}
 
 // redactor is each form of some secrets, longest first, since one may hold another.
 type redactor []string

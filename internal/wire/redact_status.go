@@ -10,10 +10,7 @@ import (
 // has not completed: its status message, its metadata and its side of the history.
 // It leaves artifacts and direct replies, which a seal may cover. Of a completed
 // task it changes only the history of earlier turns, which is no part of the result.
-func RedactStatus(event a2a.Event, secrets []string) {
-	if len(secrets) == 0 {
-		return
-	}
+func RedactStatus(event a2a.Event, secrets []string) (completed bool) {
 	var status a2a.TaskStatus
 	var metadata map[string]any
 	var history []*a2a.Message
@@ -23,14 +20,14 @@ func RedactStatus(event a2a.Event, secrets []string) {
 	case *a2a.TaskStatusUpdateEvent:
 		status, metadata = e.Status, e.Metadata
 	}
-	if status.State == a2a.TaskStateCompleted {
+	if completed = status.State == a2a.TaskStateCompleted; completed {
 		status.Message, metadata = nil, nil
 		for len(history) > 0 && history[len(history)-1].Role != a2a.MessageRoleUser {
 			history = history[:len(history)-1]
 		}
 	}
-	if status.Message == nil && len(metadata) == 0 && len(history) == 0 {
-		return
+	if len(secrets) == 0 || status.Message == nil && len(metadata) == 0 && len(history) == 0 {
+		return completed
 	}
 	r := newRedactor(secrets)
 	r.message(status.Message)
@@ -40,6 +37,7 @@ func RedactStatus(event a2a.Event, secrets []string) {
 			r.message(m)
 		}
 	}
+	return completed
 }
 
 func (r redactor) message(m *a2a.Message) {

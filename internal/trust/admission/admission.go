@@ -91,14 +91,14 @@ func (a *Admission) isCard() error {
 func (a *Admission) isSigned() error {
 	if !a.Signed() {
 		return check.CardUnsigned.Because("the card has no signature").
-			Fix(`ask the provider to sign it, or trust TLS alone with "verify: transport"`)
+			Fix(`ask the provider to sign it, or trust TLS alone with "verify: transport"`).Naming("verify: transport")
 	}
 	return nil
 }
 
 func (a *Admission) isOwn() error {
 	rule, peer := a.Route.Rule, a.Route.Asked.Site()
-	refuse := func(problem, hint string) error {
+	refuse := func(problem, hint string) *check.Failure {
 		return check.CardRelayed.Because("the card from " + peer + " " + problem).Fix(hint)
 	}
 	provider := a.Provenance().Provider
@@ -107,7 +107,7 @@ func (a *Admission) isOwn() error {
 	}
 	if named, err := origin.Parse(provider); err != nil || named != rule.At.Origin && named != rule.Provider {
 		return refuse("names the provider "+check.Quote(provider),
-			`fetch it from the provider, or list this relay under "relays"; if that is only the company's site, set "provider"`)
+			`fetch it from the provider, or list this relay under "relays"; if that is only the company's site, set "provider"`).Naming("provider")
 	}
 	switch claimed, err := policy.ParseAddress(a.Declared.AgentURL); {
 	case a.Declared.AgentURL != "":
@@ -152,7 +152,7 @@ func (a *Admission) isDated() error {
 		return check.CardUndated.Because("the relayed card has no signed issuedAt").Fix("fetch it from the provider")
 	case !a.Route.Rule.AllowUndated:
 		return check.CardUndated.Because("the card has no signed issuedAt").
-			Fix(`ask the provider to date it, or set "allowUndatedCard: true"`)
+			Fix(`ask the provider to date it, or set "allowUndatedCard: true"`).Naming("allowUndatedCard")
 	}
 	return nil
 }
@@ -210,5 +210,5 @@ func (a *Admission) keepsInterface() error {
 		return nil
 	}
 	return check.CardEndpointForeign.Because(a.Kept.WhyNone).
-		Fix(`list an origin that you trust under "endpoints", or name the URL to call as "endpoint"`)
+		Fix(`list an origin that you trust under "endpoints", or name the URL to call as "endpoint"`).Naming("endpoints")
 }

@@ -73,6 +73,12 @@ func (f *Failure) Fix(hint string) *Failure {
 	return f
 }
 
+// Naming records the policy key that the hint names.
+func (f *Failure) Naming(key string) *Failure {
+	f.Option = key
+	return f
+}
+
 // Unreadable is the failure for input that could not be read: code, unless the
 // cause is a limit.
 func Unreadable(code Code, what string, cause error, hint string) *Failure {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/check"
@@ -33,7 +34,7 @@ func ParseAddress(raw string) (Address, error) {
 	u, err := url.Parse(strings.TrimSpace(raw))
 	switch {
 	case (err != nil || u.Host == "") && strings.Contains(raw, "@"), err == nil && u.User != nil:
-		return Address{}, errors.New("the URL holds a user name or password: pass credentials as an option")
+		return Address{}, option.Errorf("WithCredentials", "the URL holds a user name or password: use WithCredentials instead")
 	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "", !validPort(u.Port()):
 		return Address{}, fmt.Errorf("expected a URL such as https://agent.example, found %s", check.QuoteURL(raw))
 	case strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII || r == '*' }):

@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/trust/admission"
 	"github.com/a2agate/a2agate/internal/trust/check"
@@ -186,7 +187,7 @@ func (f Fetcher) fetchCard(ctx context.Context, l Lookup) (fetched, error) {
 		return fetched{body: l.Given, lifetime: admission.LongestWindow}, nil
 	}
 	doc, err := f.first(ctx, l.Route.CardURLs())
-	hint := "check the URL, or give the card's own"
+	hint, named := "check the URL, or give the card's own", ""
 	switch refused := refusal(doc.url, err); {
 	case err == nil:
 		return doc, nil
@@ -195,9 +196,9 @@ func (f Fetcher) fetchCard(ctx context.Context, l Lookup) (fetched, error) {
 	case needsCredentials(err):
 		hint = "the card needs credentials that were not given, or not accepted"
 	case errors.Unwrap(err) != nil:
-		hint = "check that the agent is up, and that its certificate leads to the system's roots or the entry's tlsRoots"
+		hint, named = "check that the agent is up, and that its certificate leads to the system's roots or those of tlsRoots", "tlsRoots"
 	}
-	return fetched{}, fmt.Errorf("no agent card: %w; %s", err, hint)
+	return fetched{}, option.Errorf(named, "no agent card: %w; %s", err, hint)
 }
 
 func (f Fetcher) fetchKeys(ctx context.Context, rule *policy.Rule, url string, maxDepth int) (*policy.KeySet, fetched, error) {

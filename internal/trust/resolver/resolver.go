@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/trust/admission"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/policy"
@@ -119,7 +119,7 @@ func (r *Resolver) Close() {
 
 func (l Lookup) validate() error {
 	if l.Given != nil && l.Route.Rule.Level != check.Transport {
-		return fmt.Errorf(`%s: a card can be given only under "verify: transport", `+
+		return option.Errorf("verify: transport", `%s: a card can be given only under "verify: transport", `+
 			"since the other levels bind it to the origin that serves it", check.Shown(l.Route.Agent))
 	}
 	return nil

@@ -79,7 +79,8 @@ func run(ctx context.Context, out io.Writer, address string, forge bool) error {
 }
 
 // execute is both the worker and the workflow's starter, which are usually two programs.
-func execute(ctx context.Context, address string, policy *trust.Policy, urls map[string]string, j job) (results []*temporal.Result, _ error) {
+func execute(ctx context.Context, address string, policy *trust.Policy, urls map[string]string, j job) ([]*temporal.Result, error) {
+	var results []*temporal.Result
 	agents, err := client.New(policy)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,8 @@ func TestThePipeline(t *testing.T) {
 		if err := run(t.Context(), &out, address, false); err != nil {
 			t.Fatal(err)
 		}
-		for _, want := range []string{"step 1: sealed by vendor-b-signing.example", "step 4: sealed by vendor-c-signing.example, from 3 sealed sources", "cost of a larger tank"} {
+		for _, want := range []string{"step 1: sealed by vendor-b-signing.example",
+			"step 4: sealed by vendor-c-signing.example, from 3 sealed sources", "cost of a larger tank"} {
 			if !strings.Contains(out.String(), want) {
 				t.Errorf("expected %q in:\n%s", want, &out)
 			}
