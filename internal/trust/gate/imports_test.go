@@ -32,6 +32,7 @@ func TestTheChecksUseNothingThatDoesIO(t *testing.T) {
 		"net":             "JoinHostPort SplitHostPort",
 		"time":            "Duration Minute RFC3339 Second Time",
 		"internal/limit":  "Error",
+		"internal/option": "Errorf",
 		"internal/origin": "DefaultPort Loopback Of Parse WithoutQuery",
 		"internal/pki":    "FitsJWK MaxJWKBits MaxRSABits MinRSABits X5C",
 	}
