@@ -82,7 +82,8 @@ func reaches(from types.Type, wanted *regexp.Regexp, seen map[types.Type]bool) b
 			return true
 		}
 		next = slices.Collect(from.TypeArgs().Types())
-		if name.Pkg() != nil && strings.HasPrefix(name.Pkg().Path(), module) && !(name.Exported() && slices.Contains(core, name.Pkg().Path())) {
+		ours := name.Pkg() != nil && strings.HasPrefix(name.Pkg().Path(), module)
+		if listed := ours && name.Exported() && slices.Contains(core, name.Pkg().Path()); ours && !listed {
 			next = append(append(next, from.Underlying()), typesOf(members(from))...)
 		}
 	case *types.Signature:
