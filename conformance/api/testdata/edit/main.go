@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -74,6 +75,11 @@ func run(agent *client.Agent, before, after editor) string {
 		return "sealed content"
 	case encode(parts[:2]) != encode(sealed[:2]) || noReceipt == nil:
 		return "changed content: " + encode(parts)
+	}
+	for _, part := range verified.Forward() {
+		if raw := part.Raw(); raw != nil && !bytes.Equal(raw, sealed[2].Raw()) && len(part.Metadata) > 0 {
+			return "changed bytes, forwarded under the seal"
+		}
 	}
 	return "changed bytes that nothing vouches for"
 }
