@@ -31,7 +31,8 @@ func BenchmarkReader(b *testing.B) {
 		"one chunk": text(27), "1 KiB text": text(1 << 10), "64 KiB text": text(64 << 10),
 		"64 KiB data": {Content: &v1.Part_Data{Data: table}}, "8 MiB file": {Content: &v1.Part_Raw{Raw: make([]byte, 8<<20)}},
 	} {
-		update := &v1.TaskArtifactUpdateEvent{TaskId: "task", ContextId: "context", Artifact: &v1.Artifact{ArtifactId: "answer", Parts: []*v1.Part{part}}}
+		update := &v1.TaskArtifactUpdateEvent{TaskId: "task", ContextId: "context",
+			Artifact: &v1.Artifact{ArtifactId: "answer", Parts: []*v1.Part{part}}}
 		encoded, err := proto.Marshal(&v1.StreamResponse{Payload: &v1.StreamResponse_ArtifactUpdate{ArtifactUpdate: update}})
 		if err != nil {
 			b.Fatal(err)

@@ -94,7 +94,8 @@ func TestAServerThatCannotProveItsIdentityIsNotTriedAgain(t *testing.T) {
 	entry := vendor.Entry()
 	entry.TLSRoots = start(t).Entry().TLSRoots
 	var dials atomic.Int32
-	agent := must(newClient(t, must(trust.NewPolicy(entry)), dialer(&dials, 0)).Agent(t.Context(), vendor.URL, client.WithCard(vendor.CardJSON())))
+	agent := must(newClient(t, must(trust.NewPolicy(entry)), dialer(&dials, 0)).Agent(t.Context(), vendor.URL,
+		client.WithCard(vendor.CardJSON())))
 	_, err := agent.Get(t.Context(), "t1")
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); !ok || dials.Load() != 1 {
 		t.Errorf("after %d dials, got %v", dials.Load(), err)
@@ -106,7 +107,8 @@ func TestAStalledHandshakeNamesItsTimeout(t *testing.T) {
 	defer mute.Close()
 	for _, scheme := range []string{"https://", "http://"} {
 		at := scheme + mute.Addr().String()
-		c := newClient(t, must(trust.NewPolicy(trust.Entry{URL: at, Verify: trust.VerifyTransport})), client.WithTimeouts(client.Timeouts{Connect: 10 * time.Millisecond}))
+		c := newClient(t, must(trust.NewPolicy(trust.Entry{URL: at, Verify: trust.VerifyTransport})),
+			client.WithTimeouts(client.Timeouts{Connect: 10 * time.Millisecond}))
 		_, err := must(c.Agent(t.Context(), at, cardAt(at, "1.0"))).Run(t.Context(), client.Text("hi"))
 		if wantError(t, err, trust.LimitExceeded); !strings.Contains(err.Error(), "Timeouts.Connect") || !client.SafeToFailOver(err) {
 			t.Errorf("%s: got %v", scheme, err)
@@ -161,7 +163,8 @@ func TestTheEnvironmentsProxyIsUsedOutsideAScope(t *testing.T) {
 
 func TestARefusedClientCertificateIsReportedAsSuch(t *testing.T) {
 	vendor := start(t, onGRPC(), agenttest.Unsigned(), agenttest.TLS(func(c *tls.Config) { c.ClientAuth = tls.RequireAnyClientCert }))
-	patient := client.WithRetry(retry.Config{Attempts: 50, MinWait: time.Millisecond, MaxWait: time.Millisecond}) // a reset may overtake the alert
+	patient := client.WithRetry(retry.Config{Attempts: 50, MinWait: time.Millisecond,
+		MaxWait: time.Millisecond}) // a reset may overtake the alert
 	_, err := connect(t, vendor, []client.Option{patient}, client.WithCard(vendor.CardJSON())).Run(t.Context(), client.Text("hi"))
 	if !retry.Terminal(err) || !strings.Contains(err.Error(), "certificate required") || !client.SafeToFailOver(err) {
 		t.Errorf("got %v", err)

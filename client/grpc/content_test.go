@@ -43,7 +43,8 @@ func TestAnyJSONValueAndEmptyContentCrossInBothVersions(t *testing.T) {
 	for _, version := range []string{"1.0", "0.3"} {
 		agent := unverified(t, server.Addr().String(), version)
 		for _, content := range []a2a.PartContent{
-			a2a.Data{}, a2a.Data{Value: "s"}, a2a.Data{Value: 0.0}, a2a.Data{Value: false}, a2a.Data{Value: []any{}}, a2a.Data{Value: map[string]any{}},
+			a2a.Data{}, a2a.Data{Value: "s"}, a2a.Data{Value: 0.0}, a2a.Data{Value: false}, a2a.Data{Value: []any{}},
+			a2a.Data{Value: map[string]any{}},
 			a2a.Data{Value: []any{nil, map[string]any{"value": 1.0}}}, a2a.Data{Value: float64(1 << 53)}, a2a.Raw{}, a2a.Raw("YWJj"), a2a.Text(""),
 		} {
 			part := &a2a.Part{Content: content, Metadata: map[string]any{"k": "v"}}
@@ -85,7 +86,8 @@ func TestWhatProtobufWouldChangeIsRefusedBeforeItIsSent(t *testing.T) {
 		"UTF-8":            {message: badID},
 		"ASCII":            {client.Text("hi"), []client.CallOption{client.WithHeader("X-Name", "é")}},
 	} {
-		if _, err := agent.Run(t.Context(), send.message, send.options...); err == nil || !strings.Contains(err.Error(), want) || !client.SafeToFailOver(err) {
+		if _, err := agent.Run(t.Context(), send.message, send.options...); err == nil || !strings.Contains(err.Error(), want) ||
+			!client.SafeToFailOver(err) {
 			t.Errorf("got %v, want an unsent request and a word of %s", err, want)
 		}
 	}
@@ -157,9 +159,11 @@ func TestOptionsAndFiltersReachTheRequest(t *testing.T) {
 
 	message := client.Text("hi")
 	message.ID, message.ReferenceTasks, message.Extensions = "m1", []a2a.TaskID{"t0"}, []string{"urn:x"}
-	must(agent.Run(t.Context(), message, client.Blocking(), client.WithHistoryLength(0), client.WithOutputModes("text/plain"), client.WithMetadata(map[string]any{"k": 1})))
+	must(agent.Run(t.Context(), message, client.Blocking(), client.WithHistoryLength(0), client.WithOutputModes("text/plain"),
+		client.WithMetadata(map[string]any{"k": 1})))
 	if want := (&v1.SendMessageRequest{
-		Message:       &v1.Message{MessageId: "m1", Role: v1.Role_ROLE_USER, Parts: []*v1.Part{text("hi")}, ReferenceTaskIds: []string{"t0"}, Extensions: []string{"urn:x"}},
+		Message: &v1.Message{MessageId: "m1", Role: v1.Role_ROLE_USER, Parts: []*v1.Part{text("hi")},
+			ReferenceTaskIds: []string{"t0"}, Extensions: []string{"urn:x"}},
 		Configuration: &v1.SendMessageConfiguration{HistoryLength: new(int32(0)), AcceptedOutputModes: []string{"text/plain"}},
 		Metadata:      must(structpb.NewStruct(map[string]any{"k": 1})),
 	}); !proto.Equal(&send, want) {
@@ -167,8 +171,10 @@ func TestOptionsAndFiltersReachTheRequest(t *testing.T) {
 	}
 
 	after := time.Unix(1e9, 0)
-	page := must(agent.ListPage(t.Context(), a2a.ListTasksRequest{Status: a2a.TaskStateCanceled, PageSize: 2, PageToken: "p", StatusTimestampAfter: &after}))
-	if want := (&v1.ListTasksRequest{Status: v1.TaskState_TASK_STATE_CANCELED, PageSize: new(int32(2)), PageToken: "p", StatusTimestampAfter: timestamppb.New(after)}); !proto.Equal(&list, want) {
+	page := must(agent.ListPage(t.Context(),
+		a2a.ListTasksRequest{Status: a2a.TaskStateCanceled, PageSize: 2, PageToken: "p", StatusTimestampAfter: &after}))
+	if want := (&v1.ListTasksRequest{Status: v1.TaskState_TASK_STATE_CANCELED, PageSize: new(int32(2)), PageToken: "p",
+		StatusTimestampAfter: timestamppb.New(after)}); !proto.Equal(&list, want) {
 		t.Errorf("got %v, want %v", &list, want)
 	}
 	equal(t, []any{page.TotalSize, page.PageSize, page.NextPageToken}, []any{7, 2, "q"})
@@ -196,7 +202,8 @@ func beforeEachCall(before func(*a2asrv.CallContext)) agenttest.Option {
 func TestTheTenantGoesIntoEveryRequest(t *testing.T) {
 	ctx := t.Context()
 	var vendor *agenttest.Agent
-	vendor = start(t, onGRPC(), agenttest.Tenant("acme"), releaseOnSubscribe(&vendor), agenttest.Push(), agenttest.ExtendedCard(func(*a2a.AgentCard) {}),
+	vendor = start(t, onGRPC(), agenttest.Tenant("acme"), releaseOnSubscribe(&vendor), agenttest.Push(),
+		agenttest.ExtendedCard(func(*a2a.AgentCard) {}),
 		beforeEachCall(func(call *a2asrv.CallContext) { equal(t, call.Method()+" "+call.Tenant(), call.Method()+" acme") }))
 	agent := connect(t, vendor, nil)
 	must(agent.Run(ctx, client.Text("hi")))

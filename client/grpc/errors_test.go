@@ -42,14 +42,16 @@ func TestAnErrorIsNamedByItsReasonAndByItsStatusLast(t *testing.T) {
 		status       string
 		httpStatus   int
 	}{
-		"a reason under another status": {refusal(codes.Unimplemented, "m", reason("TASK_NOT_CANCELABLE")), a2a.ErrTaskNotCancelable, "UNIMPLEMENTED", 501},
-		"a reason under UNAVAILABLE":    {refusal(codes.Unavailable, "m", reason("TASK_NOT_FOUND")), a2a.ErrTaskNotFound, "UNAVAILABLE", 503},
-		"a name in the message":         {refusal(codes.Unimplemented, "UnsupportedOperationError: no"), a2a.ErrUnsupportedOperation, "UNIMPLEMENTED", 501},
-		"an unknown reason":             {refusal(codes.PermissionDenied, "m", reason("OUR_OWN")), a2a.ErrUnauthorized, "PERMISSION_DENIED", 403},
-		"a bare NOT_FOUND":              {refusal(codes.NotFound, "m"), a2a.ErrTaskNotFound, "NOT_FOUND", 404},
-		"a bare FAILED_PRECONDITION":    {refusal(codes.FailedPrecondition, "m"), a2a.ErrTaskNotCancelable, "FAILED_PRECONDITION", 400},
-		"a bare UNAUTHENTICATED":        {refusal(codes.Unauthenticated, "m"), a2a.ErrUnauthenticated, "UNAUTHENTICATED", 401},
-		"a bare UNKNOWN":                {refusal(codes.Unknown, "m"), a2a.ErrInternalError, "UNKNOWN", 500},
+		"a reason under another status": {refusal(codes.Unimplemented, "m", reason("TASK_NOT_CANCELABLE")),
+			a2a.ErrTaskNotCancelable, "UNIMPLEMENTED", 501},
+		"a reason under UNAVAILABLE": {refusal(codes.Unavailable, "m", reason("TASK_NOT_FOUND")), a2a.ErrTaskNotFound, "UNAVAILABLE", 503},
+		"a name in the message": {refusal(codes.Unimplemented, "UnsupportedOperationError: no"),
+			a2a.ErrUnsupportedOperation, "UNIMPLEMENTED", 501},
+		"an unknown reason":          {refusal(codes.PermissionDenied, "m", reason("OUR_OWN")), a2a.ErrUnauthorized, "PERMISSION_DENIED", 403},
+		"a bare NOT_FOUND":           {refusal(codes.NotFound, "m"), a2a.ErrTaskNotFound, "NOT_FOUND", 404},
+		"a bare FAILED_PRECONDITION": {refusal(codes.FailedPrecondition, "m"), a2a.ErrTaskNotCancelable, "FAILED_PRECONDITION", 400},
+		"a bare UNAUTHENTICATED":     {refusal(codes.Unauthenticated, "m"), a2a.ErrUnauthenticated, "UNAUTHENTICATED", 401},
+		"a bare UNKNOWN":             {refusal(codes.Unknown, "m"), a2a.ErrInternalError, "UNKNOWN", 500},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := script(t, func(exchange) error { return c.answer })
@@ -67,7 +69,8 @@ func TestAnErrorKeepsItsDetailsAndNotTheCredentials(t *testing.T) {
 		md, _ := metadata.FromIncomingContext(x.Context())
 		equal(t, [][]string{md["a2a-version"], md["inherited"]}, [][]string{{"1.0"}, nil})
 		shown := md["authorization"][0]
-		return refusal(codes.InvalidArgument, "got "+shown, must(structpb.NewStruct(map[string]any{"saw": shown})), &errdetails.RetryInfo{RetryDelay: durationpb.New(1500 * time.Millisecond)})
+		return refusal(codes.InvalidArgument, "got "+shown, must(structpb.NewStruct(map[string]any{"saw": shown})),
+			&errdetails.RetryInfo{RetryDelay: durationpb.New(1500 * time.Millisecond)})
 	})
 	ctx := metadata.AppendToOutgoingContext(t.Context(), "inherited", "for another server")
 	_, err := server.agent(t).Get(ctx, "t1", client.WithCredentials(auth.Bearer("s3cret")))
@@ -95,7 +98,8 @@ func TestASendIsRepeatedOnlyWhereItProvablyStartedNoWork(t *testing.T) {
 		"a gateway's deadline":        {answer(refusal(codes.DeadlineExceeded, "m")), false, true},
 		"a lost connection":           {func(x exchange) error { x.hangUp(); return x.stall() }, false, true},
 		"internal":                    {answer(refusal(codes.Internal, "m")), false, false},
-		"a reply too large to send":   {answer(refusal(codes.ResourceExhausted, "trying to send message larger than max (9 vs. 4)")), false, false},
+		"a reply too large to send": {answer(refusal(codes.ResourceExhausted, "trying to send message larger than max (9 vs. 4)")), false,
+			false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			once := func(reply any) *scripted {
@@ -125,13 +129,15 @@ func TestASendIsRepeatedOnlyWhereItProvablyStartedNoWork(t *testing.T) {
 func TestARequestThatIsTooLargeIsTheAgentsErrorAndNotRepeated(t *testing.T) {
 	server := script(t, echo, grpc.MaxRecvMsgSize(1000))
 	_, err := server.agent(t, client.WithLimits(trust.Limits{ReplyBytes: 1000})).Run(t.Context(), client.Text(strings.Repeat("x", 2000)))
-	if answer, ok := errors.AsType[*client.AgentError](err); !ok || answer.HTTPStatus != http.StatusRequestEntityTooLarge || server.calls.Load() != 1 {
+	if answer, ok := errors.AsType[*client.AgentError](err); !ok || answer.HTTPStatus != http.StatusRequestEntityTooLarge ||
+		server.calls.Load() != 1 {
 		t.Errorf("after %d sends, got %v", server.calls.Load(), err)
 	}
 }
 
 func TestAGatewaysHTTPAnswerKeepsItsStatus(t *testing.T) {
-	for code, want := range map[int]error{401: a2a.ErrUnauthenticated, 404: a2a.ErrMethodNotFound, 502: a2a.ErrServerError, 200: a2a.ErrInvalidAgentResponse} {
+	for code, want := range map[int]error{401: a2a.ErrUnauthenticated, 404: a2a.ErrMethodNotFound, 502: a2a.ErrServerError,
+		200: a2a.ErrInvalidAgentResponse} {
 		gateway := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", code) }))
 		gateway.Config.Protocols = new(http.Protocols)
 		gateway.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -212,7 +218,9 @@ func (o *tracing) Begin(ctx context.Context, step observe.Step) (context.Context
 	if step.Kind != observe.Attempt {
 		return ctx, func(observe.Outcome) {}
 	}
-	return context.WithValue(ctx, attemptKey{}, len(o.statuses)+1), func(end observe.Outcome) { o.statuses = append(o.statuses, end.HTTPStatus) }
+	return context.WithValue(ctx, attemptKey{}, len(o.statuses)+1), func(end observe.Outcome) {
+		o.statuses = append(o.statuses, end.HTTPStatus)
+	}
 }
 
 func (o *tracing) Count(context.Context, observe.Step) {}
