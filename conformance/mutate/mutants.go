@@ -123,6 +123,7 @@ func gateMutants() []mutant {
 
 		declared  = "slices.IndexFunc(g.Card.Keys, func(k *chain.Key) bool { return k.ID == g.Seal.JWS.KeyID })"
 		anyKey    = "max(0, " + declared + ")"
+		unchecked = "g.artifacts = g.claim.Artifacts.Artifacts(); return nil"
 		leafOnly  = "k.Chain().Links[:min(1, len(k.Chain().Links))]"
 		asItStood = "return append(slices.Clone(c.Links), c.Links[0]), nil"
 	)
@@ -182,9 +183,10 @@ func gateMutants() []mutant {
 		of("gate 13", "no request is left out", replace(gate+"Sent.answeredBy", "return false, false", "")),
 		of("gate 13", "no request is added", always(gate+"Sent.answeredBy", "left == 0")),
 
-		of("gate 14", wholeStep, skip(content, "g.artifacts = g.claim.Artifacts.Artifacts(); return nil")),
+		of("gate 14", wholeStep, skip(content, unchecked)),
 		of("gate 14", "the artifacts can be hashed",
-			replace(content, `return mismatch("the result can't…`, pass)).in(play("^digests:.*beside", "blocking")),
+			replace(content, `return mismatch("the result can't…`, unchecked)).
+			in(play("^digests:.*beside", "blocking")),
 		of("gate 14", "no artifact is added", replace(content, `return mismatch("the result has…`, "continue")),
 		of("gate 14", "no artifact comes twice",
 			never(content, "g.artifacts[place] != nil")).in(play("^gate 14:.*twice", "stream")),
