@@ -13,7 +13,8 @@ func TestAResultThatTheGateDidNotMakeHoldsNothing(t *testing.T) {
 	var done task.Completed
 	var verified task.Verified
 	const forged = `{"result":{"Artifacts":[{"parts":[{"text":"x"}]}]},"Evidence":{"Assurance":"artifacts"}}`
-	if err := errors.Join(json.Unmarshal([]byte(forged), &done), json.Unmarshal([]byte(forged), &verified)); err != nil { //nolint:staticcheck // that they have no fields to fill is the point
+	//nolint:staticcheck // that they have no fields to fill is the point
+	if err := errors.Join(json.Unmarshal([]byte(forged), &done), json.Unmarshal([]byte(forged), &verified)); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := done.Verified(); !errors.Is(err, trust.AssuranceTooLow) || done.Text() != "" {

@@ -16,6 +16,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/client/a2acompat"
 	"github.com/a2agate/a2agate/client/grpc"
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/task"
@@ -151,6 +152,24 @@ func TestChangingWhatWasReturnedChangesNoLaterAnswer(t *testing.T) {
 				t.Errorf("the answers were\n%s\nand are now\n%s", before, after)
 			}
 		})
+	}
+}
+
+func TestTheAdapterForA2AGoGivesPlainValues(t *testing.T) {
+	for _, state := range []a2a.TaskState{a2a.TaskStateCompleted, a2a.TaskStateFailed, a2a.TaskStateInputRequired} {
+		agent, _ := connect(t, endingIn(state), agenttest.Unsigned())
+		adapter := must(a2acompat.New(agent))
+		request := func() *a2a.SendMessageRequest { return &a2a.SendMessageRequest{Message: client.Message(parts()...)} }
+		sent := must(adapter.SendMessage(t.Context(), request())).(*a2a.Task)
+		if got := sent.Artifacts[0].Parts[0].Data(); !reflect.DeepEqual(got, object()) {
+			t.Errorf("%s: expected %v, found %#v", state, object(), got)
+		}
+		given := []any{sent, must(adapter.GetTask(t.Context(), &a2a.GetTaskRequest{ID: sent.ID}))}
+		given = append(given, must(adapter.ListTasks(t.Context(), &a2a.ListTasksRequest{IncludeArtifacts: true})))
+		for event, err := range adapter.SendStreamingMessage(t.Context(), request()) {
+			given = append(given, must(event, err))
+		}
+		overwrite(t, reflect.ValueOf(given))
 	}
 }
 

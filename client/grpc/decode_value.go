@@ -39,7 +39,8 @@ func (r *reader) value(b *jsonval.Builder, value field, depth int) {
 		}
 		switch id {
 		case 2:
-			n := math.Float64frombits(r.expect(f, protowire.Fixed64Type).number)
+			bits, _ := protowire.ConsumeFixed64(r.expect(f, protowire.Fixed64Type))
+			n := math.Float64frombits(bits)
 			if math.IsNaN(n) || math.IsInf(n, 0) { // JSON has neither, and ProtoJSON spells them as strings
 				b.Scalar(structpb.NewNumberValue(n).AsInterface())
 			} else {

@@ -63,7 +63,8 @@ func (c *conn) configure(e *binding.Endpoint, origin string) error {
 	return err
 }
 
-var errProxy = errors.New("the transport names a proxy, and gRPC can use only the one in HTTPS_PROXY: set that to the same, or use another binding")
+var errProxy = errors.New("the transport names a proxy, and gRPC can use only the one in HTTPS_PROXY: " +
+	"set that to the same, or use another binding")
 
 // proxied reports whether HTTP would reach address through a proxy. grpc-go knows
 // only the environment's, and another must not be bypassed in silence.

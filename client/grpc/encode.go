@@ -28,10 +28,11 @@ func (w *writer) request(r *wire.Request) proto.Message {
 	tenant, id := r.Tenant, string(r.TaskID)
 	switch r.Op {
 	case wire.Send, wire.SendStreaming:
-		return &v1.SendMessageRequest{Tenant: tenant, Message: w.message(r.Message), Metadata: w.metadata(r.Metadata), Configuration: &v1.SendMessageConfiguration{
+		config := &v1.SendMessageConfiguration{
 			AcceptedOutputModes: r.OutputModes, HistoryLength: count(r.HistoryLength), ReturnImmediately: r.ReturnImmediately,
 			TaskPushNotificationConfig: w.pushConfig(r),
-		}}
+		}
+		return &v1.SendMessageRequest{Tenant: tenant, Message: w.message(r.Message), Metadata: w.metadata(r.Metadata), Configuration: config}
 	case wire.GetTask:
 		return &v1.GetTaskRequest{Tenant: tenant, Id: id, HistoryLength: count(r.HistoryLength)}
 	case wire.ListTasks:
@@ -67,7 +68,8 @@ func (w *writer) request(r *wire.Request) proto.Message {
 func (w *writer) message(m *a2a.Message) *v1.Message {
 	return &v1.Message{
 		MessageId: m.ID, ContextId: m.ContextID, TaskId: string(m.TaskID), Role: v1.Role(v1.Role_value[m.Role.String()]),
-		Parts: each(m.Parts, w.part), Metadata: w.metadata(m.Metadata), Extensions: m.Extensions, ReferenceTaskIds: texts[string](m.ReferenceTasks),
+		Parts: each(m.Parts, w.part), Metadata: w.metadata(m.Metadata), Extensions: m.Extensions,
+		ReferenceTaskIds: texts[string](m.ReferenceTasks),
 	}
 }
 

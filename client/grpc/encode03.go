@@ -24,9 +24,10 @@ func (w *writer) request03(r *wire.Request) proto.Message {
 	}
 	switch r.Op {
 	case wire.Send, wire.SendStreaming:
-		return &v03.SendMessageRequest{Request: w.message03(r.Message), Metadata: w.metadata(r.Metadata), Configuration: &v03.SendMessageConfiguration{
+		config := &v03.SendMessageConfiguration{
 			AcceptedOutputModes: r.OutputModes, HistoryLength: history, Blocking: !r.ReturnImmediately, PushNotification: w.pushConfig03(r.Push),
-		}}
+		}
+		return &v03.SendMessageRequest{Request: w.message03(r.Message), Metadata: w.metadata(r.Metadata), Configuration: config}
 	case wire.GetTask:
 		return &v03.GetTaskRequest{Name: task, HistoryLength: history}
 	case wire.ListTasks:
@@ -55,12 +56,14 @@ func (w *writer) request03(r *wire.Request) proto.Message {
 func (w *writer) message03(m *a2a.Message) *v03.Message {
 	return &v03.Message{
 		MessageId: m.ID, ContextId: m.ContextID, TaskId: string(m.TaskID), Role: v03.Role(v03.Role_value[m.Role.String()]),
-		Parts: each(m.Parts, w.part03), Metadata: w.metadata(m.Metadata), Extensions: m.Extensions, ReferenceTaskIds: texts[string](m.ReferenceTasks),
+		Parts: each(m.Parts, w.part03), Metadata: w.metadata(m.Metadata), Extensions: m.Extensions,
+		ReferenceTaskIds: texts[string](m.ReferenceTasks),
 	}
 }
 
 func (w *writer) part03(p *a2a.Part) *v03.Part {
 	part, metadata := new(v03.Part), p.Metadata
+	file := &v03.FilePart{Name: p.Filename, MimeType: p.MediaType}
 	switch content := p.Content.(type) {
 	case a2a.Text:
 		part.Part = &v03.Part_Text{Text: string(content)}
@@ -68,9 +71,9 @@ func (w *writer) part03(p *a2a.Part) *v03.Part {
 		if w.base64Twice {
 			content = base64.StdEncoding.AppendEncode(nil, content)
 		}
-		part.Part = &v03.Part_File{File: &v03.FilePart{Name: p.Filename, MimeType: p.MediaType, File: &v03.FilePart_FileWithBytes{FileWithBytes: content}}}
+		part.Part, file.File = &v03.Part_File{File: file}, &v03.FilePart_FileWithBytes{FileWithBytes: content}
 	case a2a.URL:
-		part.Part = &v03.Part_File{File: &v03.FilePart{Name: p.Filename, MimeType: p.MediaType, File: &v03.FilePart_FileWithUri{FileWithUri: string(content)}}}
+		part.Part, file.File = &v03.Part_File{File: file}, &v03.FilePart_FileWithUri{FileWithUri: string(content)}
 	case a2a.Data:
 		var object map[string]any
 		object, metadata = wire.WrapData(content.Value, metadata)

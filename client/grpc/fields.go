@@ -40,9 +40,8 @@ func (r *reader) spend(cost int64) {
 
 // field is one field's value, as it is on the wire.
 type field struct {
-	kind   protowire.Type
-	bytes  []byte
-	number uint64
+	kind  protowire.Type
+	bytes []byte
 }
 
 func (r *reader) fields(message field) iter.Seq2[protowire.Number, field] {
@@ -61,15 +60,11 @@ func (r *reader) fields(message field) iter.Seq2[protowire.Number, field] {
 func (r *reader) field(b []byte) (id protowire.Number, f field, rest []byte) {
 	var n int
 	if id, f.kind, n = protowire.ConsumeTag(b); n > 0 {
-		switch b = b[n:]; f.kind {
-		case protowire.BytesType:
+		if b = b[n:]; f.kind == protowire.BytesType {
 			f.bytes, n = protowire.ConsumeBytes(b)
-		case protowire.VarintType:
-			f.number, n = protowire.ConsumeVarint(b)
-		case protowire.Fixed64Type:
-			f.number, n = protowire.ConsumeFixed64(b)
-		default:
+		} else {
 			n = protowire.ConsumeFieldValue(id, f.kind, b)
+			f.bytes = b[:max(n, 0)]
 		}
 	}
 	if n < 0 {
@@ -81,16 +76,22 @@ func (r *reader) field(b []byte) (id protowire.Number, f field, rest []byte) {
 
 func whole(b []byte) field { return field{kind: protowire.BytesType, bytes: b} }
 
-func (r *reader) expect(f field, kind protowire.Type) field {
+func (r *reader) expect(f field, kind protowire.Type) []byte {
 	if f.kind != kind {
 		r.check(fmt.Errorf("a field has wire type %d in place of %d", f.kind, kind))
+		return nil
 	}
-	return f
+	return f.bytes
 }
 
-func (r *reader) bytes(f field) []byte { return r.expect(f, protowire.BytesType).bytes }
-func (r *reader) number(f field) int64 { return int64(r.expect(f, protowire.VarintType).number) }
-func (r *reader) text(f field) string  { return string(r.utf8(f)) }
+func (r *reader) bytes(f field) []byte { return r.expect(f, protowire.BytesType) }
+
+func (r *reader) number(f field) int64 {
+	n, _ := protowire.ConsumeVarint(r.expect(f, protowire.VarintType)) // field has checked it
+	return int64(n)
+}
+
+func (r *reader) text(f field) string { return string(r.utf8(f)) }
 
 func (r *reader) utf8(f field) []byte {
 	if !utf8.Valid(r.bytes(f)) {

@@ -30,7 +30,8 @@ func metadata() *rapid.Generator[map[string]any] {
 func part(t *rapid.T) *a2a.Part {
 	text := strings.Repeat(rapid.String().Draw(t, "text"), rapid.SampledFrom([]int{1, 1, 1, 2000}).Draw(t, "times"))
 	contents := []a2a.PartContent{a2a.Text(text), a2a.Raw(text), a2a.URL(text), a2a.Data{Value: []any{text, nil}}}
-	return &a2a.Part{Content: contents[rapid.IntRange(0, 3).Draw(t, "kind")], Filename: rapid.String().Draw(t, "file"), Metadata: metadata().Draw(t, "metadata")}
+	content := contents[rapid.IntRange(0, 3).Draw(t, "kind")]
+	return &a2a.Part{Content: content, Filename: rapid.String().Draw(t, "file"), Metadata: metadata().Draw(t, "metadata")}
 }
 
 func TestTheDigestIgnoresHowPartsAreGroupedIntoEvents(t *testing.T) {
@@ -57,7 +58,9 @@ func TestTheDigestIgnoresHowPartsAreGroupedIntoEvents(t *testing.T) {
 		between := []func(){func() {}, s.Release, func() { _, _ = s.Digests() }}
 		for i, chunks := range pending {
 			if rapid.Bool().Draw(t, "replaces a draft") {
-				s.Add(&a2a.Artifact{ID: chunks[0].ID, Description: "draft", Parts: a2a.ContentParts{part(t)}, Metadata: metadata().Draw(t, "metadata")}, false)
+				s.Add(&a2a.Artifact{
+					ID: chunks[0].ID, Description: "draft", Parts: a2a.ContentParts{part(t)}, Metadata: metadata().Draw(t, "metadata"),
+				}, false)
 				s.Snapshot(chunks[:1])
 			} else {
 				s.Add(chunks[0], rapid.Bool().Draw(t, "append"))

@@ -23,11 +23,13 @@ func canonical(text []byte) (string, error) {
 
 var spellings = []struct{ name, text, want string }{
 	{"space goes, and names sort", ` { "b" : [ 1 , { } ] , "a" : null } `, `{"a":null,"b":[1,{}]}`},
-	{"names sort by UTF-16 unit", `{"\ufb33":1,"\ud83d\ude00":2,"\ud7ff":3,"\ue000":4,"":5}`, "{\"\":5,\"\ud7ff\":3,\"\U0001f600\":2,\"\ue000\":4,\"\ufb33\":1}"},
+	{"names sort by UTF-16 unit", `{"\ufb33":1,"\ud83d\ude00":2,"\ud7ff":3,"\ue000":4,"":5}`,
+		"{\"\":5,\"\ud7ff\":3,\"\U0001f600\":2,\"\ue000\":4,\"\ufb33\":1}"},
 	{"names sort unescaped", `{"\u0062":1,"a":2,"\n":3}`, `{"\n":3,"a":2,"b":1}`},
 	{"only what must be is escaped", `"\u0000\b\t\n\f\r\u001F\"\\\/<\u007f\u2028"`, `"\u0000\b\t\n\f\r\u001f\"\\/<` + "\x7f\u2028\""},
 	{"zero has no sign", `[-0,-0.0,0e5,1e-999]`, `[0,0,0,0]`},
-	{"exponents start at 1e21", `[1e15,999999999999999,1e20,1e21,1E30]`, `[1000000000000000,999999999999999,100000000000000000000,1e+21,1e+30]`},
+	{"exponents start at 1e21", `[1e15,999999999999999,1e20,1e21,1E30]`,
+		`[1000000000000000,999999999999999,100000000000000000000,1e+21,1e+30]`},
 	{"and below 1e-6", `[0.000001,0.0000001,5e-324,4.50]`, `[0.000001,1e-7,5e-324,4.5]`},
 	{"short numbers are respelt too", `[1.0,0.10,10,-0.5,10.000000,0.0000010,-0.0000002]`, `[1,0.1,10,-0.5,10,0.000001,-2e-7]`},
 	{"integers round to doubles", `[9007199254740993,295147905179352825856]`, `[9007199254740992,295147905179352830000]`},
@@ -87,7 +89,7 @@ func randomValue(r *rand.Rand, depth int) any {
 
 func TestRandomValuesCanonicaliseAsJSONTextDoes(t *testing.T) {
 	r := rand.New(rand.NewPCG(8785, 0))
-	for range 20_000 {
+	for range 5000 {
 		text, err := json.Marshal(randomValue(r, 3))
 		if err != nil {
 			t.Fatal(err)

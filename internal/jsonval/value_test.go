@@ -36,7 +36,9 @@ func TestALenientReaderTakesTheLastNameAndReplacesBadText(t *testing.T) {
 }
 
 func TestDepthIsLimitedInWhatIsReadAndWhatIsSkipped(t *testing.T) {
-	for name, read := range map[string]func(*jsonval.Reader){"read": func(r *jsonval.Reader) { r.Value() }, "skipped": (*jsonval.Reader).Skip} {
+	for name, read := range map[string]func(*jsonval.Reader){
+		"read": func(r *jsonval.Reader) { r.Value() }, "skipped": (*jsonval.Reader).Skip,
+	} {
 		for depth, refused := range map[int]bool{3: false, 2: true} {
 			r := jsonval.NewReader([]byte(`[[],{"a":[1]},[]]`), true, depth)
 			read(r)
@@ -69,9 +71,13 @@ func TestOnlyANumberThatADoubleWouldChangeKeepsItsDigits(t *testing.T) {
 
 func TestFromCopiesAGoValueAsJSON(t *testing.T) {
 	inner := []any{"x"}
-	got, err := jsonval.From(map[string]any{"list": inner, "nil": []any(nil), "int": 3, "big": uint64(math.MaxUint64), "struct": struct{ B []byte }{[]byte{1}}})
+	got, err := jsonval.From(map[string]any{
+		"list": inner, "nil": []any(nil), "int": 3, "big": uint64(math.MaxUint64), "struct": struct{ B []byte }{[]byte{1}},
+	})
 	inner[0] = "changed"
-	want := map[string]any{"list": []any{"x"}, "nil": []any{}, "int": 3.0, "big": json.Number("18446744073709551615"), "struct": map[string]any{"B": "AQ=="}}
+	want := map[string]any{
+		"list": []any{"x"}, "nil": []any{}, "int": 3.0, "big": json.Number("18446744073709551615"), "struct": map[string]any{"B": "AQ=="},
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("expected %v, found %v, %v", want, got, err)
 	}

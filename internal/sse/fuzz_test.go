@@ -41,7 +41,8 @@ func holdAgainstNaive(t *testing.T, stream string, seed uint64) {
 	got, err := read(split(), eventStream, 1<<30)
 
 	var want []string
-	if head := strings.TrimLeft(strings.TrimPrefix(stream, "\uFEFF"), " \t\r\n"); strings.HasPrefix(head, "{") || strings.HasPrefix(head, "[") {
+	head := strings.TrimLeft(strings.TrimPrefix(stream, "\uFEFF"), " \t\r\n")
+	if strings.HasPrefix(head, "{") || strings.HasPrefix(head, "[") {
 		want, _ = read(strings.NewReader(stream), eventStream, 1<<30) // JSON, which the standard doesn't know
 	} else if want = naive(stream); !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Fatalf("ended with %v", err)

@@ -18,8 +18,14 @@ var (
 
 // events are in the 1.0 form, just as AppendEvent writes it.
 var events = []string{
-	`{"message":{"messageId":"m","contextId":"c","taskId":"t","role":"ROLE_AGENT","parts":[{"text":"é\n"},{"raw":"+/8=","filename":"f","mediaType":"a/b"},{"url":"https://files.example/a"},{"data":{"a":[1,1e+21,null]},"metadata":{"k":true}}],"metadata":{"k":"v"},"extensions":["urn:x"],"referenceTaskIds":["r"]}}`,
-	`{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED","message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"text":""}]},"timestamp":"2027-01-02T10:00:00.5Z"},"artifacts":[{"artifactId":"a","name":"n","description":"d","parts":[{"data":"x"}],"metadata":{"k":0.1},"extensions":["urn:x"]}],"history":[{"messageId":"h","role":"ROLE_USER","parts":[{"text":"q"}]}],"metadata":{"k":[]}}}`,
+	`{"message":{"messageId":"m","contextId":"c","taskId":"t","role":"ROLE_AGENT","parts":[{"text":"é\n"},` +
+		`{"raw":"+/8=","filename":"f","mediaType":"a/b"},{"url":"https://files.example/a"},` +
+		`{"data":{"a":[1,1e+21,null]},"metadata":{"k":true}}],` +
+		`"metadata":{"k":"v"},"extensions":["urn:x"],"referenceTaskIds":["r"]}}`,
+	`{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_COMPLETED",` +
+		`"message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"text":""}]},"timestamp":"2027-01-02T10:00:00.5Z"},` +
+		`"artifacts":[{"artifactId":"a","name":"n","description":"d","parts":[{"data":"x"}],"metadata":{"k":0.1},"extensions":["urn:x"]}],` +
+		`"history":[{"messageId":"h","role":"ROLE_USER","parts":[{"text":"q"}]}],"metadata":{"k":[]}}}`,
 	`{"statusUpdate":{"taskId":"t","contextId":"c","metadata":{"k":{}},"status":{"state":"TASK_STATE_INPUT_REQUIRED"}}}`,
 	`{"artifactUpdate":{"taskId":"t","contextId":"c","artifact":{"artifactId":"a","parts":[{"raw":""}]},"append":true,"lastChunk":true}}`,
 }
@@ -55,7 +61,8 @@ var dialects = []struct{ name, text, want string }{
 	{"a 0.3 update", `{"kind":"status-update","taskId":"t","contextId":"c","status":{"state":"completed"},"final":true}`, doneUpdate},
 	{"proto names and enum numbers", `{"status_update":{"task_id":"t","context_id":"c","status":{"state":3}}}`, doneUpdate},
 	{"a bare state", `{"taskId":"t","contextId":"c","status":"COMPLETED"}`, doneUpdate},
-	{"nulls", `{"message":null,"task":{"id":"t","contextId":"c","artifacts":null,"history":[null],"metadata":null,"status":{"state":"completed","message":null,"timestamp":null}}}`, doneTask},
+	{"nulls", `{"message":null,"task":{"id":"t","contextId":"c","artifacts":null,"history":[null],"metadata":null,` +
+		`"status":{"state":"completed","message":null,"timestamp":null}}}`, doneTask},
 	{"a 0.3 message", `{"kind":"message","messageId":"m","role":"agent","parts":[{"kind":"text","text":"hi"}]}`, greeting},
 	{"0.3 in protobuf's JSON", `{"msg":{"messageId":"m","role":"ROLE_AGENT","content":[{"text":"hi"}]}}`, greeting},
 	{"unknown members", `{"x":{"task":{}},"message":{"x":[],"messageId":"m","role":2,"parts":[{"x":1,"text":"hi"}]}}`, greeting},
@@ -123,14 +130,16 @@ func TestAPartWithTwoContentsIsLeftForTheGateToRefuse(t *testing.T) {
 
 func TestAListingKeepsItsTasksAndItsPlace(t *testing.T) {
 	reply, err := strict.Decode([]byte(`{"result":{"tasks":[{"id":"a"},null,{"id":"b"}],"nextPageToken":"n","pageSize":2,"totalSize":"7"}}`))
-	if err != nil || len(reply.Tasks) != 2 || reply.Tasks[1].ID != "b" || reply.NextPageToken != "n" || reply.PageSize != 2 || reply.TotalSize != 7 {
+	if err != nil || len(reply.Tasks) != 2 || reply.Tasks[1].ID != "b" || reply.NextPageToken != "n" ||
+		reply.PageSize != 2 || reply.TotalSize != 7 {
 		t.Errorf("found %+v, %v", reply, err)
 	}
 }
 
 func TestASentMessageIsReadBackInEveryDialect(t *testing.T) {
 	m := &a2a.Message{ID: "m", Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{
-		a2a.NewTextPart("a"), {Content: a2a.Raw{0xfb, 0xff}, Filename: "f", MediaType: "a/b"}, a2a.NewFileURLPart("https://files.example/a", "a/b"),
+		a2a.NewTextPart("a"), {Content: a2a.Raw{0xfb, 0xff}, Filename: "f", MediaType: "a/b"},
+		a2a.NewFileURLPart("https://files.example/a", "a/b"),
 		a2a.NewDataPart(map[string]any{"data": 1.0}), a2a.NewDataPart([]any{"not an object"}), a2a.NewDataPart(json.Number("9007199254740993")),
 	}}
 	want, _ := wire.AppendEvent(nil, m)

@@ -35,7 +35,8 @@ func addSeeds(f *testing.F) {
 
 func FuzzDecode(f *testing.F) {
 	addSeeds(f)
-	f.Add([]byte(`{"configs":[{"name":"tasks/t/pushNotificationConfigs/p","pushNotificationConfig":{"url":"u","authentication":{"schemes":["a"]}}}]}`))
+	f.Add([]byte(`{"configs":[{"name":"tasks/t/pushNotificationConfigs/p",` +
+		`"pushNotificationConfig":{"url":"u","authentication":{"schemes":["a"]}}}]}`))
 	f.Add([]byte(`{"content":[{"data":{"data":{"value":1}},"metadata":{"data_part_compat":true}},{"file":{"fileWithBytes":"WVE9PQ=="}}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		harmless(t, wire.ParseError(text))
@@ -47,7 +48,8 @@ func FuzzDecode(f *testing.F) {
 				harmless(t, err)
 				continue
 			}
-			if !jsontext.Value(bytes.TrimPrefix(text, []byte("\uFEFF"))).IsValid(jsontext.AllowDuplicateNames(!d.Strict), jsontext.AllowInvalidUTF8(!d.Strict)) {
+			value := jsontext.Value(bytes.TrimPrefix(text, []byte("\uFEFF")))
+			if !value.IsValid(jsontext.AllowDuplicateNames(!d.Strict), jsontext.AllowInvalidUTF8(!d.Strict)) {
 				t.Fatalf("%+v took what isn't JSON", d)
 			}
 			clear(buffer)
