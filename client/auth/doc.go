@@ -9,5 +9,5 @@
 // the caller or the policy names, never the card alone. Printing or logging a
 // credential shows only its kind.
 //
-// It imports client, retry, the internal packages and golang.org/x/oauth2.
+// It imports client, the internal packages and golang.org/x/oauth2.
 package auth

@@ -5,5 +5,5 @@
 // Its commands, flags, output and exit codes follow the A2A project's CLI
 // specification; docs/cli.md is the manual. It decides nothing about trust: every
 // verdict comes from the public packages. It imports internal packages only to
-// read and write JSON, PEM and URLs as they do.
+// read and write JSON, PEM and URLs as they do, and to read what their errors say.
 package main
