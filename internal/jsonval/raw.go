@@ -24,7 +24,7 @@ func (t Raw) Size() limit.Size { return t.size }
 // values parses the text anew.
 func (t Raw) values() any {
 	r := NewReader(t.text, false, MaxDepth)
-	defer r.Close() //nolint:errcheck // a Builder wrote the text
+	defer r.Close() // which has no error, since a Builder wrote the text
 	return r.Value()
 }
 
