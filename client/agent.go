@@ -53,7 +53,7 @@ func (a *Agent) with(options []CallOption) *Agent {
 func (a *Agent) URL() string { return a.conn.url }
 
 // Card returns the card that was last admitted.
-func (a *Agent) Card() *trust.Card { return a.conn.Card().Card }
+func (a *Agent) Card() *trust.Card { return a.conn.admitted().Card }
 
 // Interface returns the interface that calls use, with the version that the agent
 // has been found to speak, or why none can be used.

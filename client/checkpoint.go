@@ -90,6 +90,7 @@ func (a *Agent) following(mayPush bool) *follow.Config {
 		Config: machine.Config{
 			Stream: !s.noStream, Block: s.block, Chunks: s.chunks, Saves: s.save != nil, HistoryLength: s.historyLength,
 			MaxBytes: c.limits.TaskBytes, MaxPoll: cmp.Or(s.maxPoll, pollInterval), Outage: c.timeouts.Outage, SendTimeout: c.timeouts.Send,
+			Skew: cmp.Or(c.config.Skew, time.Minute),
 		},
 	}
 	if s.receiver != nil && mayPush && selected.card.Capabilities().PushNotifications {

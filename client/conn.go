@@ -1,9 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
@@ -98,8 +101,28 @@ func (l *conn) current(ctx context.Context) (*selection, error) {
 	return selected, selected.unusable
 }
 
-// Card implements follow.Agent.
-func (l *conn) Card() *resolver.Card { return l.selection.Load().card }
+func (l *conn) admitted() *resolver.Card { return l.selection.Load().card }
+
+// Traits implements follow.Agent.
+func (l *conn) Traits() machine.Traits {
+	selected := l.selection.Load()
+	card := selected.card
+	return machine.Traits{
+		Signs: card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(),
+		Streams: card.Capabilities().Streaming, Lists: selected.chosen.Version == a2a.Version,
+	}
+}
+
+// Refuse implements follow.Agent.
+func (l *conn) Refuse(ctx context.Context, refusal *trust.Error) {
+	l.admitted().Refuse(ctx, refusal)
+	l.selection.Load().remote.throttle.recordVerdict(true)
+}
+
+// RefreshCard implements follow.Agent. Closing the client ends the fetch.
+func (l *conn) RefreshCard(ctx context.Context) {
+	go l.admit(context.WithoutCancel(ctx), l.admitted()) //nolint:errcheck // the next send meets any error for itself
+}
 
 // Judge implements follow.Agent.
 func (l *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*gate.Result, error) {
@@ -113,13 +136,14 @@ func (l *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 	}, claim, sent)
 	outcome := observe.Outcome{TaskID: claim.TaskID, ContextID: claim.ContextID, State: task.StateFailed.String(), Err: err}
 	if err == nil {
-		outcome.State, outcome.Assurance = task.StateCompleted.String(), string(result.Grounds().Card.Level())
+		outcome.State, outcome.Assurance = cmp.Or(claim.Question, task.StateCompleted.String()), string(result.Grounds().Card.Level())
 	} else if errors.Is(err, trust.ErrNoVerdict) {
 		outcome.State = task.StateUnjudged.String()
 	}
 	end(outcome)
-	waived := trust.Assurance(sent.Require) != trust.VerifyArtifacts
-	if !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
+	// The circuit hears of tasks that this client sent. A question that passes says nothing of the result.
+	ours := len(sent.Requests) > 0 || trust.Assurance(sent.Require) != trust.VerifyArtifacts
+	if ours && !errors.Is(err, trust.ErrNoVerdict) && (err != nil || claim.Question == "") {
 		l.selection.Load().remote.throttle.recordVerdict(err != nil)
 	}
 	return result, err

@@ -135,7 +135,10 @@ func (t *Task) send(ctx context.Context, r *wire.Request, first bool) (err error
 		return t.unsent(err, first)
 	}
 	r.Tenant = selected.chosen.Tenant
-	sending := machine.Sending{Time: t.agent.conn.scope.client.config.Now(), Assurance: selected.card.Assurance()}
+	once := selected.card.Once()
+	sending := machine.Sending{
+		Time: t.agent.conn.scope.client.config.Now(), Assurance: selected.card.Assurance(), Key: once.NewKey(), Window: once.Window,
+	}
 	if err = t.driver.Send(ctx, r, sending); wire.TurnedAway(err) && t.driver.Unsent() {
 		return t.unsent(err, first)
 	}

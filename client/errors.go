@@ -97,7 +97,7 @@ func (closedError) Error() string  { return "the client is closed" }
 func (closedError) Terminal() bool { return true }
 
 // TaskError wraps any error that a call met once its task's id was known, or
-// its direct reply was in hand, or while its message was still on its way, so
+// its direct reply was in hand, or its message might have arrived, so
 // that no work is lost. Unless the task has ended, it may be waited on again.
 type TaskError struct {
 	Task *Task
@@ -128,8 +128,10 @@ func (e *TaskError) Unwrap() error { return e.Err }
 // with Task.Reply, and wait again.
 type InputRequired struct {
 	Task *Task
-	// Message is the question, which is not signed. It may be nil.
+	// Message is the question. It may be nil.
 	Message *a2a.Message
+	// Verified says that the agent sealed this question, after the messages that were sent.
+	Verified bool
 }
 
 func (e *InputRequired) Error() string { return interruption(e.Task, "input", e.Message) }
@@ -138,8 +140,9 @@ func (e *InputRequired) Error() string { return interruption(e.Task, "input", e.
 // that as Message says, and then wait again or, if it asks for one, reply.
 type AuthRequired struct {
 	Task *Task
-	// Message is not signed, and may be nil.
-	Message *a2a.Message
+	// Message and Verified are as in [InputRequired].
+	Message  *a2a.Message
+	Verified bool
 }
 
 func (e *AuthRequired) Error() string { return interruption(e.Task, "authorization", e.Message) }

@@ -41,7 +41,9 @@ func framed(t *testing.T, fault func(fr *http2.Framer, stream uint32) error) (ag
 					fr.WriteHeaders(http2.HeadersFrameParam{StreamID: data.StreamID, BlockFragment: head.Bytes(), EndHeaders: true}),
 					fr.WriteData(data.StreamID, true, []byte(taskEvent("COMPLETED"))))
 			default:
-				arrivals.Add(1)
+				if !bytes.Contains(data.Data(), []byte("ListTasks")) { // the search for a lost send
+					arrivals.Add(1)
+				}
 				err = fault(fr, data.StreamID)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -32,6 +33,7 @@ func (s *settings) request(m *a2a.Message) (_ *wire.Request, err error) {
 	if r.Message, err = wire.CopyMessage(m); err != nil {
 		return nil, fmt.Errorf("the message can't be sent: %w", err)
 	}
+	delete(r.Message.Metadata, profile.KeyMember) // as a message that is passed on may have
 	if r.Metadata, err = wire.CopyMetadata(s.metadata); err != nil {
 		return nil, fmt.Errorf("the request can't be sent: %w", err)
 	}

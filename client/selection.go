@@ -129,7 +129,7 @@ func (l *conn) negotiateExtensions(card *resolver.Card) (uris []string, unmet er
 	for _, e := range card.Capabilities().Extensions {
 		switch {
 		case !e.Required || slices.Contains(uris, e.URI):
-		case e.URI == profile.ExtensionURI:
+		case e.URI == profile.ExtensionURI || e.URI == profile.OnceURI:
 			uris = append(uris, e.URI)
 		default:
 			missing = append(missing, e.URI)

@@ -14,6 +14,7 @@ import (
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
+	"github.com/a2agate/a2agate/trust"
 )
 
 // Task is a handle to one task. It is safe for concurrent use.
@@ -110,9 +111,9 @@ func (t *Task) once(ctx context.Context, call *machine.Call) (_ task.Snapshot, e
 func (t *Task) outcome(s task.Snapshot) (*task.Completed, error) {
 	switch s.State() {
 	case task.StateInputRequired:
-		return nil, t.wrap(&InputRequired{Task: t, Message: s.Unverified().Message})
+		return nil, t.wrap(&InputRequired{Task: t, Message: s.Unverified().Message, Verified: s.QuestionVerified()})
 	case task.StateAuthRequired:
-		return nil, t.wrap(&AuthRequired{Task: t, Message: s.Unverified().Message})
+		return nil, t.wrap(&AuthRequired{Task: t, Message: s.Unverified().Message, Verified: s.QuestionVerified()})
 	}
 	return s.Result(), t.wrap(s.Err())
 }
@@ -122,7 +123,7 @@ func (t *Task) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.As(err, new(*TaskError)) || t.ID() == "" && t.state() != task.StateUnjudged {
+	if errors.As(err, new(*TaskError)) || t.ID() == "" && t.state() != task.StateUnjudged && !errors.Is(err, trust.DeliveryUnknown) {
 		return typed(err, "")
 	}
 	return &TaskError{Task: t, Err: typed(err, t.ID())}

@@ -40,6 +40,12 @@ type Checkpoint struct {
 	// and Question identifies the status that the request replied to.
 	Unanswered bool   `json:"unanswered,omitempty"`
 	Question   string `json:"question,omitempty"`
+	// Key lets the last request be sent again until RepeatUntil, while it is in
+	// doubt. Whoever has it and the message can read the agent's answer.
+	Key         string    `json:"key,omitempty"`
+	RepeatUntil time.Time `json:"repeatUntil,omitzero"`
+	// Content is the first request's digest, for an agent that doesn't sign, until its task is known.
+	Content string `json:"content,omitempty"`
 	// Lost says that the task shows no sign of the last request, which may
 	// therefore be sent again under its id.
 	Lost bool `json:"lost,omitempty"`

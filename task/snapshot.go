@@ -34,6 +34,10 @@ func (s Snapshot) State() State { return State(s.view().State) }
 // Direct reports whether the agent replied with a message, and ran no task.
 func (s Snapshot) Direct() bool { return s.view().Direct }
 
+// QuestionVerified reports whether the task waits for its caller with a question
+// that has passed the gate. Only an agent that seals its questions asks such ones.
+func (s Snapshot) QuestionVerified() bool { return s.view().QuestionVerified }
+
 // Result returns the result of a completed task, and otherwise nil.
 func (s Snapshot) Result() *Completed { return (*Completed)(s.view().Result) }
 
@@ -52,7 +56,8 @@ func (s Snapshot) Err() error {
 
 // Unverified is what an agent said of a task that no seal covers.
 type Unverified struct {
-	// Message and Artifacts are those of a task that has not completed.
+	// Message and Artifacts are those of a task that has not completed. A question
+	// is here too, even one that is sealed: see [Snapshot.QuestionVerified].
 	Message   *a2a.Message
 	Artifacts []*a2a.Artifact
 	Timestamp *time.Time
@@ -111,6 +116,8 @@ func (s Snapshot) withVerdict(metadata map[string]any) map[string]any {
 		out[VerdictKey] = map[string]any{
 			"code": "UNJUDGED", "message": "the agent calls the task completed, and its result has not been judged: get the task",
 		}
+	} else if s.State().Interrupted() {
+		out[VerdictKey] = map[string]any{"questionVerified": s.QuestionVerified()}
 	} else if s.Result() != nil {
 		e := s.Result().Evidence()
 		verdict := map[string]any{"assurance": string(e.Assurance), "provider": e.Provider, "peer": e.Peer, "relayed": e.Relayed}

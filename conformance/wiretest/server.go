@@ -78,6 +78,8 @@ func (s *Server) next(r *http.Request, dump string) Step {
 		return Step{Status: s.cardStatus, Body: []string{s.card}}
 	case s.cardStatus != 0 && r.Method == http.MethodGet: // the other places where a card may be
 		return Step{Status: s.cardStatus}
+	case strings.Contains(dump, "statusTimestampAfter") && (len(s.steps) == 0 || !strings.Contains(s.steps[0].Want, "ListTasks")):
+		return RPCError("", -32004) // unless its script says so, it answers no search for a lost send
 	case len(s.steps) == 0:
 		s.t.Errorf("a request came that the script doesn't have:\n%.600s", dump)
 		return Step{Status: http.StatusTeapot}

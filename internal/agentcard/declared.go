@@ -37,6 +37,7 @@ func Declaration(card map[string]any) (Declared, error) {
 	text := func(o object, name string) string { return typed[string](&d, o[name], name, "a string") }
 	d.AgentURL, d.SecurityDigest = text(params, "agentUrl"), text(params, "securityDigest")
 	d.IssuedAt, d.Expires = text(params, "issuedAt"), text(params, "expires")
+	d.Questions, _ = params["questions"].(string) // any other value promises nothing
 	ids := map[string]bool{}
 	for _, member := range keys {
 		declared := typed[map[string]any](&d, member, "a key", "an object")

@@ -50,6 +50,13 @@ func (p *Policy) Backoff(n int, err error) time.Duration {
 	return wait
 }
 
+// Spend waits for a place in the budget, for a repeat that its caller has decided on.
+func (p *Policy) Spend(ctx context.Context) {
+	if p.budget.Wait(ctx) == nil && p.notify != nil {
+		p.notify(ctx, nil)
+	}
+}
+
 // again decides whether, and after how long, to repeat a request whose nth try
 // met err.
 func (p *Policy) again(ctx context.Context, kind Kind, n int, err error) (time.Duration, bool) {

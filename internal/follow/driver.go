@@ -16,7 +16,6 @@ import (
 	"github.com/a2agate/a2agate/internal/push"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
-	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -29,8 +28,12 @@ type Agent interface {
 	Request(context.Context, *wire.Request) (wire.Reply, machine.Stream, error)
 	// Judge takes a claim through the gate.
 	Judge(context.Context, gate.Claim, gate.Sent) (*gate.Result, error)
-	// Card returns the card that was last admitted.
-	Card() *resolver.Card
+	// Refuse logs a refusal that was reached without the gate.
+	Refuse(context.Context, *trust.Error)
+	// Traits returns what the card that was last admitted says of the agent.
+	Traits() machine.Traits
+	// RefreshCard begins to fetch the card again.
+	RefreshCard(context.Context)
 	// Count tells telemetry of a step.
 	Count(context.Context, observe.Kind)
 }
@@ -124,11 +127,7 @@ func Listed(ctx context.Context, config *Config, from streaming.Checkpoint, call
 func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streaming.Event) bool) machine.Return {
 	var seen machine.Observation
 	for {
-		card := d.config.Agent.Card()
-		at := machine.Moment{
-			Now: time.Now(), Stopped: ctx.Err(),
-			Signs: card.Assurance() == trust.VerifyArtifacts, Streams: card.Capabilities().Streaming,
-		}
+		at := machine.Moment{Now: time.Now(), Stopped: ctx.Err(), Traits: d.config.Agent.Traits()}
 		d.mu.Lock()
 		action := d.machine.Step(call, at, seen)
 		d.mu.Unlock()
@@ -136,7 +135,8 @@ func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streamin
 			return end
 		}
 		if seen = d.perform(ctx, action, emit); seen.Err != nil {
-			seen.Backoff = d.config.Retry.Backoff(0, seen.Err)
+			request, _ := action.(machine.Request)
+			seen.Backoff = d.config.Retry.Backoff(request.Repeat, seen.Err)
 		}
 	}
 }
@@ -146,9 +146,19 @@ func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(s
 	case machine.ReadEvent:
 		seen.Event, seen.Err = a.Stream.Next()
 	case machine.Request:
+		if a.Repeat > 0 {
+			d.config.Retry.Spend(ctx) // if ctx ends meanwhile, the request says so
+		}
+		if a.Timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, a.Timeout)
+			defer cancel()
+		}
 		var reply wire.Reply
 		reply, seen.Stream, seen.Err = d.config.Agent.Request(ctx, a.Request)
-		seen.Event = reply.Event
+		seen.Event, seen.Tasks, seen.NextPageToken = reply.Event, reply.Tasks, reply.NextPageToken
+	case machine.RefreshCard:
+		d.config.Agent.RefreshCard(ctx)
 	case machine.CloseStream:
 		if a.Stream.Close(a.Finished); a.Broken {
 			d.config.Agent.Count(ctx, observe.Resume)
@@ -164,9 +174,12 @@ func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(s
 	case machine.Save:
 		seen.Err = d.save(ctx, a)
 	case machine.Judge:
+		if a.Claim.Question != "" {
+			return d.judgeQuestion(ctx, a)
+		}
 		return d.judge(ctx, a)
 	case machine.Audit:
-		d.config.Agent.Card().Refuse(ctx, a.Refusal)
+		d.config.Agent.Refuse(ctx, a.Refusal)
 	case machine.Emit:
 		if !emit(a.Event) {
 			seen.Err = machine.ErrStopped
@@ -220,6 +233,17 @@ func (d *Driver) judge(ctx context.Context, a machine.Judge) (seen machine.Obser
 	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, expected(a))
 	if !errors.Is(seen.Err, trust.ErrNoVerdict) {
 		d.verdict = new(seen)
+	}
+	return seen
+}
+
+func (d *Driver) judgeQuestion(ctx context.Context, a machine.Judge) (seen machine.Observation) {
+	result, err := d.config.Agent.Judge(ctx, a.Claim, expected(a))
+	if err != nil || result.Grounds().Seal == nil {
+		return machine.Observation{Err: err}
+	}
+	if seen.Age, seen.Event = machine.Current, result.Message(); result.Grounds().OldQuestion {
+		seen.Age = machine.Old
 	}
 	return seen
 }

@@ -15,7 +15,11 @@ const (
 	ExtensionURI = "urn:a2agate:signing:v1"
 	SealKey      = ExtensionURI + ":seal"
 	SealType     = "a2agate-seal+jws"
-	VerdictKey   = digest.Reserved + "verdict"
+	QuestionKey  = ExtensionURI + ":question"
+	QuestionType = "a2agate-question+jws"
+	// SealedQuestions is the value of Params.Questions that promises a seal on each.
+	SealedQuestions = "sealed"
+	VerdictKey      = digest.Reserved + "verdict"
 
 	CardPath    = "/.well-known/agent-card.json"
 	OldCardPath = "/.well-known/agent.json"
@@ -28,6 +32,7 @@ type Params struct {
 	SecurityDigest string `json:"securityDigest,omitempty"`
 	IssuedAt       string `json:"issuedAt,omitempty"`
 	Expires        string `json:"expires,omitempty"`
+	Questions      string `json:"questions,omitempty"`
 	Keys           []Key  `json:"keys,omitempty"`
 }
 
@@ -46,6 +51,7 @@ type Seal struct {
 	CreatedAt string           `json:"createdAt"`
 	TaskID    string           `json:"taskId,omitempty"`
 	ContextID string           `json:"contextId,omitempty"`
+	State     string           `json:"state,omitempty"` // of a question
 	Requests  []string         `json:"requests,omitempty"`
 	Artifacts []SealedArtifact `json:"artifacts,omitempty"`
 	Message   string           `json:"message,omitempty"`

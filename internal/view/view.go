@@ -14,11 +14,12 @@ import (
 // Task is a task at one moment. Its content is shared with the follower and
 // never changed, and its data may be a jsonval.Raw, so a user gets only deep copies.
 type Task struct {
-	Info   a2a.TaskInfo
-	State  int // a task.State
-	Direct bool
-	Result *opaque.Value[Result] // of a completed task
-	Err    error                 // of one that is failed, canceled or rejected
+	Info             a2a.TaskInfo
+	State            int // a task.State
+	Direct           bool
+	QuestionVerified bool
+	Result           *opaque.Value[Result] // of a completed task
+	Err              error                 // of one that is failed, canceled or rejected
 
 	Status    a2a.TaskStatus
 	Artifacts []*a2a.Artifact

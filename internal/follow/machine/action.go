@@ -21,8 +21,12 @@ type Observation struct {
 	Event  a2a.Event // beside an error, what could be read of one: good only for its ids
 	Stream Stream
 	Result *gate.Result
-	Known  *streaming.Checkpoint
-	Err    error
+	Age    Age
+	// Tasks and NextPageToken are a listing's.
+	Tasks         []*a2a.Task
+	NextPageToken string
+	Known         *streaming.Checkpoint
+	Err           error
 	// Backoff is the least wait before the request that met Err may be made again.
 	Backoff time.Duration
 }
@@ -37,8 +41,18 @@ type Stream interface {
 	Abort()
 }
 
-// Request makes one request of the agent: Event and, if it opened one, Stream; or Err.
-type Request struct{ *wire.Request }
+// Request makes one request of the agent: Event and, if it opened one, Stream; a
+// listing; or Err.
+type Request struct {
+	*wire.Request
+	// Repeat counts the earlier attempts at a keyed message, so that backoff and budget apply.
+	Repeat int
+	// Timeout, unless zero, bounds the request with all of its attempts.
+	Timeout time.Duration
+}
+
+// RefreshCard has the agent's card fetched again, without waiting for that.
+type RefreshCard struct{}
 
 // ReadEvent waits for a stream's next event: Event or Err.
 type ReadEvent struct{ Stream Stream }
@@ -59,6 +73,7 @@ type Interrupt struct{}
 type Sleep struct{ Least, Most time.Duration }
 
 // Judge takes a claim through the gate: Result, or a refusal or no verdict as Err.
+// For a question, Age and its message as Event take the place of Result.
 type Judge struct {
 	Claim      gate.Claim
 	Checkpoint *streaming.Checkpoint // not to be changed
@@ -96,6 +111,7 @@ type Return struct {
 }
 
 func (Request) action()     {}
+func (RefreshCard) action() {}
 func (ReadEvent) action()   {}
 func (CloseStream) action() {}
 func (Interrupt) action()   {}

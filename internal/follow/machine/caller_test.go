@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -52,6 +53,9 @@ func (w *world) failf(format string, args ...any) { panic(violation(fmt.Sprintf(
 // play runs a scenario to its end, and returns the outcome or the invariant that broke.
 func play(s *scenario) (outcome string, broken violation) {
 	w := &world{scenario: s, agent: agent{turns: s.turns, fails: s.fails}, now: time.Unix(1e9, 0)}
+	if s.keyed {
+		w.agent.keys = map[string]string{}
+	}
 	w.stored = streaming.Checkpoint{Version: 1, Assurance: w.level()}
 	for outcome == "" && broken == "" {
 		func() {
@@ -69,6 +73,8 @@ func play(s *scenario) (outcome string, broken violation) {
 	}
 	return outcome, broken
 }
+
+func (w *world) sealsQuestions() bool { return w.signs && w.keyed }
 
 func (w *world) level() trust.Assurance {
 	if w.signs {
@@ -88,13 +94,15 @@ func (w *world) conduct() string {
 		w.failf("a failure in the checkpoint didn't stay")
 	}
 	for {
-		if w.machine.Unsent() {
-			w.send(1)
-			continue
+		end := machine.Return{}
+		if w.machine.ID() == "" && w.machine.State() < task.StateUnjudged {
+			end = w.send(1)
 		}
-		end := w.run(machine.Follow(true), true)
+		if end.Err == nil {
+			end = w.run(machine.Follow(true), true)
+		}
 		switch state := end.Status.State(); {
-		case errors.Is(end.Err, trust.DeliveryUnknown):
+		case errors.Is(end.Err, trust.DeliveryUnknown) && w.stopped == nil:
 			return w.checkUnknown()
 		case end.Err != nil:
 		case state == task.StateInputRequired:
@@ -109,20 +117,21 @@ func (w *world) conduct() string {
 
 func (w *world) answer(asked task.Snapshot) {
 	question, _ := strconv.Atoi(asked.Unverified().Message.ID)
-	if len(w.agent.now().runs) > question {
+	if len(w.agent.now().runs) > question && !w.machine.Checkpoint().Lost {
 		w.failf("the caller was asked question %d again, after the agent ran its answer", question)
-	}
-	if w.machine.Checkpoint().Lost { // the caller's own choice, to send it again
-		w.mayHaveArrived = slices.DeleteFunc(w.mayHaveArrived, func(id string) bool { return id == messageID(question+1) })
 	}
 	w.send(question + 1)
 }
 
 func messageID(turn int) string { return "m" + strconv.Itoa(turn) }
 
-func (w *world) send(turn int) {
-	message := &a2a.Message{ID: messageID(turn), Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart("yes")}}
-	w.run(machine.Send(&wire.Request{Message: message}, machine.Sending{Time: w.now, Assurance: w.level()}), true)
+func (w *world) send(turn int) machine.Return {
+	message := &a2a.Message{ID: messageID(turn), Role: a2a.MessageRoleUser, Parts: yes}
+	sending := machine.Sending{Time: w.now, Assurance: w.level()}
+	if w.keyed {
+		sending.Key, sending.Window = "store."+strconv.Itoa(w.steps), time.Hour
+	}
+	return w.run(machine.Send(&wire.Request{Message: message}, sending), true)
 }
 
 // maxSteps is several times what the longest run needs once its faults have passed.
@@ -140,7 +149,8 @@ func (w *world) resume(call *machine.Call, callers bool, seen machine.Observatio
 		if w.steps++; w.steps > maxSteps {
 			w.failf("the task didn't end once the faults did")
 		}
-		at := machine.Moment{Now: w.now, Signs: w.signs, Streams: w.way == "streaming"}
+		traits := machine.Traits{Signs: w.signs, SealsQuestions: w.sealsQuestions(), Streams: w.way == "streaming", Lists: true}
+		at := machine.Moment{Now: w.now, Traits: traits}
 		if callers {
 			at.Stopped = w.stopped
 		}
@@ -208,8 +218,17 @@ func (w *world) interfere(action machine.Action) {
 }
 
 func (w *world) checkState(next machine.Action) {
-	_, request := next.(machine.Request)
+	r, request := next.(machine.Request)
+	if request {
+		w.checkRequest(r.Request)
+	}
+	var shown *a2a.Message
+	if w.tampered {
+		shown = w.machine.Status().Unverified().Message
+	}
 	switch state := w.machine.State(); {
+	case shown != nil && shown.ID == "swapped":
+		w.failf("a swapped question was shown")
 	case state.Terminal() && request:
 		w.failf("a request was made about a task that was %v", state)
 	case state == task.StateCompleted && !w.passed:
@@ -224,20 +243,44 @@ func (w *world) checkState(next machine.Action) {
 func (w *world) checkRequest(r *wire.Request) {
 	switch {
 	case r.Message == nil:
-	case slices.Contains(w.mayHaveArrived, r.Message.ID):
-		w.failf("message %s was sent twice", r.Message.ID)
+	case slices.Contains(w.mayHaveArrived, r.Message.ID) && r.Message.Metadata[profile.KeyMember] == nil:
+		w.failf("message %s was sent twice, without a key", r.Message.ID)
+	case r.Message.Metadata[profile.KeyMember] != nil && r.Message.Metadata[profile.KeyMember] != w.stored.Key:
+		w.failf("message %s left before its key was saved", r.Message.ID)
 	case !slices.ContainsFunc(w.stored.Requests, func(saved streaming.Request) bool { return saved.MessageID == r.Message.ID }):
 		w.failf("message %s left before its checkpoint was saved", r.Message.ID)
 	}
 }
 
+func (w *world) hasMet(faults ...fault) bool {
+	return slices.ContainsFunc(w.faults[:w.met], func(f placed) bool { return slices.Contains(faults, f.fault) })
+}
+
+// checkUnknown allows an unknown delivery only for a message that the agent hasn't
+// run, or where its store could have told and is gone.
 func (w *world) checkUnknown() string {
-	crashed := slices.ContainsFunc(w.faults, func(f placed) bool { return f.fault == crash })
-	unsaved := slices.ContainsFunc(w.faults, func(f placed) bool { return f.fault == saveFails })
-	if len(w.mayHaveArrived) == 0 && !crashed || w.stored.TaskID != "" || w.agent.tasks > 0 && unsaved && len(w.faults) == 1 {
-		w.failf("the delivery is unknown, though nothing kept the task's id from being learned")
+	storeGone, sent := w.hasMet(storeLost, otherReplica), w.machine.Checkpoint().Requests
+	switch {
+	case w.keyed && !storeGone:
+		w.failf("the delivery is unknown, though the agent keeps keys")
+	case !w.hasMet(requestLost, requestLate, requestHeld, answerLost, crash):
+		w.failf("the delivery is unknown, though no message was lost")
+	case !storeGone && w.agent.tasks > 0 && slices.Contains(w.agent.now().runs, sent[len(sent)-1].MessageID) && !w.hasMet(requestHeld):
+		w.failf("the delivery is unknown, though the task has run the message")
 	}
+	w.checkRuns()
 	return "the delivery is unknown"
+}
+
+// checkRuns lets every request that is still on its way arrive.
+func (w *world) checkRuns() {
+	w.agent.finishTurn()
+	if w.pass(time.Hour); w.agent.tasks == 0 {
+		return
+	}
+	if runs := w.agent.now().runs; w.agent.tasks > 1 || len(slices.Compact(slices.Sorted(slices.Values(runs)))) < len(runs) {
+		w.failf("a message ran twice: %v", runs)
+	}
 }
 
 func (w *world) checkEnd(end task.Snapshot) string {
@@ -246,13 +289,11 @@ func (w *world) checkEnd(end task.Snapshot) string {
 	}
 	truth := w.agent.now()
 	_, refused := errors.AsType[*trust.Error](end.Err())
-	switch {
+	switch w.checkRuns(); {
 	case refused && !w.tampered:
 		w.failf("an honest task was refused: %v", end.Err())
 	case !refused && end.State().A2A() != truth.state:
 		w.failf("the task is %v, and its agent says %v", end.State(), truth.state)
-	case w.agent.tasks > 1 || len(slices.Compact(slices.Sorted(slices.Values(truth.runs)))) < len(truth.runs):
-		w.failf("a message ran twice: %v", truth.runs)
 	case end.Err() != nil && w.stored.Ended == nil:
 		w.failf("the failure was not saved")
 	case refused && w.displayed != "":

@@ -17,9 +17,10 @@ type record struct {
 	// Checkpoint has only those ids that the client gave. Its Requests are shared
 	// with earlier checkpoints, so they are replaced and never changed.
 	streaming.Checkpoint
-	messages  []*a2a.Message
-	unnamed   bool   // the first message has left, and the ledger is yet to hear the task's id
-	withdrawn string // the ledger is yet to hear that this message was turned away
+	messages  []*a2a.Message // for a receipt
+	first     *a2a.Message   // until its task is known
+	unnamed   bool           // the first message has left, and the ledger is yet to hear the task's id
+	withdrawn string         // the ledger is yet to hear that this message was turned away
 
 	projected                *streaming.Checkpoint
 	summary                  summary // of projected
@@ -29,7 +30,7 @@ type record struct {
 // summary differs between any two checkpoints of one task that differ.
 type summary struct {
 	info                           a2a.TaskInfo
-	tenant, question               string
+	tenant, question, key          string
 	requests                       int
 	last                           streaming.Request
 	unanswered, lost, heard, ended bool
@@ -58,7 +59,7 @@ func (m *Machine) summarize() summary {
 		info: m.view.Info, tenant: r.Tenant, question: r.Question, requests: len(r.Requests),
 		unanswered: r.Unanswered, lost: r.Lost, heard: m.State() != task.StateUnknown, ended: m.Err() != nil,
 	}
-	if s.requests > 0 {
+	if s.key = r.Key; s.requests > 0 {
 		s.last = r.Requests[s.requests-1]
 	}
 	return s
@@ -80,6 +81,12 @@ func (m *Machine) Checkpoint() *streaming.Checkpoint {
 	}
 	c := m.record.Checkpoint
 	c.TaskID, c.ContextID = m.view.Info.TaskID, m.view.Info.ContextID
+	if c.TaskID != "" {
+		c.Content = ""
+	}
+	if c.Key == "" || !m.inDoubt() && (c.TaskID != "" || m.Err() != nil) { // a direct reply can be had again by its key
+		c.Key, c.RepeatUntil = "", noTime
+	}
 	if m.Err() != nil {
 		c.Ended = &streaming.Ending{State: m.State().A2A()}
 		if refusal, ok := errors.AsType[*trust.Error](m.Err()); ok {
@@ -134,7 +141,8 @@ func (m *Machine) Learn(seen Observation, anyEnd bool) {
 	if r, known := &m.record, seen.Known; known != nil && !m.sendsNow() && !m.State().Terminal() {
 		// Another handle has replied, so what this one holds is out of date.
 		if len(known.Requests) != len(r.Requests) {
-			m.turn.doubted, m.incomplete = m.State().Interrupted(), m.incomplete || m.State() < task.StateUnjudged
+			m.turn, r.Key = turn{doubted: m.State().Interrupted()}, ""
+			m.incomplete = m.incomplete || m.State() < task.StateUnjudged
 		}
 		r.Assurance, r.Tenant, r.Joined, r.FirstSent = known.Assurance, known.Tenant, known.Joined, known.FirstSent
 		if !slices.Equal(r.Requests, known.Requests) {

@@ -23,7 +23,7 @@ func (m *Machine) poll() Action {
 	if m.record.Unanswered || m.record.Lost {
 		r.HistoryLength = nil // history is what shows that a message arrived
 	}
-	return Request{r}
+	return Request{Request: r}
 }
 
 func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
@@ -38,10 +38,13 @@ func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
 	case c.goal == toRead:
 		m.observeRead(c, copied, seen.Err)
 	case seen.Err == nil:
-		m.takePoll(c, copied)
+		c.fetched = true
+		m.screen(c, copied, func() { m.takePoll(c, copied) })
 	case c.goal == toSend:
 		c.finish(unsent(seen.Err))
-	case !m.settleByStream(seen.Err):
+	case m.settleByStream(seen.Err):
+		c.fetched = true
+	default:
 		m.endure(c, seen)
 	}
 }
@@ -59,6 +62,8 @@ func (m *Machine) settleByStream(err error) bool {
 		return false
 	case m.State() == task.StateUnjudged && !m.missedEvents:
 		m.incomplete = false
+	case m.State().Interrupted() && m.inDoubt():
+		m.record.Unanswered, m.record.Lost, m.turn.doubted = false, true, false
 	case m.State().Interrupted() && (m.record.Unanswered || m.turn.doubted): // so the stream's question stands
 		m.turn.doubted = false
 		m.markAnswered()

@@ -6,7 +6,7 @@
 // give the same actions. Package follow performs them, and the simulator in this
 // package's tests plays them against a model agent.
 //
-// Read machine.go first. Then send.go has a message's way out, follow.go the wait
-// for the end, stream.go and copy.go the two kinds of news, and reply.go the
-// question of whether a reply arrived.
+// Read machine.go first. Then send.go has a message's way out, repeat.go what
+// follows a lost answer, follow.go the wait for the end, stream.go and copy.go the
+// two kinds of news, reply.go whether a reply arrived, and question.go sealed questions.
 package machine

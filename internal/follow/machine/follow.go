@@ -7,6 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/streaming"
@@ -25,13 +26,15 @@ func (m *Machine) follow(c *Call) Action {
 		m.turn.authReported, m.turn.doubted = state == task.StateAuthRequired, state == task.StateInputRequired
 		return c.finish(nil)
 	case state == task.StateUnjudged && !m.incomplete:
-		return m.judge(c)
+		return m.judge(c, m.Claim())
 	case m.stream != nil:
 		return ReadEvent{m.stream}
 	case m.Unsent():
 		return c.finish(streaming.ErrNothingSent)
-	case m.ID() == "":
-		return c.finish(m.deliveryUnknown(m.turn.failure))
+	case m.mustRecover():
+		return m.recoverAnswer(c)
+	case m.repeatsQuestion() && c.fetched:
+		return c.finish(m.deliveryUnknown(nil))
 	case m.at.Stopped != nil:
 		return c.finish(errors.Join(m.at.Stopped, m.turn.failure))
 	case !c.rested && (state != task.StateUnjudged || m.turn.failure != nil):
@@ -39,7 +42,7 @@ func (m *Machine) follow(c *Call) Action {
 	case m.shouldSubscribe():
 		m.turn.subscribed = true
 		m.markGap()
-		return Request{&wire.Request{Op: wire.Subscribe, TaskID: m.ID()}}
+		return Request{Request: &wire.Request{Op: wire.Subscribe, TaskID: m.ID()}}
 	}
 	if m.State() != task.StateUnjudged {
 		m.turn.subscribed = false
@@ -47,18 +50,12 @@ func (m *Machine) follow(c *Call) Action {
 	return m.poll()
 }
 
-// asks reports whether the task waits for its caller, with a question that the
-// caller hasn't answered.
-func (m *Machine) asks() bool {
-	return m.State().Interrupted() && !m.record.Unanswered && !m.turn.doubted && !m.turn.authReported
-}
-
 // shouldSubscribe has subscribing and polling take turns, so that neither one's
 // faults can hide the task's end. A subscription to a task that may be waiting
 // for its caller could stay silent for ever.
 func (m *Machine) shouldSubscribe() bool {
 	t, state := &m.turn, m.State()
-	mayBeWaiting := m.record.Unanswered || t.doubted || state == task.StateUnknown && !t.polled
+	mayBeWaiting := m.record.Unanswered || m.record.Lost || t.passedOver || t.doubted || state == task.StateUnknown && !t.polled
 	return m.streams() && !m.pollsOnly && !t.subscribed && !mayBeWaiting && state != task.StateUnjudged
 }
 
@@ -104,24 +101,35 @@ func (m *Machine) outageIsOver(c *Call, seen Observation) bool {
 	return m.at.Now.Sub(c.failingSince)+seen.Backoff > m.config.Outage
 }
 
-// judge is the only way towards task.StateCompleted.
-func (m *Machine) judge(c *Call) Action {
+// judge is the only way towards task.StateCompleted, or to a sealed question.
+func (m *Machine) judge(c *Call, claim gate.Claim) Action {
 	if errors.Is(m.turn.failure, trust.ErrNoVerdict) && !c.failingSince.IsZero() && !c.rested {
 		return m.pause(c)
 	}
-	m.verdicts++
+	if c.question == nil {
+		m.verdicts++
+	}
 	named := a2a.TaskInfo{TaskID: m.record.TaskID, ContextID: m.record.ContextID}
-	return Judge{Claim: m.Claim(), Checkpoint: m.Checkpoint(), Named: named, Messages: m.record.messages}
+	return Judge{Claim: claim, Checkpoint: m.Checkpoint(), Named: named, Messages: m.record.messages}
 }
 
 func (m *Machine) observeVerdict(c *Call, seen Observation) {
-	m.verdicts--
-	c.synced, c.rested = false, false
+	question := c.question != nil
+	if c.synced, c.rested = false, false; question {
+		m.observeQuestion(c, seen)
+	} else {
+		m.verdicts--
+	}
 	switch err := seen.Err; {
+	case err == nil && question:
 	case err == nil:
 		m.Complete(seen.Result)
 	case !errors.Is(err, trust.ErrNoVerdict):
 		m.end(err)
+	case c.goal == toSend && c.send.stage == departed: // the send has succeeded, and a wait will judge
+		m.dropQuestion(c)
+	case c.goal == toSend:
+		c.finish(unsent(err))
 	case m.at.Stopped != nil && !errors.Is(err, m.at.Stopped):
 		c.finish(errors.Join(m.at.Stopped, err))
 	case c.goal != toFollow || m.at.Stopped != nil || !cardMayReturn(err) || m.outageIsOver(c, seen):

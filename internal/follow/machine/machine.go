@@ -26,6 +26,8 @@ type Config struct {
 	MaxBytes      int64
 	// MaxPoll is the longest wait between reads. The others are the client's timeouts.
 	MaxPoll, Outage, SendTimeout time.Duration
+	// Skew is how far the agent's clock may be behind.
+	Skew time.Duration
 }
 
 // Moment is the world as a step finds it.
@@ -33,9 +35,11 @@ type Moment struct {
 	Now time.Time
 	// Stopped is the error of the call's context, once that has ended.
 	Stopped error
-	// Signs and Streams are what the policy and the card now say of the agent.
-	Signs, Streams bool
+	Traits
 }
+
+// Traits are what the policy and the card say of the agent.
+type Traits struct{ Signs, SealsQuestions, Streams, Lists bool }
 
 // Machine is the state of one task's conversation.
 type Machine struct {
@@ -43,11 +47,12 @@ type Machine struct {
 	config *Config
 	at     Moment
 
-	record   record
-	stream   Stream
-	leader   *Call // the one call that may send, or read the stream
-	epoch    int   // counts the sends that have been answered
-	verdicts int   // how many calls are at the gate, while which the claim must not change
+	record      record
+	stream      Stream
+	unconfirmed *sending // the last message, while it may have to be sent again
+	leader      *Call    // the one call that may send, or read the stream
+	epoch       int      // counts the sends that have been answered
+	verdicts    int      // how many calls are at the gate, while which the claim must not change
 
 	// incomplete says that a claim must be read once more before it is judged.
 	// missedEvents says that some event of some turn may not have been heard.
@@ -70,6 +75,9 @@ type turn struct {
 
 	asked        string    // the fingerprint of the last question that was believed
 	waitingSince time.Time // for a sign of the message
+	age          Age       // of the question that is being applied
+	sawCurrent   bool      // a sealed question has followed the message
+	passedOver   bool      // the last news was a sealed question from before the message
 	doubted      bool      // the question that the task shows may no longer stand
 	doubtedSince time.Time
 	authReported bool // the caller knows of this auth-required status
@@ -88,12 +96,18 @@ type Call struct {
 	listed    *a2a.Task
 	judge     bool // a claim that a single request brings
 
+	question *withheld
+	search   search
+	// lostBy is why a send had no answer, and repeatsOver that it has been repeated for long enough.
+	lostBy      error
+	repeatsOver bool
+
 	last    Action
 	pending Action // to do before anything else
 	synced  bool
 	rested  bool // it has slept since its last request
 	epoch   int  // the machine's, when a single request was made
-	fetched bool // a single request has had its answer
+	fetched bool // it has read the task
 
 	failingSince, unknownSince time.Time
 
@@ -130,7 +144,9 @@ func (m *Machine) Step(c *Call, at Moment, seen Observation) Action {
 	if m.at = at; c.last == nil && c.goal != toRead {
 		m.leader = c
 	}
-	m.observe(c, seen)
+	if m.observe(c, seen); m.unconfirmed != nil && !m.sendsNow() && !m.inDoubt() {
+		m.unconfirmed, m.record.first = nil, nil
+	}
 	for c.last = nil; c.last == nil; {
 		c.last = m.decide(c)
 	}
@@ -152,6 +168,9 @@ func (m *Machine) decide(c *Call) Action {
 	}
 	if m.unsaved() && !c.saveFailed {
 		return Save{m.Checkpoint(), m.record.revision}
+	}
+	if c.question != nil {
+		return m.judgeQuestion(c)
 	}
 	if event := m.nextEvent(c); event != nil {
 		return Emit{event}
@@ -178,9 +197,11 @@ func (m *Machine) observe(c *Call, seen Observation) {
 		c.synced, c.rested = false, false
 		switch action.Op {
 		case wire.Send, wire.SendStreaming:
-			m.observeDelivery(c, seen)
+			m.observeDelivery(c, action.Request, seen)
 		case wire.Subscribe:
 			m.observeSubscription(c, seen)
+		case wire.ListTasks:
+			m.observeListing(c, seen)
 		default:
 			m.observeCopy(c, action.Request, seen)
 		}

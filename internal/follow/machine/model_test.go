@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/errordetails"
 
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
@@ -21,6 +22,7 @@ type agent struct {
 	versions []version // of the task, oldest first
 	stepsDue int
 	tasks    int
+	keys     map[string]string // its store: the message that ran under each key
 }
 
 // version is the task after one step.
@@ -33,6 +35,8 @@ type version struct {
 
 const taskID = "t1"
 
+var yes = a2a.ContentParts{a2a.NewTextPart("yes")}
+
 func (a *agent) now() version { return a.versions[len(a.versions)-1] }
 
 // answer is the text of the whole result.
@@ -44,10 +48,25 @@ func refusal(code int) error {
 	return e
 }
 
+func keyError(fault profile.KeyFault, code int) error {
+	metadata := map[string]any{"a2agateOnce": string(fault)}
+	e := &wire.Error{Code: code, Data: []any{map[string]any{"@type": errordetails.ErrorInfoType, "metadata": metadata}}}
+	e.Classify("")
+	return e
+}
+
 // receive runs a message, unless the task can't take one.
+// Under a key that it knows, it runs nothing.
 func (a *agent) receive(m *a2a.Message) error {
 	next := version{state: a2a.TaskStateSubmitted}
-	switch {
+	key, keyed := m.Metadata[profile.KeyMember].(string)
+	switch ran, known := a.keys[key]; {
+	case keyed && a.keys == nil:
+		return keyError(profile.KeyUnavailable, -32004)
+	case known && ran == m.ID:
+		return nil
+	case known:
+		return keyError(profile.KeyReused, -32602)
 	case m.TaskID == "":
 		a.tasks++
 	case a.now().state.Terminal():
@@ -57,7 +76,9 @@ func (a *agent) receive(m *a2a.Message) error {
 	default:
 		next = a.now()
 	}
-	next.runs, a.stepsDue = append(slices.Clip(next.runs), m.ID), 3
+	if next.runs, a.stepsDue = append(slices.Clip(next.runs), m.ID), 3; keyed {
+		a.keys[key] = m.ID
+	}
 	a.versions = append(a.versions, next)
 	return nil
 }
@@ -107,6 +128,7 @@ func (v version) status() (status a2a.TaskStatus, metadata map[string]any) {
 	switch status.State = v.state; v.state {
 	case a2a.TaskStateInputRequired: // the question has the number of the turn that asked it
 		status.Message = &a2a.Message{ID: strconv.Itoa(len(v.text)), Role: a2a.MessageRoleAgent}
+		metadata = map[string]any{profile.QuestionKey: status.Message.ID + "|" + strings.Join(v.runs[:len(v.text)], ",")}
 	case a2a.TaskStateCompleted:
 		metadata = map[string]any{profile.SealKey: v.seal()}
 	}
@@ -123,7 +145,7 @@ func (v version) copy() *a2a.Task {
 		t.Artifacts = []*a2a.Artifact{artifact(v.text)}
 	}
 	for _, id := range v.runs {
-		t.History = append(t.History, &a2a.Message{ID: id, Role: a2a.MessageRoleUser})
+		t.History = append(t.History, &a2a.Message{ID: id, Role: a2a.MessageRoleUser, Parts: yes})
 	}
 	return t
 }

@@ -32,7 +32,7 @@ func (m *Machine) read(c *Call) Action {
 	case state.Terminal():
 	case !c.fetched && c.listed != nil:
 		c.fetched, c.synced = true, false
-		m.replace(c, c.listed)
+		m.screen(c, c.listed, func() { m.replace(c, c.listed) })
 		return nil
 	case !c.fetched && m.ID() == "":
 		return c.finish(errNoID)
@@ -41,9 +41,9 @@ func (m *Machine) read(c *Call) Action {
 		if c.request.Op == wire.GetTask {
 			c.request.HistoryLength = m.config.HistoryLength
 		}
-		return Request{c.request}
+		return Request{Request: c.request}
 	case state == task.StateUnjudged && !m.incomplete && c.judge:
-		return m.judge(c)
+		return m.judge(c, m.Claim())
 	}
 	if m.State() == task.StateCanceled {
 		c.err = nil // an earlier attempt at the cancel did it, and lost its answer
@@ -63,6 +63,13 @@ func (m *Machine) observeRead(c *Call, copied *a2a.Task, err error) {
 		c.finish(nil)
 	case err != nil:
 		c.finish(err)
+	default:
+		m.screen(c, copied, func() { m.takeRead(c, copied) })
+	}
+}
+
+func (m *Machine) takeRead(c *Call, copied *a2a.Task) {
+	switch {
 	case c.epoch != m.epoch && !copied.Status.State.Terminal(): // a reply has overtaken it
 	case m.leader == nil: // nobody follows, so the copy takes the place of any stream
 		m.abandonStream(c, CloseStream{})

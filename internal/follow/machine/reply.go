@@ -52,7 +52,7 @@ func (m *Machine) markArrived() {
 
 // markAnswered notes that the agent has reacted to the last message.
 func (m *Machine) markAnswered() {
-	m.record.Unanswered, m.record.Lost, m.turn.waitingSince = false, false, noTime
+	m.record.Unanswered, m.record.Lost, m.turn.passedOver, m.turn.waitingSince = false, false, false, noTime
 }
 
 // inFlight is how long a message whose answer was lost gets to show up in its task.
@@ -68,6 +68,10 @@ func (m *Machine) noteStatus(before status, fresh bool) {
 	if said != nil && said.Role != a2a.MessageRoleUser && now.state < task.StateInputRequired {
 		t.lastSaid = said
 	}
+	if t.age != Unsealed {
+		m.noteSealedQuestion()
+		return
+	}
 	behind := !fresh && m.lacksLastMessage()
 	m.doubtQuestion(!fresh && (now != before || !t.doubtedSince.IsZero()), behind)
 	if now.state.Interrupted() && !t.doubted {
@@ -82,6 +86,21 @@ func (m *Machine) noteStatus(before status, fresh bool) {
 	case r.Question != "" && m.fingerprint() != r.Question && said != nil:
 		m.markAnswered()
 	default:
+		m.waitForSign()
+	}
+}
+
+// noteSealedQuestion needs no guesses, since the seal says which messages had run.
+func (m *Machine) noteSealedQuestion() {
+	t, r := &m.turn, &m.record
+	switch t.doubted = false; {
+	case t.age == Current:
+		if t.sawCurrent, t.asked = true, m.fingerprint(); len(r.Requests) > 0 {
+			m.markArrived()
+		}
+		m.markAnswered()
+	case !t.sawCurrent:
+		r.Unanswered, t.passedOver = r.Unanswered || !r.Lost && !t.passedOver, true
 		m.waitForSign()
 	}
 }
@@ -127,7 +146,7 @@ func (m *Machine) waitForSign() {
 	last := r.Requests[len(r.Requests)-1]
 	arrived := !last.Uncertain || m.inHistory(last)
 	patience := inFlight
-	if (arrived || len(history) == 0) && r.Question != "" { // the agent may be at work on it
+	if (arrived || len(history) == 0) && (r.Question != "" || t.passedOver) && (arrived || !m.keyHolds()) { // the agent may be at work on it
 		patience = m.config.SendTimeout
 	}
 	waiting := m.at.Now.Sub(t.waitingSince) < patience && (arrived || !r.Lost)

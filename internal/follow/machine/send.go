@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/streaming"
@@ -27,14 +29,21 @@ type Sending struct {
 	Assurance trust.Assurance
 	// PushID names the request's push configuration, if it has the receiver's.
 	PushID string
+	// Key is a new key for the message, if its agent keeps them, and Window for how long it does.
+	Key    string
+	Window time.Duration
 }
 
 type sending struct {
 	Sending
+	request  *wire.Request
 	stage    stage
 	entry    streaming.Request
-	answered bool
 	before   streaming.Checkpoint // the record without this message
+	answered bool                 // its latest attempt has been
+	attempts int                  // that may have arrived
+	// inherited says that its key is that of an earlier reply, which may have arrived.
+	inherited bool
 }
 
 // stage is how far a message has come.
@@ -52,17 +61,19 @@ var (
 	unsent  = binding.Unsent
 )
 
-// Send returns a call that delivers r's message, which it owns, at most once. The
-// call returns when the agent has answered or, where the task is known, when the
-// answer is lost: what became of the message is then for [Follow] to find.
+// Send returns a call that delivers r's message, which it owns, so that it runs at
+// most once. The call returns when the agent has answered or, for a reply without a
+// key, when the answer is lost: what became of it is then for [Follow] to find.
 func Send(r *wire.Request, s Sending) *Call {
-	return &Call{goal: toSend, request: r, send: &sending{Sending: s}}
+	return &Call{goal: toSend, send: &sending{Sending: s, request: r}}
 }
 
 func (m *Machine) send(c *Call) Action {
 	switch s := c.send; {
 	case s.stage == departed && m.stream != nil && m.ID() == "" && m.State() < task.StateInputRequired:
 		return ReadEvent{m.stream} // without the id, nothing could be saved, canceled or resumed
+	case s.stage == departed && m.mustRecover():
+		return m.recoverAnswer(c)
 	case s.stage == departed:
 		return c.finish(nil)
 	case m.Err() != nil:
@@ -85,38 +96,48 @@ func (m *Machine) send(c *Call) Action {
 
 // sendsNow reports whether a message is in the checkpoint whose send has yet to be answered.
 func (m *Machine) sendsNow() bool {
-	return m.leader != nil && m.leader.goal == toSend && m.leader.send.stage >= recorded && !m.leader.send.answered
+	return m.leader != nil && m.leader.send != nil && m.leader.send.stage >= recorded && !m.leader.send.answered
 }
 
 // check gives a message its digest, and refuses one that must not be sent.
 func (m *Machine) check(c *Call) Action {
-	s, message, r := c.send, c.request.Message, &m.record
+	s, message, r := c.send, c.send.request.Message, &m.record
 	s.stage, s.entry = checked, streaming.Request{MessageID: message.ID, Uncertain: true}
 	if m.Unsent() {
 		r.Assurance, r.projected = s.Assurance, nil
 	}
-	if m.signs() {
-		err := wire.Exact(message.Parts, message.Metadata)
-		if err == nil {
-			s.entry.Digest, err = digest.Request(message)
-		}
-		if i := m.find(message.ID); err == nil && i >= 0 && differs(r.Requests[i].Digest, s.entry.Digest) {
-			err = fmt.Errorf("message %.100q was already sent with other content: give each message an id of its own", message.ID)
-		}
-		if err != nil {
-			return c.finish(unsent(err))
-		}
-		r.messages = append(r.messages, message)
+	if err := m.describe(s); err != nil {
+		return c.finish(unsent(err))
 	}
 	switch resumed := len(r.Requests) > 0 && m.State() == task.StateUnknown; {
-	case differs(message.TaskID, m.ID()) || differs(message.ContextID, m.view.Info.ContextID):
-		return c.finish(unsent(fmt.Errorf("%w: the message names another task or context than the one that it replies to", a2a.ErrInvalidParams)))
-	case resumed && m.ID() == "":
+	case resumed && m.ID() == "" && m.find(message.ID) < 0:
 		return c.finish(m.deliveryUnknown(nil))
+	case resumed && m.ID() == "": // the first message, offered again
+		s.stage, s.answered, s.attempts, m.unconfirmed, r.first = departed, true, 1, s, message
 	case resumed && !m.has(s.entry):
 		return m.poll() // only the task itself tells what is being replied to
 	}
 	return nil
+}
+
+func (m *Machine) describe(s *sending) (err error) {
+	message, r := s.request.Message, &m.record
+	if differs(message.TaskID, m.ID()) || differs(message.ContextID, m.view.Info.ContextID) {
+		return fmt.Errorf("%w: the message names another task or context than the one that it replies to", a2a.ErrInvalidParams)
+	}
+	if m.signs() {
+		if err = wire.Exact(message.Parts, message.Metadata); err == nil {
+			s.entry.Digest, err = digest.Request(message)
+		}
+	}
+	i := m.find(message.ID)
+	if i >= 0 && differs(r.Requests[i].Digest, s.entry.Digest) || i == 0 && m.ID() == "" && m.firstContent() != "" && !m.isFirstMessage(message) {
+		return fmt.Errorf("message %.100q was already sent with other content: give each message an id of its own", message.ID)
+	}
+	if err == nil && m.signs() {
+		r.messages = append(r.messages, message)
+	}
+	return err
 }
 
 func differs[T ~string](said, known T) bool { return said != "" && known != "" && said != known }
@@ -125,20 +146,25 @@ func (m *Machine) find(messageID string) int {
 	return slices.IndexFunc(m.record.Requests, func(r streaming.Request) bool { return r.MessageID == messageID })
 }
 
-// has reports whether a message has been sent, and not since been found to be lost.
+// has reports whether a message is not to be sent, because it has been. The last
+// one may be sent again once it is found to be lost, or while its key holds.
 func (m *Machine) has(entry streaming.Request) bool {
 	i := m.find(entry.MessageID)
-	return i >= 0 && (i < len(m.record.Requests)-1 || !m.record.Lost)
+	return i >= 0 && (i < len(m.record.Requests)-1 || !m.record.Lost && !m.keyHolds())
 }
 
 // recordSend enters a message in the checkpoint, as one that may have arrived.
 func (m *Machine) recordSend(c *Call) {
-	s, message, r := c.send, c.request.Message, &m.record
-	s.stage, s.before, c.synced = recorded, r.Checkpoint, false
-	if m.find(message.ID) >= 0 { // it is the last, and was lost
+	s, message, r := c.send, c.send.request.Message, &m.record
+	again := m.find(message.ID) >= 0
+	s.stage, s.before, s.inherited, c.synced = recorded, r.Checkpoint, m.keyHolds() && (again || r.Lost), false
+	if !s.inherited {
+		r.Key, r.RepeatUntil = s.Key, m.at.Now.Add(s.Window/2).UTC()
+	}
+	if again {
 		r.Requests = r.Requests[:len(r.Requests)-1]
 	}
-	r.Requests, r.Tenant, r.Lost = append(slices.Clip(r.Requests), s.entry), c.request.Tenant, false
+	r.Requests, r.Tenant, r.Lost = append(slices.Clip(r.Requests), s.entry), s.request.Tenant, false
 	if r.FirstSent.IsZero() {
 		r.FirstSent = s.Time.UTC()
 	}
@@ -146,15 +172,19 @@ func (m *Machine) recordSend(c *Call) {
 		r.PushID = s.PushID
 	}
 	if message.TaskID, message.ContextID = m.ID(), m.view.Info.ContextID; message.TaskID != "" {
-		m.incomplete, r.Unanswered, r.Question = true, true, cmp.Or(m.turn.asked, m.fingerprint())
-		r.TaskID, r.ContextID = message.TaskID, message.ContextID
+		if !s.inherited {
+			r.Question = cmp.Or(m.turn.asked, m.fingerprint())
+		}
+		m.incomplete, r.Unanswered, r.TaskID, r.ContextID = true, true, message.TaskID, message.ContextID
+	} else if r.first = message; m.config.Saves {
+		m.firstContent() // for a process that resumes, to look for the task by
 	}
 }
 
 // rollBack takes a message that provably started no work out of the checkpoint.
 func (m *Machine) rollBack(c *Call) {
 	r := &m.record
-	r.Checkpoint, r.unnamed, c.synced = c.send.before, false, false
+	r.Checkpoint, r.unnamed, m.unconfirmed, c.synced = c.send.before, false, nil, false
 	if c.send.stage = checked; m.find(c.send.entry.MessageID) < 0 {
 		r.withdrawn = c.send.entry.MessageID
 	}
@@ -168,38 +198,67 @@ func (m *Machine) deliver(c *Call) Action {
 		m.abandonStream(c, CloseStream{})
 		return nil
 	}
-	r := c.request
-	c.send.stage, m.record.unnamed, m.turn = departed, m.ID() == "", turn{}
+	s, r := c.send, new(*c.send.request)
+	s.stage, s.answered, m.record.unnamed, m.unconfirmed, m.turn = departed, false, m.ID() == "", s, turn{}
 	if r.Op, r.HistoryLength = wire.SendStreaming, m.config.HistoryLength; !m.streams() {
 		// Not waiting for the work is how a new task's id is learned before a fault
 		// can lose it. A later turn has the id, and an early answer to it could be
 		// the question that it has just answered.
 		r.Op, r.ReturnImmediately = wire.Send, !m.config.Block && (m.ID() == "" || m.config.Push)
 	}
-	return Request{r}
+	if key := m.record.Key; key != "" {
+		r.Message = new(*r.Message)
+		r.Message.Metadata = maps.Clone(r.Message.Metadata)
+		r.Message.SetMeta(profile.KeyMember, key)
+	}
+	return Request{Request: r, Repeat: s.attempts}
 }
 
-func (m *Machine) observeDelivery(c *Call, seen Observation) {
+func (m *Machine) observeDelivery(c *Call, r *wire.Request, seen Observation) {
+	s, record := c.send, &m.record
 	m.epoch++
-	if c.send.answered = true; seen.Err == nil && seen.Event == nil {
-		seen.Err = unexpected(c.request.Op, "a task or a message")
+	if s.answered = true; seen.Err == nil && seen.Event == nil {
+		seen.Err = unexpected(r.Op, "a task or a message")
 	}
+	var fault profile.KeyFault
+	if record.Key != "" {
+		fault = profile.KeyFaultOf(seen.Err)
+	}
+	repeated, turnedAway := s.attempts > 0 || s.inherited, wire.TurnedAway(seen.Err)
 	switch {
 	case seen.Err == nil:
-		m.stream = seen.Stream
+		if m.stream, c.failingSince, s.attempts = seen.Stream, noTime, s.attempts+1; repeated {
+			m.markGap()
+		}
 		m.markArrived()
-		m.takeAnswer(c, seen.Event)
-	case wire.TurnedAway(seen.Err):
+		m.takeAnswer(c, seen.Event, !r.ReturnImmediately && !repeated)
+	case fault == profile.KeyUnavailable && turnedAway && !repeated: // nothing has run, so it goes without a key
+		record.Key, s.stage, s.answered, c.pending = "", recorded, false, RefreshCard{}
+	case fault == profile.KeyUnavailable || fault == profile.KeyUnknown:
+		record.Key = ""
+		m.markGap()
+		c.finish(m.deliveryUnknown(seen.Err))
+	case turnedAway && s.attempts == 0:
 		m.rollBack(c)
 		m.turn.doubted = m.ID() != ""
+		if fault == profile.KeyReused && s.inherited { // so the earlier reply did arrive
+			record.Unanswered, record.Lost = true, false
+			m.markArrived()
+		}
 		c.finish(seen.Err)
+	case turnedAway && !retry.Transient(seen.Err): // which says nothing of the attempts before it
+		m.unconfirmed, c.lostBy = nil, seen.Err
+	case turnedAway:
+		c.lostBy, c.repeatsOver = seen.Err, m.outageIsOver(c, seen)
 	default:
-		c.finish(m.afterLostAnswer(seen))
+		s.attempts++
+		m.afterLostAnswer(c, seen)
 	}
 }
 
-// takeAnswer takes the first thing that the agent said to a message.
-func (m *Machine) takeAnswer(c *Call, first a2a.Event) {
+// takeAnswer takes the first thing that the agent said to a message. With fresh, a
+// copy of the task was made after the message had run.
+func (m *Machine) takeAnswer(c *Call, first a2a.Event, fresh bool) {
 	message, isMessage := first.(*a2a.Message)
 	whole, isTask := first.(*a2a.Task)
 	switch state := m.State(); {
@@ -214,16 +273,16 @@ func (m *Machine) takeAnswer(c *Call, first a2a.Event) {
 		m.takeEvent(c, first)
 	case isTask:
 		m.turn.polled = true
-		m.takeCopy(c, whole, !c.request.ReturnImmediately)
+		m.screen(c, whole, func() { m.takeCopy(c, whole, fresh) })
 	default:
 		m.markGap()
 		m.takeEvent(c, first)
 	}
 }
 
-// afterLostAnswer returns the error of a send that may have arrived. There is none
-// where the task can be followed to find out.
-func (m *Machine) afterLostAnswer(seen Observation) error {
+// afterLostAnswer handles a send that may have arrived. Unless its error says what
+// happened, the call goes on to find that out.
+func (m *Machine) afterLostAnswer(c *Call, seen Observation) {
 	m.markGap()
 	err := seen.Err
 	if seen.Event != nil && m.ID() == "" {
@@ -232,22 +291,16 @@ func (m *Machine) afterLostAnswer(seen Observation) error {
 	answer, answered := errors.AsType[*wire.Error](err)
 	_, network := errors.AsType[*wire.NetworkError](err)
 	_, tooLarge := errors.AsType[*limit.Error](err)
+	c.lostBy, c.repeatsOver = err, m.outageIsOver(c, seen)
 	switch {
 	case tooLarge, answered && (answer.Accepted() || answer.Code != 0 && !retry.Transient(err)):
-		return err // it says what happened, though the work may have begun
-	case m.ID() == "":
-		return m.deliveryUnknown(err)
-	case answered || network:
-		return m.at.Stopped
-	}
-	return err
-}
-
-func (m *Machine) deliveryUnknown(cause error) error {
-	return &trust.Error{
-		Code: trust.DeliveryUnknown, Agent: m.record.Agent, Err: cause,
-		Message: fmt.Sprintf("message %.100q may have arrived, and no task id came back", m.record.Requests[0].MessageID),
-		Hint:    "find out from the agent before sending it again, or the work may be done twice",
+		m.unconfirmed = nil
+		c.finish(err)
+	case m.mustRecover():
+	case !answered && !network:
+		c.finish(err)
+	case m.at.Stopped != nil:
+		c.finish(m.at.Stopped)
 	}
 }
 

@@ -24,10 +24,10 @@ var (
 
 // scenario is an agent, and the faults that one run with it meets.
 type scenario struct {
-	signs, fails bool
-	way          string // streaming, polling or blocking
-	turns        int
-	faults       []placed
+	signs, keyed, fails bool
+	way                 string // streaming, polling or blocking
+	turns               int
+	faults              []placed
 
 	// What a run leaves: the faults that could follow its last, and its trace if wanted.
 	points, met int
@@ -93,12 +93,12 @@ func (s *scenario) record(callers bool, action machine.Action) {
 	fmt.Fprintln(s.trace, line)
 }
 
-const header = "signs %t, fails %t, turns %d, way %s\n"
+const header = "signs %t, keyed %t, fails %t, turns %d, way %s\n"
 
 // file plays the scenario, and returns it as a file: the agent, the faults, and what happened.
 func (s scenario) file() string {
 	s.points, s.met, s.trace = 0, 0, new(strings.Builder)
-	fmt.Fprintf(s.trace, header, s.signs, s.fails, s.turns, s.way)
+	fmt.Fprintf(s.trace, header, s.signs, s.keyed, s.fails, s.turns, s.way)
 	for _, f := range s.faults {
 		fmt.Fprintf(s.trace, "at %d: %s\n", f.point, f.fault)
 	}
@@ -121,7 +121,7 @@ func explore(t *testing.T, s scenario, outcomes map[string]int) {
 	}
 	outcomes[outcome]++
 	for _, f := range s.next {
-		explore(t, scenario{signs: s.signs, fails: s.fails, way: s.way, turns: s.turns, faults: append(slices.Clip(s.faults), f)}, outcomes)
+		explore(t, scenario{signs: s.signs, keyed: s.keyed, fails: s.fails, way: s.way, turns: s.turns, faults: append(slices.Clip(s.faults), f)}, outcomes)
 	}
 }
 
@@ -130,7 +130,7 @@ func TestNoOrderOfFaultsBreaksAnInvariant(t *testing.T) {
 	var runs atomic.Int64
 	t.Run("agents", func(t *testing.T) {
 		for _, s := range agents() {
-			t.Run(strings.TrimSpace(fmt.Sprintf(header, s.signs, s.fails, s.turns, s.way)), func(t *testing.T) {
+			t.Run(strings.TrimSpace(fmt.Sprintf(header, s.signs, s.keyed, s.fails, s.turns, s.way)), func(t *testing.T) {
 				t.Parallel()
 				outcomes := map[string]int{}
 				explore(t, s, outcomes)
@@ -151,7 +151,9 @@ func agents() (all []scenario) {
 		all = append(all, scenario{signs: true, fails: true, way: way, turns: 2})
 		for turns := 1; turns <= 3; turns++ {
 			all = append(all, scenario{signs: true, way: way, turns: turns}, scenario{way: way, turns: turns})
+			all = append(all, scenario{signs: true, keyed: true, way: way, turns: turns})
 		}
+		all = append(all, scenario{keyed: true, way: way, turns: 2})
 	}
 	return all
 }
@@ -173,7 +175,7 @@ func TestEachScenarioPlaysAsItsFileSays(t *testing.T) {
 			if _, err := fmt.Sscanf(line, "at %d:", &f.point); err == nil {
 				_, name, _ := strings.Cut(strings.TrimSpace(line), ": ")
 				s.faults = append(s.faults, placed{f.point, fault(name)})
-			} else if _, err := fmt.Sscanf(line, header, &s.signs, &s.fails, &s.turns, &s.way); err != nil {
+			} else if _, err := fmt.Sscanf(line, header, &s.signs, &s.keyed, &s.fails, &s.turns, &s.way); err != nil {
 				t.Fatalf("%s: %q: %v", path, line, err)
 			}
 		}

@@ -71,7 +71,7 @@ func (m *Machine) observeStream(c *Call, seen Observation) {
 		m.fail(c, m.at.Stopped)
 	case ended || retry.Transient(err) || errors.Is(err, context.Canceled) || m.refusesSubscription(err):
 		if m.abandonStream(c, CloseStream{Broken: true}); !ended {
-			m.turn.failure = err
+			m.turn.failure, c.lostBy = err, err
 		}
 	default:
 		m.fail(c, err)
@@ -94,18 +94,23 @@ func (m *Machine) takeEvent(c *Call, event a2a.Event) {
 			m.showChunk(e, c.listening)
 		}
 	default:
-		before := m.status()
-		snapshot, isSnapshot := event.(*a2a.Task)
-		m.findAnswer(event)
-		if c.synced = false; !m.accept(c, m.Apply(event)) {
-			return
-		}
-		if m.noteStatus(before, !isSnapshot); !isSnapshot {
-			return
-		}
-		for _, a := range snapshot.Artifacts {
-			// A subscription's snapshot follows a gap, and a last one goes to the gate first.
-			m.showChunk(&a2a.TaskArtifactUpdateEvent{Artifact: a}, c.listening && !t.subscribed && !snapshot.Status.State.Terminal())
-		}
+		m.screen(c, event, func() { m.takeStatusEvent(c, event) })
+	}
+}
+
+// takeStatusEvent applies a status update, or a snapshot of the task.
+func (m *Machine) takeStatusEvent(c *Call, event a2a.Event) {
+	before := m.status()
+	snapshot, isSnapshot := event.(*a2a.Task)
+	m.findAnswer(event)
+	if c.synced = false; !m.accept(c, m.Apply(event)) {
+		return
+	}
+	if m.noteStatus(before, !isSnapshot); !isSnapshot {
+		return
+	}
+	for _, a := range snapshot.Artifacts {
+		// A snapshot that follows a gap repeats chunks, and a last one goes to the gate first.
+		m.showChunk(&a2a.TaskArtifactUpdateEvent{Artifact: a}, c.listening && !m.missedEvents && !snapshot.Status.State.Terminal())
 	}
 }

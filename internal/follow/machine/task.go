@@ -28,6 +28,7 @@ type Task struct {
 	view      view.Task // less its artifacts
 	artifacts *digest.Assembly
 	sealed    map[string]any // the metadata of the event that set the status
+	statuses  int            // how many it has taken
 	strays    int            // appends that started an artifact
 	// sizes is the memory that each thing in view takes.
 	sizes struct{ message, history, metadata limit.Size }
@@ -166,7 +167,8 @@ func (t *Task) takeStatus(status a2a.TaskStatus, metadata map[string]any) {
 		digest.StripMessage(status.Message) // so that no agent can pose as the gate
 	}
 	v, state := &t.view, claimed(status.State)
-	v.State, v.Status, t.sealed = int(state), status, metadata
+	v.State, v.Status, v.QuestionVerified, t.sealed = int(state), status, false, metadata
+	t.statuses++
 	t.sizes.message = digest.MessageSize(status.Message)
 	if len(metadata) > 0 {
 		if len(v.Metadata) > 0 && digest.Size(nil, v.Metadata) <= maxMetadata {

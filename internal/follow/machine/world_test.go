@@ -22,26 +22,31 @@ import (
 type fault string
 
 const (
-	crash       fault = "the client crashes"
-	giveUp      fault = "the caller's context ends"
-	sideRead    fault = "another goroutine reads"
-	sideCancel  fault = "another goroutine cancels"
-	slowAnswer  fault = "its answer is slow"
-	answerComes fault = "the slow answer comes"
-	runsAhead   fault = "the agent finishes its turn"
-	turnedAway  fault = "the request is turned away"
-	requestLost fault = "the request is lost"
-	requestLate fault = "the request is delayed"
-	answerLost  fault = "the answer is lost"
-	staleRead   fault = "the copy is stale"
-	veryStale   fault = "the copy is from the turn before"
-	noSnapshot  fault = "the subscription opens with no snapshot"
-	streamCut   fault = "the stream is cut"
-	streamEnds  fault = "the stream ends early"
-	repeated    fault = "the last event comes again"
-	altered     fault = "the content is altered"
-	saveFails   fault = "the checkpoint can't be saved"
-	noCard      fault = "the card can't be fetched"
+	crash        fault = "the client crashes"
+	giveUp       fault = "the caller's context ends"
+	sideRead     fault = "another goroutine reads"
+	sideCancel   fault = "another goroutine cancels"
+	slowAnswer   fault = "its answer is slow"
+	answerComes  fault = "the slow answer comes"
+	runsAhead    fault = "the agent finishes its turn"
+	turnedAway   fault = "the request is turned away"
+	requestLost  fault = "the request is lost"
+	requestLate  fault = "the request is delayed"
+	requestHeld  fault = "the request is delayed for a minute"
+	doubled      fault = "the request comes twice"
+	storeLost    fault = "the agent loses its store"
+	otherReplica fault = "the request reaches a replica with another store"
+	swapped      fault = "the question is swapped"
+	answerLost   fault = "the answer is lost"
+	staleRead    fault = "the copy is stale"
+	veryStale    fault = "the copy is from the turn before"
+	noSnapshot   fault = "the subscription opens with no snapshot"
+	streamCut    fault = "the stream is cut"
+	streamEnds   fault = "the stream ends early"
+	repeated     fault = "the last event comes again"
+	altered      fault = "the content is altered"
+	saveFails    fault = "the checkpoint can't be saved"
+	noCard       fault = "the card can't be fetched"
 )
 
 var (
@@ -59,13 +64,15 @@ type delayed struct {
 func (w *world) perform(action machine.Action) (seen machine.Observation) {
 	switch a := action.(type) {
 	case machine.Request:
-		w.checkRequest(a.Request)
 		if a.Message != nil {
 			return w.deliver(a.Request)
 		}
-		return w.read(a.Request)
+		if a.Op == wire.ListTasks {
+			return w.list()
+		}
+		return w.swapQuestion(w.read(a.Request))
 	case machine.ReadEvent:
-		return w.readEvent(a.Stream.(*stream))
+		return w.swapQuestion(w.readEvent(a.Stream.(*stream)))
 	case machine.CloseStream:
 		a.Stream.Close(a.Finished)
 	case machine.Interrupt:
@@ -92,28 +99,41 @@ func (w *world) perform(action machine.Action) (seen machine.Observation) {
 func (w *world) pass(d time.Duration) {
 	w.now = w.now.Add(d)
 	w.agent.step()
-	for len(w.late) > 0 && !w.now.Before(w.late[0].at) {
-		_ = w.agent.receive(w.late[0].message) // nobody is left to hear the answer
-		w.late = w.late[1:]
-	}
+	w.late = slices.DeleteFunc(w.late, func(d delayed) bool {
+		if !w.now.Before(d.at) {
+			_ = w.agent.receive(d.message) // nobody is left to hear the answer
+		}
+		return !w.now.Before(d.at)
+	})
 }
 
 func (w *world) deliver(r *wire.Request) (seen machine.Observation) {
-	id := r.Message.ID
-	chosen := w.choose(turnedAway, requestLost, requestLate, answerLost)
+	faults := []fault{turnedAway, requestLost, requestLate, requestHeld, answerLost}
+	_, keyed := r.Message.Metadata[profile.KeyMember]
+	if keyed {
+		faults = append(faults, storeLost, otherReplica, doubled)
+	}
+	chosen := w.choose(faults...)
 	switch chosen {
 	case turnedAway:
 		return machine.Observation{Err: errUnsent}
-	case requestLate:
+	case otherReplica:
+		return machine.Observation{Err: keyError(profile.KeyUnavailable, -32004)}
+	case storeLost:
+		w.agent.keys = nil
+	case requestLate, doubled:
 		w.late = append(w.late, delayed{r.Message, w.now.Add(time.Second)})
-	case "", answerLost:
+	case requestHeld:
+		w.late = append(w.late, delayed{r.Message, w.now.Add(time.Minute)})
+	}
+	if chosen != requestLost && chosen != requestLate && chosen != requestHeld {
 		seen.Err = w.agent.receive(r.Message)
 	}
-	if chosen != "" {
+	if chosen == requestLost || chosen == requestLate || chosen == requestHeld || chosen == answerLost {
 		seen.Err = errBroken
 	}
 	if !wire.TurnedAway(seen.Err) {
-		w.mayHaveArrived = append(w.mayHaveArrived, id)
+		w.mayHaveArrived = append(w.mayHaveArrived, r.Message.ID)
 	}
 	switch {
 	case seen.Err != nil:
@@ -124,6 +144,30 @@ func (w *world) deliver(r *wire.Request) (seen machine.Observation) {
 		w.agent.finishTurn()
 	}
 	seen.Event = w.agent.now().copy()
+	return w.swapQuestion(seen)
+}
+
+// swapQuestion may put another question in the place of a sealed one.
+func (w *world) swapQuestion(seen machine.Observation) machine.Observation {
+	var asked *a2a.Message
+	switch e := seen.Event.(type) {
+	case *a2a.Task:
+		asked = e.Status.Message
+	case *a2a.TaskStatusUpdateEvent:
+		asked = e.Status.Message
+	}
+	if asked != nil && w.sealsQuestions() && w.choose(swapped) != "" {
+		asked.ID, w.tampered = "swapped", true
+	}
+	return seen
+}
+
+func (w *world) list() (seen machine.Observation) {
+	if w.choose(requestLost) != "" {
+		seen.Err = errBroken
+	} else if w.agent.tasks > 0 {
+		seen.Tasks = []*a2a.Task{w.agent.now().copy()}
+	}
 	return seen
 }
 
@@ -226,6 +270,9 @@ func (w *world) judge(a machine.Judge) (seen machine.Observation) {
 	if w.choose(noCard) != "" {
 		return machine.Observation{Err: trust.ErrNoVerdict}
 	}
+	if a.Claim.Question != "" {
+		return judgeQuestion(a)
+	}
 	text := textOf(a.Claim.Artifacts.Artifacts()...)
 	seal, _ := a.Claim.Metadata[profile.SealKey].(string)
 	sealedText, sealedRuns, _ := strings.Cut(seal, "|")
@@ -244,6 +291,18 @@ func (w *world) judge(a machine.Judge) (seen machine.Observation) {
 		seen.Result, w.passed = new(gate.Result), true
 	}
 	return seen
+}
+
+func judgeQuestion(a machine.Judge) machine.Observation {
+	seal, _ := a.Claim.Metadata[profile.QuestionKey].(string)
+	question, runs, _ := strings.Cut(seal, "|")
+	switch sent := a.Checkpoint.Requests; {
+	case question != a.Claim.Message.ID:
+		return machine.Observation{Err: &trust.Error{Code: trust.DigestMismatch}}
+	case strings.HasSuffix(runs, sent[len(sent)-1].MessageID):
+		return machine.Observation{Age: machine.Current, Event: a.Claim.Message}
+	}
+	return machine.Observation{Age: machine.Old, Event: a.Claim.Message}
 }
 
 func (w *world) show(event streaming.Event) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/policy"
@@ -24,6 +25,9 @@ type Card struct {
 	Kept         policy.Kept
 	IssuedAt     time.Time // zero if undated
 	Until        time.Time // when step 9 would refuse it, or the longest window ends
+
+	SealsQuestions bool
+	Once           profile.Once
 
 	CardKey jose.JSONWebKey
 	Keys    []*chain.Key // those that it declares, at the artifacts level
@@ -47,6 +51,7 @@ func newCard(a *Admission) *Card {
 	c := &Card{
 		Settings: a.Settings, Route: a.Route, Provenance: a.Provenance(), Capabilities: a.Card.Capabilities,
 		Kept: a.Kept, IssuedAt: a.IssuedAt,
+		SealsQuestions: a.Declared.Questions == profile.SealedQuestions, Once: profile.OnceOf(a.Card.Capabilities.Extensions),
 	}
 	c.document, _ = jsonval.Append(nil, a.document) // it can't fail on a parsed value
 	ends := []time.Time{a.Now.Add(LongestWindow)}

@@ -16,9 +16,11 @@ type Claim struct {
 	TaskID    a2a.TaskID
 	ContextID string
 	Artifacts *digest.Assembly
-	Message   *a2a.Message   // the final status message, or a direct reply
-	Direct    bool           // the agent answered with a message, not a task
-	Metadata  map[string]any // of the completing event, which holds the seal
+	Message   *a2a.Message // the final status message, or a direct reply
+	Direct    bool         // the agent answered with a message, not a task
+	// Question is "input-required" or "auth-required" for a claim that the task asks Message.
+	Question string
+	Metadata map[string]any // of the completing event, which holds the seal
 }
 
 // Request is one message that the client sent. A send that was turned away is
@@ -39,11 +41,25 @@ type Sent struct {
 	Require           check.Level // the least that the caller accepts, if set
 }
 
+// isOldQuestion reports whether a question's list of requests is what had been sent
+// at some time before the last message.
+func (s Sent) isOldQuestion(sealed []string) bool {
+	if len(s.Requests) == 0 || slices.Contains(sealed, s.Requests[len(s.Requests)-1].Digest) {
+		return false
+	}
+	// Only the messages up to the last one that it lists can have been sent by then.
+	for len(s.Requests) > 0 && !slices.Contains(sealed, s.Requests[len(s.Requests)-1].Digest) {
+		s.Requests = s.Requests[:len(s.Requests)-1]
+	}
+	answered, _ := s.answeredBy(sealed)
+	return answered && len(sealed) > 0
+}
+
 // answeredBy reports whether a seal's list of requests is what was sent and, for
 // a task that began elsewhere, whether it answers more than that.
 func (s Sent) answeredBy(sealed []string) (answered, unknown bool) {
-	// A message that was sent again is listed once, in its first place, and is
-	// certain if any of its sends was.
+	// A message that was sent again must have run once. It has its first place,
+	// and is certain if any of its sends was.
 	first, certain := make(map[string]int, len(s.Requests)), make(map[string]bool, len(s.Requests))
 	for i, request := range slices.Backward(s.Requests) {
 		first[request.Digest] = i

@@ -35,7 +35,7 @@ func (g *gate) decide() *check.Failure {
 		return check.AssuranceTooLow.Because("the agent's entry checks less than this call requires").
 			Comparing(check.Quote(g.Sent.Require), check.Quote(level)).
 			Fix(`raise the entry's "verify", or call another agent`)
-	case level != check.Artifacts:
+	case level != check.Artifacts || g.claim.Question != "" && !g.Card.SealsQuestions:
 		g.artifacts = g.claim.Artifacts.Artifacts()
 		return nil
 	}
@@ -84,18 +84,29 @@ func DeclaresKey(keys []*chain.Key) *check.Failure {
 	return nil
 }
 
+// sealForm returns what is claimed, where its seal is, and the seal's typ. Neither
+// kind of seal passes for the other.
+func (g *gate) sealForm() (what, key, typ string) {
+	if g.claim.Question != "" {
+		return "question", profile.QuestionKey, profile.QuestionType
+	}
+	return "result", profile.SealKey, profile.SealType
+}
+
 func (g *gate) hasSeal() *check.Failure {
-	if g.claim.Metadata[profile.SealKey] == nil {
-		return check.SealMissing.Because("the result has no seal under the metadata key " + profile.SealKey).
+	if what, key, _ := g.sealForm(); g.claim.Metadata[key] == nil {
+		g.NeedsNewerCard = g.claim.Question != "" // which may no longer promise one
+		return check.SealMissing.Because("the " + what + " has no seal under the metadata key " + key).
 			Fix("the agent didn't seal it, or something on the way dropped the metadata")
 	}
 	return nil
 }
 
 func (g *gate) sealParses() *check.Failure {
-	compact, _ := g.claim.Metadata[profile.SealKey].(string)
+	_, key, typ := g.sealForm()
+	compact, _ := g.claim.Metadata[key].(string)
 	var err error
-	if g.Seal, err = parseSeal(compact, g.Card.Limits.JSONDepth); err != nil {
+	if g.Seal, err = parseSeal(compact, typ, g.Card.Limits.JSONDepth); err != nil {
 		// The cause is only quoted: a seal past a limit is still a refusal.
 		return check.SealMalformed.Because("the seal can't be read: " + err.Error()).
 			Fix("the provider's signer must follow the signing profile")
@@ -180,6 +191,7 @@ func (g *gate) sealIsForThisTask() *check.Failure {
 	listed := g.Card.Kept.Listed
 	atURL := func(i a2a.AgentInterface) bool { return i.URL == s.Agent && i.URL != "" }
 	answered, unknown := sent.answeredBy(s.Requests)
+	old := claim.Question != "" && sent.isOldQuestion(s.Requests)
 	switch {
 	case !slices.ContainsFunc(listed, atURL):
 		g.NeedsNewerCard = true
@@ -197,14 +209,19 @@ func (g *gate) sealIsForThisTask() *check.Failure {
 		return mismatch("context", check.Quote(claim.ContextID), s.ContextID)
 	case differs(s.ContextID, sent.ContextID):
 		return mismatch("context", check.Quote(sent.ContextID), s.ContextID)
-	case !answered:
+	case claim.Question != "" && s.State != claim.Question:
+		return mismatch("state", check.Quote(claim.Question), s.State)
+	case len(s.Requests) > 1 && len(slices.Compact(slices.Sorted(slices.Values(s.Requests)))) < len(s.Requests):
+		return check.BindingMismatch.Because("the agent ran one of the task's messages twice").
+			Fix("something on the way repeated it: check what the second run did, and have the provider offer " + profile.OnceURI)
+	case !answered && !old:
 		var digests []string
 		for _, request := range sent.Requests {
 			digests = append(digests, request.Digest)
 		}
 		return mismatch("request", check.Quote(strings.Join(digests, " ")), strings.Join(s.Requests, " "))
 	}
-	g.RequestsUnknown = unknown
+	g.RequestsUnknown, g.OldQuestion = unknown, old
 	return nil
 }
 
@@ -215,7 +232,9 @@ func (g *gate) contentIsSealed() *check.Failure {
 			Comparing(expected, found).
 			Fix("it changed after it was sealed: " + reportHint)
 	}
-	g.artifacts = make([]*a2a.Artifact, len(g.Seal.Artifacts))
+	if g.claim.Question == "" { // a question's seal covers its message alone
+		g.artifacts = make([]*a2a.Artifact, len(g.Seal.Artifacts))
+	}
 	for _, artifact := range g.claim.Artifacts.Artifacts() {
 		place, listed := g.Seal.places[string(artifact.ID)]
 		sum, err := digest.Artifact(artifact)

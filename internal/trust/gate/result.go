@@ -32,6 +32,7 @@ type Grounds struct {
 	JudgedAt        time.Time
 	Seal            *Seal // nil where it was waived, or couldn't be read
 	Key             *chain.Key
+	OldQuestion     bool // it was asked before the last message ran
 	RequestsUnknown bool // see trust.Evidence
 }
 

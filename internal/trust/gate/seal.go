@@ -28,12 +28,12 @@ type Seal struct {
 // Hash names the result in a lineage.
 func (s *Seal) Hash() string { return digest.Bytes([]byte(s.Text)) }
 
-func parseSeal(text string, maxDepth int) (_ *Seal, err error) {
+func parseSeal(text, typ string, maxDepth int) (_ *Seal, err error) {
 	s := &Seal{Text: text}
 	if s.JWS, err = jws.ParseCompact(text, maxDepth); err != nil {
 		return nil, err
 	}
-	if err := checkHeader(s.JWS.Signature); err != nil {
+	if err := checkHeader(s.JWS.Signature, typ); err != nil {
 		return nil, fmt.Errorf("its header: %w", err)
 	}
 	if err := s.readClaims(maxDepth); err != nil {
@@ -54,7 +54,7 @@ func parseSeal(text string, maxDepth int) (_ *Seal, err error) {
 	return s, nil
 }
 
-func checkHeader(s jws.Signature) error {
+func checkHeader(s jws.Signature, want string) error {
 	for name := range s.Header {
 		if name != "alg" && name != "kid" && name != "typ" {
 			return fmt.Errorf("expected only alg, kid and typ, found %s", check.Quote(name))
@@ -64,8 +64,8 @@ func checkHeader(s jws.Signature) error {
 	switch typ := s.Member("typ"); {
 	case !slices.Contains(algs, s.Alg):
 		return fmt.Errorf("expected the alg ES256, ES384, EdDSA, Ed25519, PS256 or RS256, found %s", check.Quote(s.Alg))
-	case typ != profile.SealType:
-		return fmt.Errorf("expected the typ %s, found %s", profile.SealType, check.Quote(typ))
+	case typ != want:
+		return fmt.Errorf("expected the typ %s, found %s", want, check.Quote(typ))
 	case s.KeyID == "":
 		return errors.New("it has no kid")
 	}

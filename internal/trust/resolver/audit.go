@@ -22,12 +22,13 @@ const (
 type decision string
 
 const (
-	cardAdmitted decision = "card.admitted"
-	cardRelayed  decision = "card.relayed"
-	cardRefused  decision = "card.refused"
-	taskVerified decision = "task.verified"
-	taskWaived   decision = "task.waived"
-	taskRefused  decision = "task.refused"
+	cardAdmitted     decision = "card.admitted"
+	cardRelayed      decision = "card.relayed"
+	cardRefused      decision = "card.refused"
+	taskVerified     decision = "task.verified"
+	taskWaived       decision = "task.waived"
+	questionVerified decision = "question.verified"
+	taskRefused      decision = "task.refused"
 )
 
 // record is one trust decision. Nothing is written from it that could hold
@@ -97,9 +98,14 @@ func (c *Card) record() record {
 
 func (c *Card) auditVerdict(ctx context.Context, claim gate.Claim, v gate.Verdict) {
 	d := taskVerified
-	if v.Failure != nil {
+	switch {
+	case v.Failure != nil:
 		d = taskRefused
-	} else if v.Seal == nil {
+	case claim.Question != "" && (v.Seal == nil || v.OldQuestion):
+		return // it is no decision, since nobody is shown it as verified
+	case claim.Question != "":
+		d = questionVerified
+	case v.Seal == nil:
 		d = taskWaived
 	}
 	c.resolver.audit(ctx, d, func() record {

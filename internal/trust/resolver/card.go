@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/admission"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/trust/policy"
@@ -28,6 +29,12 @@ type Card struct {
 func (c *Card) Fresh() bool { return c != nil && c.resolver != nil && c.freshAt(c.resolver.now()) }
 
 func (c *Card) freshAt(t time.Time) bool { return t.Before(c.admitted.Until) && t.Before(c.cached) }
+
+// SealsQuestions reports whether the card promises a seal on each question.
+func (c *Card) SealsQuestions() bool { return c.admitted.SealsQuestions }
+
+// Once returns the card's offer to run each keyed message once.
+func (c *Card) Once() profile.Once { return c.admitted.Once }
 
 // Uncallable says why Interfaces is empty, and is otherwise nil.
 func (c *Card) Uncallable() error { return uncallable(c.admitted.Kept) }
