@@ -7,6 +7,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
 )
 
 type secretsKey struct{}
@@ -78,7 +82,9 @@ type redactor []string
 
 func newRedactor(secrets []string) (r redactor) {
 	for _, secret := range secrets {
-		for _, form := range [...]string{secret, url.QueryEscape(secret), url.PathEscape(secret)} {
+		// JSON may escape a slash, and an error that quotes such JSON escapes the escape.
+		escaped, quoted := strings.ReplaceAll(secret, "/", `\/`), strings.ReplaceAll(secret, "/", `\\/`)
+		for _, form := range [...]string{secret, escaped, quoted, url.QueryEscape(secret), url.PathEscape(secret)} {
 			if form != "" && !slices.Contains(r, form) {
 				r = append(r, form)
 			}
@@ -138,4 +144,82 @@ func (r redactor) value(v any) any {
 		}
 	}
 	return v
+}
+
+// RedactStatus removes secrets, in place, from what an agent says of a task that
+// has not completed: its status message, its metadata and its side of the history.
+// It leaves artifacts and direct replies, which a seal may cover. Of a completed
+// task it changes only the history of earlier turns, which is no part of the result.
+func RedactStatus(event a2a.Event, secrets []string) (completed bool) {
+	var status a2a.TaskStatus
+	var metadata map[string]any
+	var history []*a2a.Message
+	switch e := event.(type) {
+	case *a2a.Task:
+		status, metadata, history = e.Status, e.Metadata, e.History
+	case *a2a.TaskStatusUpdateEvent:
+		status, metadata = e.Status, e.Metadata
+	}
+	if completed = status.State == a2a.TaskStateCompleted; completed {
+		status.Message, metadata = nil, nil
+		for len(history) > 0 && history[len(history)-1].Role != a2a.MessageRoleUser {
+			history = history[:len(history)-1]
+		}
+	}
+	if len(secrets) == 0 || status.Message == nil && len(metadata) == 0 && len(history) == 0 {
+		return completed
+	}
+	r := newRedactor(secrets)
+	r.message(status.Message)
+	r.value(metadata)
+	for _, m := range history {
+		if m.Role != a2a.MessageRoleUser {
+			r.message(m)
+		}
+	}
+	return completed
+}
+
+func (r redactor) message(m *a2a.Message) {
+	if m == nil {
+		return
+	}
+	r.value(m.Metadata)
+	r.rejoin(m.Parts)
+	for _, p := range m.Parts {
+		switch content := p.Content.(type) {
+		case a2a.Text:
+			p.Content = a2a.Text(r.text(string(content)))
+		case a2a.URL:
+			p.Content = a2a.URL(r.text(string(content)))
+		case a2a.Raw:
+			p.Content = a2a.Raw(r.text(string(content)))
+		case a2a.Data:
+			p.Content = a2a.Data{Value: r.value(jsonval.Clone(content.Value))}
+		}
+		p.Filename = r.text(p.Filename)
+		r.value(p.Metadata)
+	}
+}
+
+// rejoin moves a secret that spans text parts, which a reader joins, into the first of them.
+func (r redactor) rejoin(parts []*a2a.Part) {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(p *a2a.Part) bool { return p.Text() == "" })
+	var joined strings.Builder
+	for _, p := range parts {
+		joined.WriteString(p.Text())
+	}
+	text, start, end := joined.String(), 0, 0
+	r = slices.DeleteFunc(slices.Clone(r), func(secret string) bool { return !strings.Contains(text, secret) })
+	for _, p := range parts {
+		end += len(p.Text())
+		cut := max(start, end)
+		for _, secret := range r {
+			from, to := max(cut-len(secret)+1, start), min(cut+len(secret)-1, len(text)) // any match here spans the cut
+			if i := strings.Index(text[from:to], secret); i >= 0 {
+				cut = from + i + len(secret)
+			}
+		}
+		p.Content, start = a2a.Text(text[start:cut]), cut
+	}
 }
