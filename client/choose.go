@@ -92,8 +92,9 @@ func (a *Agent) meets(ctx context.Context, need Need) error {
 	card := selected.card.AgentCard()
 	// The empty skill stands for the agent's defaults.
 	for _, skill := range append(card.Skills, a2a.AgentSkill{}) {
-		named := need.Skill == "" || skill.ID == need.Skill || slices.ContainsFunc(skill.Tags, func(tag string) bool { return strings.EqualFold(tag, need.Skill) })
-		if named && takes(skill.InputModes, card.DefaultInputModes, need.Input) && takes(skill.OutputModes, card.DefaultOutputModes, need.Output) {
+		tagged := slices.ContainsFunc(skill.Tags, func(tag string) bool { return strings.EqualFold(tag, need.Skill) })
+		if (need.Skill == "" || skill.ID == need.Skill || tagged) &&
+			takes(skill.InputModes, card.DefaultInputModes, need.Input) && takes(skill.OutputModes, card.DefaultOutputModes, need.Output) {
 			return selected.unmet
 		}
 	}
@@ -107,8 +108,8 @@ func takes(modes, defaults []string, wanted string) bool {
 	kind, subtype := mediaRange(wanted)
 	same := func(a, b string) bool { return a == b || a == "*" || b == "*" }
 	return wanted == "" || slices.ContainsFunc(modes, func(mode string) bool {
-		k, s := mediaRange(mode)
-		return same(k, kind) && same(s, subtype)
+		itsKind, itsSubtype := mediaRange(mode)
+		return same(itsKind, kind) && same(itsSubtype, subtype)
 	})
 }
 

@@ -52,6 +52,7 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	c.resolver = resolver.New(resolver.Config{Limits: c.limits, Skew: config.Skew, Now: config.Now, Logger: config.Logger})
 	c.networks = dial.NewPool(config.Transport, config.Guard, c.timeouts.Connect)
 	c.remotes, _ = lru.New[remoteKey, *remote](maxRemotes) // fails only for a size below 1
+	c.secrets.Cache, _ = lru.New[secretsKey, []string](maxSecretTasks)
 	c.ledger = follow.NewLedger(config.Now)
 	c.life, c.close = context.WithCancelCause(context.Background())
 	c.root.client = c
@@ -72,11 +73,11 @@ func (c *Client) SetPolicy(policy *trust.Policy) { c.root.SetPolicy(policy) }
 // Diagnose runs each admission step and chain check for the agent at url, and
 // sends it no work.
 func (c *Client) Diagnose(ctx context.Context, url string, options ...CallOption) (*trust.Diagnosis, error) {
-	l, err := c.root.newAgent(url, options).conn.newSelection(c.root.policy.Load())
+	selected, err := c.root.newAgent(url, options).conn.newSelection(c.root.policy.Load())
 	if err != nil {
 		return nil, err
 	}
-	return c.resolver.Diagnose(ctx, l.lookup), nil
+	return c.resolver.Diagnose(ctx, selected.lookup), nil
 }
 
 // Close ends the client's streams and connections. Tasks go on at their agents.

@@ -29,69 +29,69 @@ type conn struct {
 }
 
 // admit returns the selection for the current policy and a card inside its window.
-func (l *conn) admit(ctx context.Context, outdated *resolver.Card) (_ *selection, err error) {
-	c := l.scope.client
-	if c.life.Err() != nil {
+func (c *conn) admit(ctx context.Context, outdated *resolver.Card) (_ *selection, err error) {
+	client := c.scope.client
+	if client.life.Err() != nil {
 		return nil, ErrClosed
 	}
-	ctx, end := l.begin(ctx, observe.Card)
+	ctx, end := c.begin(ctx, observe.Card)
 	defer func() { end(observe.Outcome{Err: err}) }()
-	policy, current := l.scope.policy.Load(), l.selection.Load()
+	policy, current := c.scope.policy.Load(), c.selection.Load()
 	if current == nil || current.policy != policy {
-		if current, err = l.newSelection(policy); err != nil {
+		if current, err = c.newSelection(policy); err != nil {
 			if refusal, ok := errors.AsType[*trust.Error](err); ok {
-				c.resolver.Refuse(ctx, l.scope.name, refusal)
+				client.resolver.Refuse(ctx, c.scope.name, refusal)
 			}
 			return nil, err
 		}
 	}
 	var card *resolver.Card
 	fetch := func(ctx context.Context) (err error) {
-		card, err = c.resolver.Card(ctx, current.lookup, outdated)
+		card, err = client.resolver.Card(ctx, current.lookup, outdated)
 		return err
 	}
-	err = l.refreshing(ctx, fetch, func(error) bool { return !current.lookup.Route.Relayed() })
+	err = c.refreshing(ctx, fetch, func(error) bool { return !current.lookup.Route.Relayed() })
 	if err != nil {
 		return nil, err
 	}
 	if card != current.card {
-		current = l.withCard(*current, card)
-		l.selection.Store(current)
+		current = c.withCard(*current, card)
+		c.selection.Store(current)
 	}
 	return current, nil
 }
 
 // newSelection returns a selection that can fetch the card, and nothing else yet.
-func (l *conn) newSelection(policy *trust.Policy) (*selection, error) {
-	c := l.scope.client
-	route, err := resolver.Route(policy, l.url)
+func (c *conn) newSelection(policy *trust.Policy) (*selection, error) {
+	client := c.scope.client
+	route, err := resolver.Route(policy, c.url)
 	if err != nil {
 		return nil, err
 	}
-	network, err := l.network(route)
+	network, err := c.network(route)
 	if err != nil {
 		return nil, err
 	}
-	fetcher := &binding.Endpoint{Timeouts: c.timeouts, Network: network, Prepare: l.preparer(route, nil, false)}
+	fetcher := &binding.Endpoint{Timeouts: client.timeouts, Network: network, Prepare: c.preparer(route, nil, false)}
 	if route.Relayed() {
 		fetcher.Prepare = nil
-		if fetcher.Network, err = c.networks.Network(dial.Way{Roots: route.TLSRoots(), Guarded: l.scope.guarded()}); err != nil {
+		if fetcher.Network, err = client.networks.Network(dial.Way{Roots: route.TLSRoots(), Guarded: c.scope.guarded()}); err != nil {
 			return nil, err
 		}
 	}
-	remote := c.remote(remoteKey{l.scope.name, route.Agent})
+	remote := client.remote(remoteKey{c.scope.name, route.Agent})
 	return &selection{policy: policy, remote: remote, network: network, lookup: resolver.Lookup{
-		Route: route, Scope: l.scope.name, Transport: fetcher.Reads(), Retry: remote.retry, Given: l.card,
+		Route: route, Scope: c.scope.name, Transport: fetcher.Reads(), Retry: remote.retry, Given: c.card,
 	}}, nil
 }
 
 // current returns the selection for a request that needs no fresh card, such as a
 // poll. Only a change of policy makes it fetch one.
-func (l *conn) current(ctx context.Context) (*selection, error) {
-	selected := l.selection.Load()
-	if selected.policy != l.scope.policy.Load() || l.scope.client.life.Err() != nil {
+func (c *conn) current(ctx context.Context) (*selection, error) {
+	selected := c.selection.Load()
+	if selected.policy != c.scope.policy.Load() || c.scope.client.life.Err() != nil {
 		var err error
-		if selected, err = l.admit(ctx, nil); err != nil {
+		if selected, err = c.admit(ctx, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -99,13 +99,13 @@ func (l *conn) current(ctx context.Context) (*selection, error) {
 }
 
 // Card implements follow.Agent.
-func (l *conn) Card() *resolver.Card { return l.selection.Load().card }
+func (c *conn) Card() *resolver.Card { return c.selection.Load().card }
 
 // Judge implements follow.Agent.
-func (l *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*gate.Result, error) {
-	ctx, end := l.begin(ctx, observe.Gate)
+func (c *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*gate.Result, error) {
+	ctx, end := c.begin(ctx, observe.Gate)
 	result, err := resolver.Judge(ctx, func(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
-		selected, err := l.admit(ctx, outdated)
+		selected, err := c.admit(ctx, outdated)
 		if err != nil {
 			return nil, err
 		}
@@ -120,25 +120,25 @@ func (l *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 	end(outcome)
 	waived := trust.Assurance(sent.Require) != trust.VerifyArtifacts
 	if !errors.Is(err, trust.ErrNoVerdict) && (len(sent.Requests) > 0 || waived) {
-		l.selection.Load().remote.throttle.recordVerdict(err != nil)
+		c.selection.Load().remote.throttle.recordVerdict(err != nil)
 	}
 	return result, err
 }
 
 // Request implements follow.Agent. A request also ends when the client is closed.
-func (l *conn) Request(ctx context.Context, r *wire.Request) (reply wire.Reply, _ machine.Stream, err error) {
-	c := l.scope.client
+func (c *conn) Request(ctx context.Context, r *wire.Request) (reply wire.Reply, _ machine.Stream, err error) {
+	client := c.scope.client
 	ctx, abort := context.WithCancelCause(ctx)
 	s, end := new(stream), abort
 	if binding.KindOf(r.Op) == attempt.Send {
 		var answered func()
 		var endAttempt context.CancelCauseFunc
-		ctx, answered, endAttempt = binding.Outlast(ctx, c.timeouts.Grace)
+		ctx, answered, endAttempt = binding.Outlast(ctx, client.timeouts.Grace)
 		defer answered()
 		end = func(cause error) { endAttempt(cause); abort(cause) }
 	}
-	s.abort, s.stop = end, context.AfterFunc(c.life, func() { end(ErrClosed) })
-	err = l.do(ctx, r, func(ctx context.Context, b binding.Binding, e *binding.Endpoint) (err error) {
+	s.abort, s.stop = end, context.AfterFunc(client.life, func() { end(ErrClosed) })
+	err = c.do(ctx, r, func(ctx context.Context, b binding.Binding, e *binding.Endpoint) (err error) {
 		if r.Op == wire.SendStreaming || r.Op == wire.Subscribe {
 			reply.Event, s.Stream, err = b.Open(ctx, e, r)
 		} else {
@@ -172,8 +172,8 @@ func (s *stream) Close(finished bool) {
 
 type bindingCall func(context.Context, binding.Binding, *binding.Endpoint) error
 
-func (l *conn) do(ctx context.Context, r *wire.Request, try bindingCall) error {
-	selected, err := l.current(ctx)
+func (c *conn) do(ctx context.Context, r *wire.Request, try bindingCall) error {
+	selected, err := c.current(ctx)
 	if err != nil {
 		return binding.Unsent(err)
 	}
@@ -183,37 +183,38 @@ func (l *conn) do(ctx context.Context, r *wire.Request, try bindingCall) error {
 		if err := ctx.Err(); err != nil {
 			return binding.Unsent(context.Cause(ctx))
 		}
-		return l.negotiate(ctx, selected, r.Op, try)
+		return c.negotiate(ctx, selected, r.Op, try)
 	}
-	err = l.refreshing(ctx, request, repeatable)
+	err = c.refreshing(ctx, request, repeatable)
 	if err == nil || !repeatable(err) || !selected.mayHaveMoved(err) {
 		return err
 	}
-	newer, failed := l.admit(ctx, selected.card)
-	if failed != nil || newer.unusable != nil || newer.chosen == selected.chosen || newer.chosen.Tenant != r.Tenant || newer.policy != selected.policy {
+	newer, failed := c.admit(ctx, selected.card)
+	if failed != nil || newer.unusable != nil || newer.chosen == selected.chosen ||
+		newer.chosen.Tenant != r.Tenant || newer.policy != selected.policy {
 		return err
 	}
 	selected = newer
-	return l.refreshing(ctx, request, repeatable)
+	return c.refreshing(ctx, request, repeatable)
 }
 
-func (l *conn) step(kind observe.Kind) observe.Step {
-	step := observe.Step{Kind: kind, Agent: origin.WithoutQuery(l.url)}
-	if selected := l.selection.Load(); selected != nil {
+func (c *conn) step(kind observe.Kind) observe.Step {
+	step := observe.Step{Kind: kind, Agent: origin.WithoutQuery(c.url)}
+	if selected := c.selection.Load(); selected != nil {
 		step.Name = selected.name
 	}
 	return step
 }
 
-func (l *conn) begin(ctx context.Context, kind observe.Kind) (context.Context, func(observe.Outcome)) {
-	if observer := l.scope.client.config.Observer; observer != nil {
-		return observer.Begin(ctx, l.step(kind))
+func (c *conn) begin(ctx context.Context, kind observe.Kind) (context.Context, func(observe.Outcome)) {
+	if observer := c.scope.client.config.Observer; observer != nil {
+		return observer.Begin(ctx, c.step(kind))
 	}
 	return ctx, func(observe.Outcome) {}
 }
 
-func (l *conn) Count(ctx context.Context, kind observe.Kind) {
-	if observer := l.scope.client.config.Observer; observer != nil {
-		observer.Count(ctx, l.step(kind))
+func (c *conn) Count(ctx context.Context, kind observe.Kind) {
+	if observer := c.scope.client.config.Observer; observer != nil {
+		observer.Count(ctx, c.step(kind))
 	}
 }

@@ -54,13 +54,13 @@ const minSecret = 4
 // preparer returns what adds a conn's credentials and headers to each request,
 // or nil where there are none. A gRPC server never shares a card's origin, so
 // for one, the host that admission has checked stands in for it.
-func (l *conn) preparer(route *policy.Route, card *resolver.Card, grpc bool) func(*http.Request) (*http.Request, error) {
-	observer := l.scope.client.config.Observer
-	if l.credentials == nil && l.header == nil && l.sessionHeaders == nil && observer == nil {
+func (c *conn) preparer(route *policy.Route, card *resolver.Card, grpc bool) func(*http.Request) (*http.Request, error) {
+	observer := c.scope.client.config.Observer
+	if c.credentials == nil && c.header == nil && c.sessionHeaders == nil && observer == nil {
 		return nil
 	}
-	audience := Audience{Vouches: route.Vouches, HTTP: &http.Client{Transport: elsewhere{l, route}, CheckRedirect: origin.CheckRedirect}}
-	if card != nil && l.credentials != nil {
+	audience := Audience{Vouches: route.Vouches, HTTP: &http.Client{Transport: elsewhere{c, route}, CheckRedirect: origin.CheckRedirect}}
+	if card != nil && c.credentials != nil {
 		audience.Card = card.AgentCard()
 	}
 	return func(req *http.Request) (_ *http.Request, err error) {
@@ -68,17 +68,17 @@ func (l *conn) preparer(route *policy.Route, card *resolver.Card, grpc bool) fun
 		if observer != nil {
 			observer.Inject(req.Context(), req.Header)
 		}
-		for name, value := range l.sessionHeaders {
+		for name, value := range c.sessionHeaders {
 			req.Header.Set(name, value)
 		}
 		var secrets []string
 		if grpc || route.Vouches(req.URL.String()) {
-			if secrets, err = l.authorize(req, audience); err != nil {
+			if secrets, err = c.authorize(req, audience); err != nil {
 				return nil, err
 			}
 		}
 		for name, values := range req.Header {
-			if !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, func(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }) {
+			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
 				return nil, fmt.Errorf("the header %.80q has a character that HTTP doesn't allow, such as a line break", name)
 			}
 		}
@@ -86,15 +86,15 @@ func (l *conn) preparer(route *policy.Route, card *resolver.Card, grpc bool) fun
 	}
 }
 
-func (l *conn) authorize(req *http.Request, audience Audience) (secrets []string, err error) {
-	for name, values := range l.header {
+func (c *conn) authorize(req *http.Request, audience Audience) (secrets []string, err error) {
+	for name, values := range c.header {
 		req.Header[name] = slices.Clone(values)
 		for _, value := range values { // of which the last word may be a token
 			secrets = append(secrets, value, value[strings.LastIndexAny(value, " =")+1:])
 		}
 	}
-	if l.credentials != nil {
-		added, err := l.credentials.Apply(req, audience)
+	if c.credentials != nil {
+		added, err := c.credentials.Apply(req, audience)
 		if err != nil {
 			return nil, fmt.Errorf("credentials: %w", err)
 		}
@@ -107,12 +107,12 @@ func (l *conn) authorize(req *http.Request, audience Audience) (secrets []string
 }
 
 // network returns how to connect to the origins that a route vouches for.
-func (l *conn) network(route *policy.Route) (*binding.Network, error) {
-	way := dial.Way{Roots: route.TLSRoots(), Guarded: l.scope.guarded()}
-	if l.credentials != nil {
-		way.Certificate = l.credentials.Certificate()
+func (c *conn) network(route *policy.Route) (*binding.Network, error) {
+	way := dial.Way{Roots: route.TLSRoots(), Guarded: c.scope.guarded()}
+	if c.credentials != nil {
+		way.Certificate = c.credentials.Certificate()
 	}
-	return l.scope.client.networks.Network(way)
+	return c.scope.client.networks.Network(way)
 }
 
 // elsewhere reaches any server on an agent's behalf. Only one that the policy
@@ -138,14 +138,14 @@ type shownKey struct{}
 
 // refreshing runs try, and once more with new credentials after a 401 that
 // repeatable accepts.
-func (l *conn) refreshing(ctx context.Context, try func(context.Context) error, repeatable func(error) bool) error {
-	if l.credentials == nil {
+func (c *conn) refreshing(ctx context.Context, try func(context.Context) error, repeatable func(error) bool) error {
+	if c.credentials == nil {
 		return try(ctx)
 	}
 	var shown atomic.Pointer[[]string]
 	shown.Store(new([]string))
 	err := try(context.WithValue(ctx, shownKey{}, &shown))
-	if errors.Is(err, a2a.ErrUnauthenticated) && repeatable(err) && l.credentials.Refresh(*shown.Load()) {
+	if errors.Is(err, a2a.ErrUnauthenticated) && repeatable(err) && c.credentials.Refresh(*shown.Load()) {
 		return try(ctx)
 	}
 	return err

@@ -66,7 +66,7 @@ func (a *Agent) download(ctx context.Context, part *a2a.Part, w io.Writer, optio
 	if options.MaxBytes < 0 {
 		return file, errors.New(maxBytesOption + " is negative: leave it zero for its default")
 	}
-	most := cmp.Or(options.MaxBytes, a.conn.scope.client.limits.TaskBytes)
+	options.MaxBytes = cmp.Or(options.MaxBytes, a.conn.scope.client.limits.TaskBytes)
 	want, err := a.declaredSum(part)
 	if err != nil {
 		return file, err
@@ -74,14 +74,14 @@ func (a *Agent) download(ctx context.Context, part *a2a.Part, w io.Writer, optio
 	var content io.Reader
 	switch source := part.Content.(type) {
 	case a2a.Raw:
-		file, err = measure(io.Discard, bytes.NewReader(source), most)
+		file, err = measure(io.Discard, bytes.NewReader(source), options.MaxBytes)
 		content, file.Checked = bytes.NewReader(source), true
 	case a2a.URL:
 		if want == "" && !options.AllowUnchecked && a.assurance() == trust.VerifyArtifacts {
-			return file, a.refuseFile(trust.Error{
-				Code: trust.AssuranceTooLow, Message: "the part has no sha256, so the seal covers its URL and not its content",
+			return file, &trust.Error{
+				Code: trust.AssuranceTooLow, Agent: a.URL(), Message: "the part has no sha256, so the seal covers its URL and not its content",
 				Option: "DownloadOptions.AllowUnchecked", Hint: "ask the vendor to add one, or set DownloadOptions.AllowUnchecked",
-			})
+			}
 		}
 		var spool *os.File
 		if spool, err = os.CreateTemp("", "a2agate-download-"); err != nil {
@@ -89,7 +89,7 @@ func (a *Agent) download(ctx context.Context, part *a2a.Part, w io.Writer, optio
 		}
 		defer os.Remove(spool.Name())
 		defer spool.Close()
-		file, err = a.fetch(ctx, string(source), spool, most, options.Progress)
+		file, err = a.fetch(ctx, string(source), spool, options)
 		content, file.Checked = io.NewSectionReader(spool, 0, file.Size), want != ""
 	default:
 		err = fmt.Errorf("expected a URL or raw part, found %T", source)
@@ -98,10 +98,10 @@ func (a *Agent) download(ctx context.Context, part *a2a.Part, w io.Writer, optio
 		return file, err
 	}
 	if want != "" && want != file.SHA256 {
-		return file, a.refuseFile(trust.Error{
-			Code: trust.DigestMismatch, Message: "the content is not what the part's sha256 names", Expected: want, Found: file.SHA256,
-			Hint: "the file has changed since the agent named it: tell the vendor",
-		})
+		return file, &trust.Error{
+			Code: trust.DigestMismatch, Agent: a.URL(), Message: "the content is not what the part's sha256 names",
+			Expected: want, Found: file.SHA256, Hint: "the file has changed since the agent named it: tell the vendor",
+		}
 	}
 	_, err = io.Copy(w, content)
 	return file, err
@@ -116,21 +116,16 @@ func (a *Agent) declaredSum(part *a2a.Part) (string, error) {
 	text, _ := declared.(string)
 	sum, err := hex.DecodeString(text)
 	if err != nil || len(sum) != sha256.Size {
-		return "", a.refuseFile(trust.Error{
-			Code: trust.DigestMismatch, Message: "no content can match the part's sha256",
+		return "", &trust.Error{
+			Code: trust.DigestMismatch, Agent: a.URL(), Message: "no content can match the part's sha256",
 			Expected: "64 hex digits", Found: fmt.Sprintf("%.80q", fmt.Sprint(declared)), Hint: "tell the vendor",
-		})
+		}
 	}
 	return hex.EncodeToString(sum), nil
 }
 
-func (a *Agent) refuseFile(e trust.Error) error {
-	e.Agent = a.URL()
-	return &e
-}
-
 // fetch writes what target serves at the start of spool.
-func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, most int64, progress func(received, total int64)) (file Downloaded, err error) {
+func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, options DownloadOptions) (file Downloaded, err error) {
 	selected, err := a.conn.current(ctx)
 	if err != nil {
 		return file, err
@@ -143,8 +138,9 @@ func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, mos
 	}
 	hops := &fileHops{conn: a.conn, selection: selected}
 	defer hops.close()
+	web, most := &http.Client{Transport: hops, CheckRedirect: followToStorage}, options.MaxBytes
 	get := func(ctx context.Context) error {
-		return selected.remote.retry.Get(&http.Client{Transport: hops, CheckRedirect: followToStorage}, req.WithContext(ctx), func(resp *http.Response) (err error) {
+		return selected.remote.retry.Get(web, req.WithContext(ctx), func(resp *http.Response) (err error) {
 			defer resp.Body.Close()
 			if resp.StatusCode != http.StatusOK {
 				// The body is left unread, since storage services quote the signed URL in it.
@@ -156,8 +152,8 @@ func (a *Agent) fetch(ctx context.Context, target string, spool io.WriterAt, mos
 				return &limit.Error{Option: maxBytesOption, Max: most}
 			}
 			var w io.Writer = io.NewOffsetWriter(spool, 0)
-			if progress != nil {
-				w = io.MultiWriter(w, &meter{total: resp.ContentLength, report: progress})
+			if options.Progress != nil {
+				w = io.MultiWriter(w, &meter{total: resp.ContentLength, report: options.Progress})
 			}
 			file, err = measure(w, resp.Body, most)
 			return err

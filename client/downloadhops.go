@@ -32,7 +32,8 @@ type fileHops struct {
 func (h *fileHops) RoundTrip(req *http.Request) (*http.Response, error) {
 	route, target := h.selection.lookup.Route, req.URL
 	if target.Scheme != "https" && target.Scheme != "http" || target.Hostname() == "" {
-		return nil, binding.Unsent(fmt.Errorf("expected an absolute http or https URL, found the scheme %.40q and the host %.200q", target.Scheme, target.Hostname()))
+		return nil, binding.Unsent(fmt.Errorf("expected an absolute http or https URL, found the scheme %.40q and the host %.200q",
+			target.Scheme, target.Hostname()))
 	}
 	h.origin = origin.Of(target)
 	h.vouched = route.Vouches(h.origin)

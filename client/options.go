@@ -85,8 +85,10 @@ func WithTransport(t http.RoundTripper) Option { return func(c *setup.Config) { 
 
 func check(c *setup.Config) error {
 	l, t, r := c.Limits, c.Timeouts, c.Retry
-	if min(l.CardBytes, l.ReplyBytes, l.TaskBytes) < 0 || min(l.JSONDepth, l.ChainLinks, l.CardSignatures, r.Attempts, r.Budget, c.Throttle.Tasks) < 0 ||
-		min(t.Connect, t.Headers, t.Send, t.Silence, t.Outage, t.Grace, r.MinWait, r.MaxWait, r.MaxRetryAfter, c.Skew, c.Throttle.BreakFor) < 0 || c.Throttle.SendsPerSecond < 0 {
+	size := min(l.CardBytes, l.ReplyBytes, l.TaskBytes)
+	count := min(l.JSONDepth, l.ChainLinks, l.CardSignatures, r.Attempts, r.Budget, c.Throttle.Tasks)
+	wait := min(t.Connect, t.Headers, t.Send, t.Silence, t.Outage, t.Grace, r.MinWait, r.MaxWait, r.MaxRetryAfter)
+	if size < 0 || count < 0 || min(wait, c.Skew, c.Throttle.BreakFor) < 0 || c.Throttle.SendsPerSecond < 0 {
 		return errors.New("a limit, timeout or retry setting is negative: leave it zero for its default")
 	}
 	if c.Now == nil {

@@ -1,11 +1,17 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
+	"github.com/a2agate/a2agate/internal/attempt"
+	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -49,3 +55,34 @@ func (s *Scope) newAgent(url string, options []CallOption) *Agent {
 }
 
 func (s *Scope) guarded() bool { return s.name != "" }
+
+// remoteKey names an agent within a scope, however its card was come by.
+type remoteKey struct{ scope, agent string }
+
+// remote is what a client remembers of an agent, for all handles to it.
+type remote struct {
+	remoteKey
+	digest   string // of the agent's URL, for checkpoints
+	retry    *attempt.Policy
+	throttle *throttle
+	rest     binding.REST
+	spoken   atomic.Pointer[spoken]
+	slow     atomic.Bool // its card is still being fetched, after Choose gave up on it
+}
+
+func (c *Client) remote(key remoteKey) *remote {
+	if known, ok := c.remotes.Get(key); ok {
+		return known
+	}
+	onRetry := func(ctx context.Context, _ error) {
+		if observer := c.config.Observer; observer != nil {
+			observer.Count(ctx, observe.Step{Kind: observe.Retry, Agent: origin.WithoutQuery(key.agent)})
+		}
+	}
+	made := &remote{
+		remoteKey: key, digest: digest.Bytes([]byte(key.agent)),
+		retry: attempt.New(c.config.Retry, onRetry), throttle: newThrottle(Throttle(c.config.Throttle)),
+	}
+	earlier, _, _ := c.remotes.PeekOrAdd(key, made)
+	return cmp.Or(earlier, made)
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -43,75 +42,77 @@ type selection struct {
 	unmet    error             // why no message can be sent
 }
 
-func (l *conn) withCard(k selection, card *resolver.Card) *selection {
-	c := l.scope.client
-	k.card, k.other, k.unmet = card, nil, nil
-	if c.config.Observer != nil {
-		k.name = card.AgentCard().Name
+func (c *conn) withCard(s selection, card *resolver.Card) *selection {
+	client := c.scope.client
+	s.card, s.other, s.unmet = card, nil, nil
+	if client.config.Observer != nil {
+		s.name = card.AgentCard().Name
 	}
-	if k.chosen, k.binding, k.unusable = l.choose(card, k.remote); k.unusable != nil {
-		return &k
+	if s.chosen, s.binding, s.unusable = c.choose(card, s.remote); s.unusable != nil {
+		return &s
 	}
-	k.binding = redacting{k.binding, k.remote.remoteKey, &c.secrets}
+	s.binding = redacting{s.binding, s.remote.remoteKey, &client.secrets}
 	signs := card.Assurance() == trust.VerifyArtifacts
-	k.endpoint = &binding.Endpoint{
-		URL: k.chosen.URL, Version: k.chosen.Version,
+	s.endpoint = &binding.Endpoint{
+		URL: s.chosen.URL, Version: s.chosen.Version,
 		Decoder: wire.Decoder{
-			Strict: signs, RawData: true, MaxDepth: c.limits.JSONDepth, TaskBytes: c.limits.TaskBytes, Base64Twice: l.base64Twice,
+			Strict: signs, RawData: true, MaxDepth: client.limits.JSONDepth, TaskBytes: client.limits.TaskBytes, Base64Twice: c.base64Twice,
 		},
-		ReplyBytes: c.limits.ReplyBytes, Timeouts: c.timeouts, Retry: k.remote.retry,
-		Activated: func(uris []string) { l.activated.Store(&uris) },
-		Network:   k.network, Prepare: l.preparer(k.lookup.Route, card, k.chosen.Binding == a2a.TransportProtocolGRPC), Attempt: l.observeAttempts(k.chosen.Binding),
+		ReplyBytes: client.limits.ReplyBytes, Timeouts: client.timeouts, Retry: s.remote.retry, Network: s.network,
+		Activated: func(uris []string) { c.activated.Store(&uris) },
+		Prepare:   c.preparer(s.lookup.Route, card, s.chosen.Binding == a2a.TransportProtocolGRPC),
+		Attempt:   c.observeAttempts(s.chosen.Binding),
 	}
-	k.endpoint.Extensions, k.unmet = l.negotiateExtensions(card)
-	if !signs && l.version == "" {
-		other := *k.endpoint
-		if other.Version = a2a.Version; k.chosen.Version == a2a.Version {
+	s.endpoint.Extensions, s.unmet = c.negotiateExtensions(card)
+	if !signs && c.version == "" {
+		other := *s.endpoint
+		if other.Version = a2a.Version; s.chosen.Version == a2a.Version {
 			other.Version = binding.Version03
 		}
-		k.other = &other
+		s.other = &other
 	}
-	return &k
+	return &s
 }
 
 // choose picks the first interface that the caller's preferences, and then the
 // card's, allow. A verified task never uses 0.3, which drops signed fields.
-func (l *conn) choose(card *resolver.Card, p *remote) (trust.Interface, binding.Binding, error) {
+func (c *conn) choose(card *resolver.Card, remote *remote) (none trust.Interface, _ binding.Binding, _ error) {
 	if err := card.Uncallable(); err != nil {
-		return trust.Interface{}, nil, err
+		return none, nil, err
 	}
-	if l.version != "" && l.version != a2a.Version && l.version != binding.Version03 {
-		return trust.Interface{}, nil, fmt.Errorf(`%w: expected "1.0" or "0.3" for WithVersion, found %q`, a2a.ErrVersionNotSupported, l.version)
+	if c.version != "" && c.version != a2a.Version && c.version != binding.Version03 {
+		return none, nil, fmt.Errorf(`%w: expected "1.0" or "0.3" for WithVersion, found %q`, a2a.ErrVersionNotSupported, c.version)
 	}
-	prefer := agentcard.Preference{Bindings: l.bindings, Version: l.version}
+	prefer := agentcard.Preference{Bindings: c.bindings, Version: c.version}
 	rank := func(i trust.Interface) int { return prefer.Rank(i.Binding, i.Version) }
-	interfaces := slices.Clone(card.Interfaces())
+	interfaces := card.Interfaces()
 	slices.SortStableFunc(interfaces, func(a, b trust.Interface) int { return rank(a) - rank(b) })
 	var reasons []string
 	kind := a2a.ErrUnsupportedOperation
 	for _, i := range interfaces {
-		i.Version = cmp.Or(l.version, i.Version)
-		b, reason := l.scope.client.bindingFor(i.Binding, p), "needs the option of package client/grpc"
+		i.Version = cmp.Or(c.version, i.Version)
+		b, reason := c.scope.client.bindingFor(i.Binding, remote), "needs the option of package client/grpc"
 		switch {
-		case len(l.bindings) > 0 && !slices.Contains(l.bindings, i.Binding):
-			reason = fmt.Sprintf("is not among the bindings asked for, %v", l.bindings)
+		case len(c.bindings) > 0 && !slices.Contains(c.bindings, i.Binding):
+			reason = fmt.Sprintf("is not among the bindings asked for, %v", c.bindings)
 		case i.Version != a2a.Version && card.Assurance() == trust.VerifyArtifacts:
-			reason, kind = `can't carry a verified result: set "verify: card" for this agent, or put the signing proxy before it`, a2a.ErrVersionNotSupported
+			reason = `can't carry a verified result: set "verify: card" for this agent, or put the signing proxy before it`
+			kind = a2a.ErrVersionNotSupported
 		case b != nil:
 			return i, b, nil
 		}
 		reasons = append(reasons, fmt.Sprintf("%s %s %s", i.Binding, i.Version, reason))
 	}
-	return trust.Interface{}, nil, option.Errorf("verify: card", "%w: no interface of %s can be used: %.2000s",
-		kind, origin.WithoutQuery(l.url), strings.Join(reasons, "; "))
+	return none, nil, option.Errorf("verify: card", "%w: no interface of %s can be used: %.2000s",
+		kind, origin.WithoutQuery(c.url), strings.Join(reasons, "; "))
 }
 
-func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *remote) binding.Binding {
+func (c *Client) bindingFor(protocol a2a.TransportProtocol, remote *remote) binding.Binding {
 	switch protocol {
 	case a2a.TransportProtocolJSONRPC:
 		return &c.jsonrpc
 	case a2a.TransportProtocolHTTPJSON:
-		return &p.rest
+		return &remote.rest
 	}
 	for _, provider := range c.config.Providers {
 		if provider.Protocol() == protocol {
@@ -123,8 +124,8 @@ func (c *Client) bindingFor(protocol a2a.TransportProtocol, p *remote) binding.B
 
 // negotiateExtensions returns the extensions to ask for, and an error if the
 // agent requires others.
-func (l *conn) negotiateExtensions(card *resolver.Card) (uris []string, unmet error) {
-	uris = slices.Clip(l.extensions)
+func (c *conn) negotiateExtensions(card *resolver.Card) (uris []string, unmet error) {
+	uris = slices.Clip(c.extensions)
 	var missing []string
 	for _, e := range card.Capabilities().Extensions {
 		switch {
@@ -144,24 +145,24 @@ func (l *conn) negotiateExtensions(card *resolver.Card) (uris []string, unmet er
 
 // negotiate makes a request in the version that the agent is known to speak, and
 // once in the other if it says that it doesn't.
-func (l *conn) negotiate(ctx context.Context, k *selection, op wire.Op, try bindingCall) error {
-	first, second := k.endpoints()
-	err := try(ctx, k.binding, first)
-	if err == nil || second == nil || !wrongVersion(err, k, op) {
-		if err == nil && k.remote.spoken.Load() == nil {
-			k.remote.spoken.Store(&spoken{k.chosen, first.Version})
-		}
+func (c *conn) negotiate(ctx context.Context, s *selection, op wire.Op, try bindingCall) error {
+	first, second := s.endpoints()
+	err := try(ctx, s.binding, first)
+	if err == nil && s.remote.spoken.Load() == nil {
+		s.remote.spoken.Store(&spoken{s.chosen, first.Version})
+	}
+	if err == nil || second == nil || !wrongVersion(err, s, op) {
 		return err
 	}
-	again := try(ctx, k.binding, second)
-	if again != nil && wrongVersion(again, k, op) {
+	again := try(ctx, s.binding, second)
+	if wrongVersion(again, s, op) {
 		return err
 	}
 	if again == nil {
-		k.remote.spoken.Store(&spoken{k.chosen, second.Version})
-		if logger := l.scope.client.config.Logger; logger != nil {
+		s.remote.spoken.Store(&spoken{s.chosen, second.Version})
+		if logger := c.scope.client.config.Logger; logger != nil {
 			logger.WarnContext(ctx, "the agent speaks another A2A version than was tried first",
-				slog.String("agent", origin.WithoutQuery(l.url)), slog.String("tried", string(first.Version)), slog.String("speaks", string(second.Version)))
+				"agent", origin.WithoutQuery(c.url), "tried", string(first.Version), "speaks", string(second.Version))
 		}
 	}
 	return again
@@ -173,25 +174,26 @@ type spoken struct {
 	version  a2a.ProtocolVersion
 }
 
-func (k *selection) endpoints() (first, second *binding.Endpoint) {
-	if s := k.remote.spoken.Load(); k.other != nil && s != nil && *s == (spoken{k.chosen, k.other.Version}) {
-		return k.other, k.endpoint
+func (s *selection) endpoints() (first, second *binding.Endpoint) {
+	if last := s.remote.spoken.Load(); s.other != nil && last != nil && *last == (spoken{s.chosen, s.other.Version}) {
+		return s.other, s.endpoint
 	}
-	return k.endpoint, k.other
+	return s.endpoint, s.other
 }
 
-func wrongVersion(err error, k *selection, op wire.Op) bool {
+func wrongVersion(err error, s *selection, op wire.Op) bool {
 	answer, ok := errors.AsType[*wire.Error](err)
 	if !ok || binding.KindOf(op) == attempt.Send && !wire.TurnedAway(err) {
 		return false
 	}
 	// The versions' REST paths differ, so a bare 404 may mean no such path.
-	unrouted := k.chosen.Binding == a2a.TransportProtocolHTTPJSON && answer.HTTPStatus == http.StatusNotFound && answer.Code == 0 && k.remote.spoken.Load() == nil
+	unrouted := s.chosen.Binding == a2a.TransportProtocolHTTPJSON && answer.HTTPStatus == http.StatusNotFound &&
+		answer.Code == 0 && s.remote.spoken.Load() == nil
 	return unrouted || errors.Is(err, a2a.ErrMethodNotFound) || errors.Is(err, a2a.ErrVersionNotSupported)
 }
 
 // mayHaveMoved reports whether err is what an address gives once the agent has left it.
-func (k *selection) mayHaveMoved(err error) bool {
+func (s *selection) mayHaveMoved(err error) bool {
 	if answer, ok := errors.AsType[*wire.Error](err); ok {
 		gone := []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone, http.StatusNotImplemented}
 		return answer.Code == 0 && slices.Contains(gone, answer.HTTPStatus)
@@ -200,18 +202,18 @@ func (k *selection) mayHaveMoved(err error) bool {
 		return true
 	}
 	// Where the card's own server can't be reached, there is no card to be had.
-	at, _ := origin.Parse(k.chosen.URL)
-	served, _ := origin.Parse(k.lookup.Route.URL)
+	at, _ := origin.Parse(s.chosen.URL)
+	served, _ := origin.Parse(s.lookup.Route.URL)
 	return retry.Transient(err) && at != served
 }
 
-func (l *conn) observeAttempts(protocol a2a.TransportProtocol) func(context.Context, wire.Op) (context.Context, func(int, error)) {
-	observer := l.scope.client.config.Observer
+func (c *conn) observeAttempts(protocol a2a.TransportProtocol) func(context.Context, wire.Op) (context.Context, func(int, error)) {
+	observer := c.scope.client.config.Observer
 	if observer == nil {
 		return nil
 	}
 	return func(ctx context.Context, op wire.Op) (context.Context, func(int, error)) {
-		step := l.step(observe.Attempt)
+		step := c.step(observe.Attempt)
 		step.Operation, step.Binding = op.String(), protocol
 		ctx, end := observer.Begin(ctx, step)
 		return ctx, func(status int, err error) { end(observe.Outcome{HTTPStatus: status, Err: err}) }
