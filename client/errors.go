@@ -33,28 +33,28 @@ type AgentError struct {
 	// RetryAfter is the Retry-After header.
 	RetryAfter string
 
-	read wire.Error // has what the binding made of the answer
+	read wireError // has what the binding made of the answer
 }
 
 func (e *AgentError) Error() string { return e.Unwrap().Error() }
 
 func (e *AgentError) Unwrap() error {
-	w := e.read
+	w := wire.Error(e.read)
 	w.HTTPStatus, w.Code, w.Status = e.HTTPStatus, e.Code, e.Status
 	w.Message, w.Data, w.RetryAfter = e.Message, e.Data, e.RetryAfter
 	return &w
 }
 
-// Answers are read below this package, and reach a caller by many paths. So errors.As
-// makes the AgentError, and no path can miss it.
-func init() {
-	wire.AsPublic = func(e *wire.Error, target any) bool {
-		public, ok := target.(**AgentError)
-		if ok {
-			*public = &AgentError{e.HTTPStatus, e.Code, e.Status, e.Message, e.Data, e.RetryAfter, *e}
-		}
-		return ok
+// wireError is how errors.As makes an AgentError of a wire.Error. Answers are read below
+// this package and reach a caller by many paths, none of which can then miss it.
+type wireError wire.Error
+
+func (wireError) Convert(e *wire.Error, target any) bool {
+	public, ok := target.(**AgentError)
+	if ok {
+		*public = &AgentError{e.HTTPStatus, e.Code, e.Status, e.Message, e.Data, e.RetryAfter, wireError(*e)}
 	}
+	return ok
 }
 
 // ErrorCode returns the first of these that fits err, or "" for nil:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,11 +30,25 @@ type Error struct {
 	kind     error // the sentinel that the agent named, or that its binding assumed
 }
 
-// AsPublic fills a target of errors.As that is a client.AgentError. Package client sets it, once.
-var AsPublic func(e *Error, target any) bool
+// converter is a field by which another package's struct says that an Error can become it.
+type converter interface {
+	// Convert is the As of errors.As, for e. It is called on the zero value.
+	Convert(e *Error, target any) bool
+}
 
-// As is for errors.As.
-func (e *Error) As(target any) bool { return AsPublic != nil && AsPublic(e, target) }
+// As lets errors.As make a client.AgentError, a type that this package can't import.
+func (e *Error) As(target any) bool {
+	wanted := reflect.TypeOf(target).Elem() // errors.As has checked that it is a pointer
+	if wanted.Kind() != reflect.Pointer || wanted.Elem().Kind() != reflect.Struct {
+		return false
+	}
+	for field := range wanted.Elem().Fields() {
+		if field.Type.Implements(reflect.TypeFor[converter]()) && field.Type.Kind() == reflect.Struct {
+			return reflect.Zero(field.Type).Interface().(converter).Convert(e, target)
+		}
+	}
+	return false
+}
 
 // kinds pairs each sentinel with its JSON-RPC code and any names that it has
 // besides its ErrorInfo reason.
