@@ -54,6 +54,7 @@ func TestScripts(t *testing.T) {
 			command(ts.Value(stageKey{}).(*stage), ts, args)
 		}
 	}
+	params.Cmds["interrupt"] = interruptCommand
 	testscript.Run(t, params)
 }
 
@@ -183,6 +184,15 @@ func traitOption(trait string) agenttest.Option {
 				}
 				w.Header().Set("Content-Type", "application/json")
 				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"result":%s}`, result)
+			})
+		})
+	case "slow": // a call takes longer than the client's Start outlasts its context
+		return agenttest.Middleware(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					time.Sleep(2500 * time.Millisecond)
+				}
+				next.ServeHTTP(w, r)
 			})
 		})
 	case "locked", "dropping", "stuck", "rude", "files", "mislabelled":
@@ -335,6 +345,15 @@ func (s *stage) parked(ts *testscript.TestScript, _ []string) {
 }
 
 func (s *stage) unpark(*testscript.TestScript, []string) { s.resume <- struct{}{} }
+
+// interrupt [until-exit] signals the command in the background, once or until it has gone.
+func interruptCommand(ts *testscript.TestScript, _ bool, args []string) {
+	process := ts.BackgroundCmds()[0].Process
+	ts.Check(process.Signal(os.Interrupt))
+	for len(args) > 0 && process.Signal(os.Interrupt) == nil {
+		time.Sleep(10 * time.Millisecond) // signals that are sent together may arrive as one
+	}
+}
 
 // answered NAME OPERATION waits until the agent has had such a request.
 func (s *stage) awaitAnswer(ts *testscript.TestScript, args []string) {

@@ -46,10 +46,8 @@ type connection struct {
 }
 
 func addConnectionFlags(cmd *cobra.Command) *connection {
-	c := &connection{
-		verify: newChoice("", "transport", "card"), version: newChoice("", "1.0", "0.3"),
-		timeouts: client.Timeouts{Grace: time.Second}.WithDefaults(), // a later task id could not be printed
-	}
+	c := &connection{verify: newChoice("", "transport", "card"), version: newChoice("", "1.0", "0.3")}
+	c.timeouts = c.timeouts.WithDefaults()
 	addFlagGroup(cmd, "Agent", func(f *pflag.FlagSet) {
 		f.StringVarP(&c.reference, "agent-card", "a", "", "the agent: its `URL`, its host, its card's URL, or a card file")
 		addPolicyFlag(f, &c.policyPath)

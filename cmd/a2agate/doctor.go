@@ -130,6 +130,9 @@ func (c *doctorCommand) runProbe(s *session, clients *client.Client, url string)
 		}
 		return fail(codeNoResult, err, "there was no result to judge: give --probe-text a request that the agent completes")
 	}
+	if errors.Is(err, trust.DeliveryUnknown) {
+		return s.awaitSend(err)
+	}
 	return err
 }
 

@@ -149,7 +149,7 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 	}
 	t, err := p.start(message, r, append(options, client.OnCheckpoint(r.save)))
 	if err != nil {
-		return err
+		return p.awaitSend(err)
 	}
 	defer t.Close()
 	s := t.Snapshot()

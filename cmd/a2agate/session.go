@@ -46,6 +46,7 @@ func (c *connection) within(cmd *cobra.Command, work func(*session, target) erro
 		var cancel context.CancelFunc
 		s.ctx, cancel = context.WithTimeoutCause(s.ctx, time.Duration(c.timeout), errTimeout)
 		defer cancel()
+		c.timeouts.Grace = min(c.timeouts.Grace, max(time.Duration(c.timeout), time.Second))
 	}
 	err = work(s, t)
 	s.progress.stop()
@@ -122,6 +123,23 @@ func (s *session) stdout() io.Writer {
 func (s *session) warnf(format string, args ...any) {
 	s.progress.erase()
 	warnf(s.cmd, format, args...)
+}
+
+// awaitSend waits for a send that has outlasted the session's context, since only its
+// answer has the task's id. It returns the error that then holds, or any other as it is.
+func (s *session) awaitSend(err error) error {
+	sending, ok := errors.AsType[*client.TaskError](err)
+	if !ok || s.ctx.Err() == nil || !errors.Is(err, s.ctx.Err()) {
+		return err
+	}
+	s.warnf("waiting up to %v for the agent's answer to the message; a second signal ends the wait", s.timeouts.Grace)
+	if sending.Task.Close(); sending.Task.ID() != "" {
+		return &client.TaskError{Task: sending.Task, Err: s.ctx.Err()}
+	}
+	if unknown, ok := errors.AsType[*trust.Error](err); ok {
+		unknown.Hint = "find out from the agent before sending it again, or the work may be done twice"
+	}
+	return err
 }
 
 // signs reports whether the agent's results must be sealed.
