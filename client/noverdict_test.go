@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -64,7 +65,7 @@ func TestALapsedCRLGivesNoVerdictUntilItIsReplaced(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				n, message := newNotary(t), numbered("m1")
 				until := func(end time.Time) trust.Entry {
-					crl := pki.Must(x509.ParseRevocationList(pki.Must(n.root.CRL(end.Add(-time.Hour), end))))
+					crl := pki.Must(x509.ParseRevocationList(pki.Must(pkitest.CRL(n.root, end.Add(-time.Hour), end))))
 					n.entry.CRLs = []*x509.RevocationList{crl}
 					return n.entry
 				}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -90,7 +91,7 @@ func TestAPolicyRefusesACRLThatCanClearNothing(t *testing.T) {
 
 func TestACRLNeedsAnIssuerThatMaySignOne(t *testing.T) {
 	v := newVendor(t)
-	v.ca = must(v.root.Intermediate(spec("delegation", func(c *x509.Certificate) { c.KeyUsage &^= x509.KeyUsageCRLSign })))
+	v.ca = must(pkitest.Intermediate(v.root, spec("delegation", func(c *x509.Certificate) { c.KeyUsage &^= x509.KeyUsageCRLSign })))
 	v.delegate(must(v.ca.Leaf(spec(issuer, nil))))
 	v.addCRL(nil)
 	v.publish()

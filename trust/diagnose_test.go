@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -33,7 +34,7 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 		{"the transport level", func(v *vendor) { v.entry.Verify = trust.VerifyTransport; v.publish() }, "pppsssssssp s ssssss", ok},
 		{"several faults", func(v *vendor) {
 			v.params["issuedAt"] = stamp(-48 * time.Hour)
-			v.delegate(must(pki.SelfSigned(spec("other.example", nil))))
+			v.delegate(must(pkitest.SelfSigned(spec("other.example", nil))))
 			v.publish()
 		}, "ppppppppfpp p pppffs", trust.CardStale},
 		{"a revoked key", func(v *vendor) {
@@ -61,7 +62,7 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 			v.publishWith(old)
 		}, "ppppppppppp p pfpspf pppppp", trust.KeyRevoked},
 		{"an expired key of no root beside a good one", func(v *vendor) {
-			v.publishWith(must(pki.SelfSigned(spec(issuer, expired))))
+			v.publishWith(must(pkitest.SelfSigned(spec(issuer, expired))))
 		}, "ppppppppppp p pfpfps pppppp", trust.ChainUntrusted},
 		{"a key that is not yet valid beside a good one", func(v *vendor) {
 			v.publishWith(must(v.ca.Leaf(spec(issuer, func(c *x509.Certificate) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/check"
@@ -43,7 +44,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 	}
 	ca := func(alter func(*x509.Certificate)) change {
 		return func(v *vendor, d *delivery) {
-			v.ca = must(v.root.Intermediate(spec("delegation", alter)))
+			v.ca = must(pkitest.Intermediate(v.root, spec("delegation", alter)))
 			leaf(nil)(v, d)
 		}
 	}
@@ -55,7 +56,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		}
 	}
 	crl := func(v *vendor, by *pki.Identity, next time.Duration, revoked ...*x509.Certificate) {
-		v.entry.CRLs = append(v.entry.CRLs, must(trust.ParseCRLs(must(by.CRL(start.Add(-time.Hour), start.Add(next), revoked...))))...)
+		v.entry.CRLs = append(v.entry.CRLs, must(trust.ParseCRLs(must(pkitest.CRL(by, start.Add(-time.Hour), start.Add(next), revoked...))))...)
 	}
 	lapsed := func(c *x509.Certificate) { c.NotAfter = start.Add(-time.Second) }
 	// A capital letter is a send whose fate is unknown.
@@ -124,7 +125,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		}},
 		{"9: a missing intermediate", trust.ChainUntrusted, func(v *vendor, _ *delivery) { v.declare(v.leaf.Cert) }},
 		{"9: links out of order", trust.ChainUntrusted, func(v *vendor, d *delivery) {
-			lower := must(v.ca.Intermediate(spec("lower", nil)))
+			lower := must(pkitest.Intermediate(v.ca, spec("lower", nil)))
 			use(v, d, must(lower.Leaf(spec(issuer, nil))))
 			v.declare(v.leaf.Cert, v.ca.Cert, lower.Cert)
 		}},
@@ -179,7 +180,7 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 		{"11: a leaf on a CRL that names its issuer's key otherwise", trust.KeyRevoked, func(v *vendor, _ *delivery) {
 			renewed := spec("delegation", func(c *x509.Certificate) { c.SubjectKeyId = []byte{1} })
 			renewed.Key = v.ca.Key
-			crl(v, must(v.root.Intermediate(renewed)), time.Hour, v.leaf.Cert)
+			crl(v, must(pkitest.Intermediate(v.root, renewed)), time.Hour, v.leaf.Cert)
 		}},
 		{"11: a CRL that its issuer didn't sign", trust.CRLUnusable, func(v *vendor, _ *delivery) {
 			crl(v, must(pki.NewRoot(spec("delegation", func(c *x509.Certificate) { c.SubjectKeyId = v.ca.Cert.SubjectKeyId }))), time.Hour)

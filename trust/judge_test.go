@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/trust"
@@ -58,7 +58,7 @@ func TestAFaultOfOurOwnPolicyGivesNoVerdictUntilItIsMended(t *testing.T) {
 	for code, spoil := range map[trust.Code]func(*vendor){
 		trust.AssuranceTooLow: func(v *vendor) { v.entry.Verify = trust.VerifyCard },
 		trust.CRLUnusable: func(v *vendor) {
-			v.entry.CRLs = must(trust.ParseCRLs(must(v.ca.CRL(start.Add(-time.Hour), start.Add(-time.Second)))))
+			v.entry.CRLs = must(trust.ParseCRLs(must(pkitest.CRL(v.ca, start.Add(-time.Hour), start.Add(-time.Second)))))
 		},
 	} {
 		t.Run(string(code), func(t *testing.T) {
@@ -117,7 +117,7 @@ func TestACardSaysWhenNoneOfItsKeysCouldPass(t *testing.T) {
 		{"an issuer outside the pin", trust.SignerMismatch, func(v *vendor) {
 			v.entry.Issuers = []string{"other.example"}
 		}},
-		{"no root", trust.ChainUntrusted, func(v *vendor) { v.delegate(must(pki.SelfSigned(spec(issuer, nil)))) }},
+		{"no root", trust.ChainUntrusted, func(v *vendor) { v.delegate(must(pkitest.SelfSigned(spec(issuer, nil)))) }},
 		{"a revoked key", trust.KeyRevoked, revoke},
 		{"a CRL that ran out", trust.CRLUnusable, func(v *vendor) { v.addCRL(nil); v.advance(2 * time.Hour) }},
 		{"a revoked key after a good one", ok, func(v *vendor) {
@@ -143,7 +143,7 @@ func TestACardSaysWhenNoneOfItsKeysCouldPass(t *testing.T) {
 
 func TestACardsKeysAreCheckedAsOfEachCall(t *testing.T) {
 	v := newVendor(t)
-	v.entry.CRLs = must(trust.ParseCRLs(must(v.ca.CRL(start, start.Add(time.Minute)))))
+	v.entry.CRLs = must(trust.ParseCRLs(must(pkitest.CRL(v.ca, start, start.Add(time.Minute)))))
 	v.publish()
 	card := must(v.admit())
 	wantCode(t, card.CheckKeys(), ok)

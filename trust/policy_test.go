@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
@@ -220,7 +221,7 @@ func TestKeysThatCantVouchAreNotPinned(t *testing.T) {
 }
 
 func TestCRLFilesLoadAsPeopleSaveThem(t *testing.T) {
-	der := must(must(pki.NewRoot(spec("root", nil))).CRL(start, start.Add(time.Hour)))
+	der := must(pkitest.CRL(must(pki.NewRoot(spec("root", nil))), start, start.Add(time.Hour)))
 	clean := string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der}))
 	for file, want := range map[string]int{
 		string(der):                           1,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -105,7 +106,7 @@ func TestAReceiptIsTrustedOnlyAsFarAsTheVerifiersPolicySays(t *testing.T) {
 		{"another root", trust.ChainUntrusted, func(a *audit) { a.entry.Roots = []*x509.Certificate{must(pki.NewRoot(spec("root", nil))).Cert} }},
 		{"revoked since", trust.KeyRevoked, func(a *audit) { a.entry.Revoked = []string{trust.Fingerprint(a.leaf.Cert)} }},
 		{"on a later CRL", trust.KeyRevoked, func(a *audit) {
-			a.entry.CRLs = must(trust.ParseCRLs(must(a.ca.CRL(start.AddDate(1, 0, 0), start.AddDate(2, 0, 0), a.leaf.Cert))))
+			a.entry.CRLs = must(trust.ParseCRLs(must(pkitest.CRL(a.ca, start.AddDate(1, 0, 0), start.AddDate(2, 0, 0), a.leaf.Cert))))
 		}},
 		{"a verdict long after the card", trust.CardStale, replace(`"judgedAt":"2027`, `"judgedAt":"2028`)},
 		{"a verdict in the future", trust.ReceiptMalformed, replace(`"judgedAt":"2027`, `"judgedAt":"2127`)},

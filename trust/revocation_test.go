@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -28,7 +29,7 @@ func (v *vendor) signsAs(name string) *pki.Identity {
 
 func TestACRLAppliesHoweverItSpellsItsIssuer(t *testing.T) {
 	add := func(v *vendor, by *pki.Identity, lasts time.Duration, revoked ...*x509.Certificate) {
-		der := must(by.CRL(start.Add(-time.Hour), start.Add(lasts), revoked...))
+		der := must(pkitest.CRL(by, start.Add(-time.Hour), start.Add(lasts), revoked...))
 		v.entry.CRLs = append(v.entry.CRLs, must(trust.ParseCRLs(der))...)
 	}
 	for _, c := range []struct {
@@ -100,7 +101,7 @@ func TestACRLIssuedAfterACertificateExpiredDoesNotClearIt(t *testing.T) {
 			issue(v, late)
 		}},
 		{"a late CRL that lists it, beside one that doesn't", trust.KeyRevoked, func(v *vendor) {
-			v.entry.CRLs = must(trust.ParseCRLs(must(v.ca.CRL(late, late.Add(time.Hour), v.leaf.Cert))))
+			v.entry.CRLs = must(trust.ParseCRLs(must(pkitest.CRL(v.ca, late, late.Add(time.Hour), v.leaf.Cert))))
 			issue(v, expiry)
 		}},
 		{"a late CRL that keeps expired certificates", ok, func(v *vendor) { issue(v, late, keepsSince(expiry)) }},
@@ -108,7 +109,7 @@ func TestACRLIssuedAfterACertificateExpiredDoesNotClearIt(t *testing.T) {
 			issue(v, late, keepsSince(late))
 		}},
 		{"a late CRL of the root", trust.KeyRevoked, func(v *vendor) {
-			v.entry.CRLs = must(trust.ParseCRLs(must(v.root.CRL(late, late.Add(time.Hour)))))
+			v.entry.CRLs = must(trust.ParseCRLs(must(pkitest.CRL(v.root, late, late.Add(time.Hour)))))
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"go.uber.org/goleak"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/jsonval"
@@ -195,7 +196,7 @@ func spec(name string, alter func(*x509.Certificate)) pki.Spec {
 func newVendor(t testing.TB) *vendor {
 	v := &vendor{root: must(pki.NewRoot(spec("root", nil))), cardKey: must(pki.NewKey(pki.ES256)), cardHeader: object{"kid": "card-1"}}
 	v.init(t, trust.Entry{URL: home, Roots: []*x509.Certificate{v.root.Cert}, CardKeys: v.cardKeys()})
-	v.ca = must(v.root.Intermediate(spec("delegation", nil)))
+	v.ca = must(pkitest.Intermediate(v.root, spec("delegation", nil)))
 	v.key = object{"keyId": "k1", "issuer": issuer}
 	v.delegate(must(v.ca.Leaf(spec(issuer, nil))))
 	v.params = object{"agentUrl": home, "issuedAt": stamp(0), "keys": []any{v.key}}

@@ -18,6 +18,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/auth"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -104,11 +105,11 @@ func TestARelayGetsNoCredentialsAndTheAgentDoes(t *testing.T) {
 
 func TestAClientCertificateIsPresentedOnEveryBinding(t *testing.T) {
 	root := must(pki.NewRoot(pki.Spec{Name: "callers"}))
-	caller := must(root.TLS(pki.Spec{Name: "caller",
+	caller := must(pkitest.TLS(root, pki.Spec{Name: "caller",
 		Alter: func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth} }}))
 	certificate := auth.MutualTLS(caller.TLSCertificate())
 	vendor := start(t, agenttest.Bindings(a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC),
-		agenttest.TLS(func(c *tls.Config) { c.ClientAuth, c.ClientCAs = tls.RequireAndVerifyClientCert, root.Pool() }),
+		agenttest.TLS(func(c *tls.Config) { c.ClientAuth, c.ClientCAs = tls.RequireAndVerifyClientCert, pkitest.Pool(root) }),
 		agenttest.Card(func(card *a2a.AgentCard) {
 			card.SecuritySchemes = a2a.NamedSecuritySchemes{"mtls": a2a.MutualTLSSecurityScheme{}}
 			card.SecurityRequirements = a2a.SecurityRequirementsOptions{{"mtls": {}}}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/conformance/jspeer"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 )
 
@@ -34,9 +35,9 @@ func signingParams(dir string, variables ...string) testscript.Params {
 		free := pki.Must(net.Listen("tcp", "127.0.0.1:0"))
 		defer free.Close()
 		env.Vars = append(append(env.Vars, variables...), "PROXY="+free.Addr().String())
-		server := pki.Must(authority.TLS(pki.Spec{Name: "proxy"}))
+		server := pki.Must(pkitest.TLS(authority, pki.Spec{Name: "proxy"}))
 		// As step-ca issues it by default, the intermediate lacks digitalSignature.
-		middle := pki.Must(authority.Intermediate(pki.Spec{Name: "middle", Alter: func(c *x509.Certificate) {
+		middle := pki.Must(pkitest.Intermediate(authority, pki.Spec{Name: "middle", Alter: func(c *x509.Certificate) {
 			c.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 		}}))
 		outside := pki.Must(middle.Leaf(pki.Spec{Name: "signing.example"}))
@@ -51,7 +52,7 @@ func signingParams(dir string, variables ...string) testscript.Params {
 		}
 		return shared(env)
 	}
-	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: authority.Pool()}, DisableKeepAlives: true}}
+	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pkitest.Pool(authority)}, DisableKeepAlives: true}}
 	params.Cmds["await"] = func(ts *testscript.TestScript, _ bool, args []string) { awaitPage(ts, web, args[0], args[1]) }
 	params.Cmds["signal"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(ts.BackgroundCmds()[0].Process.Signal(map[string]syscall.Signal{"HUP": syscall.SIGHUP, "TERM": syscall.SIGTERM}[args[0]]))

@@ -9,6 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 )
 
@@ -28,5 +29,5 @@ func crlCommand(ts *testscript.TestScript, _ bool, args []string) {
 		Cert: pki.Must(pki.ParseCertificates([]byte(ts.ReadFile("a2agate-keys/root.pem"))))[0],
 	}
 	until := time.Now().Add(pki.Must(time.ParseDuration(args[0])))
-	save(ts, "root.crl", pki.Must(root.CRL(until.Add(-24*time.Hour), until)))
+	save(ts, "root.crl", pki.Must(pkitest.CRL(&root, until.Add(-24*time.Hour), until)))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 	"google.golang.org/grpc"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust/sign"
 )
@@ -154,7 +155,7 @@ func (a *Agent) newHandler() a2asrv.RequestHandler {
 func (a *Agent) mintKeys() sign.Keys {
 	a.Issuer, a.KeyID = a.config.issuer, "seal-1"
 	a.root = pki.Must(pki.NewRoot(a.delegation("agenttest delegation root")))
-	a.intermediate = pki.Must(a.root.Intermediate(a.delegation("agenttest intermediate")))
+	a.intermediate = pki.Must(pkitest.Intermediate(a.root, a.delegation("agenttest intermediate")))
 	a.leaf = pki.Must(a.intermediate.Leaf(a.delegation(a.Issuer)))
 	a.cardKey = pki.Must(pki.NewKey(pki.ES256))
 	return sign.Keys{

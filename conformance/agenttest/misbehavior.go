@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/a2agate/a2agate/conformance/internal/forge"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
@@ -98,7 +99,7 @@ func lies() map[Misbehavior]lie {
 		WrongKeyUsage: {code: trust.ChainKeyUsage, card: func(a *Agent, card forge.Object) {
 			a.redeclare(card, a.intermediate.Leaf, func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageKeyAgreement })
 		}},
-		SelfSignedKey: {code: trust.ChainUntrusted, card: func(a *Agent, card forge.Object) { a.redeclare(card, pki.SelfSigned, nil) }},
+		SelfSignedKey: {code: trust.ChainUntrusted, card: func(a *Agent, card forge.Object) { a.redeclare(card, pkitest.SelfSigned, nil) }},
 		RevokedKey:    {code: trust.KeyRevoked},
 		ForgedSeal:    {code: trust.SignatureInvalid, seal: func(a *Agent, s *seal) { s.key = a.cardKey }},
 		ReplayedSeal: {code: trust.BindingMismatch, seal: func(_ *Agent, s *seal) {

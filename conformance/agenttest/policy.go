@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/a2agate/a2agate/conformance/internal/policydoc"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -40,7 +41,7 @@ func (a *Agent) Fingerprint() string { return trust.Fingerprint(a.leaf.Cert) }
 
 // CRL returns a signing agent's root's CRL, in DER, with these dates and nothing revoked.
 func (a *Agent) CRL(thisUpdate, nextUpdate time.Time) []byte {
-	return pki.Must(a.root.CRL(thisUpdate, nextUpdate))
+	return pki.Must(pkitest.CRL(a.root, thisUpdate, nextUpdate))
 }
 
 // Policy returns a policy that holds the entries of this agent and any others.

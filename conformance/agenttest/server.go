@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 )
@@ -26,7 +27,7 @@ func (a *Agent) ClientTLS() *tls.Config {
 	if a.tlsRoot == nil {
 		return nil
 	}
-	return &tls.Config{RootCAs: a.tlsRoot.Pool()}
+	return &tls.Config{RootCAs: pkitest.Pool(a.tlsRoot)}
 }
 
 // tlsConfig mints a new server identity, or is nil under PlainHTTP.
@@ -34,7 +35,7 @@ func (a *Agent) tlsConfig() *tls.Config {
 	if a.tlsRoot == nil {
 		return nil
 	}
-	identity := pki.Must(a.tlsRoot.TLS(pki.Spec{Name: "agenttest"}))
+	identity := pki.Must(pkitest.TLS(a.tlsRoot, pki.Spec{Name: "agenttest"}))
 	config := &tls.Config{Certificates: []tls.Certificate{identity.TLSCertificate()}, NextProtos: []string{"h2", "http/1.1"}}
 	if a.config.configureTLS != nil {
 		a.config.configureTLS(config)

@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
@@ -24,7 +25,7 @@ func delegated(t *testing.T, links int) trust.Entry {
 	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root", Alter: anyLength}))
 	issuer := root
 	for i := range links - 1 {
-		issuer = pki.Must(issuer.Intermediate(pki.Spec{Name: fmt.Sprint("authority ", i), Alter: anyLength}))
+		issuer = pki.Must(pkitest.Intermediate(issuer, pki.Spec{Name: fmt.Sprint("authority ", i), Alter: anyLength}))
 	}
 	leaf := pki.Must(issuer.Leaf(pki.Spec{Name: "signing.agent.example"}))
 

@@ -10,8 +10,6 @@ import (
 	"encoding/asn1"
 	"encoding/base64"
 	"fmt"
-	"math/big"
-	"net"
 	"time"
 )
 
@@ -36,61 +34,22 @@ type Identity struct {
 	Chain []*x509.Certificate
 }
 
-// Gate step 8 asks for digitalSignature on every link, intermediates included.
-const authorityUsage = x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign
-
 // NewRoot mints a self-signed authority.
 func NewRoot(spec Spec) (*Identity, error) {
-	return mint(nil, spec, &x509.Certificate{IsCA: true, KeyUsage: authorityUsage})
-}
-
-// SelfSigned mints a delegation leaf that no authority vouches for.
-func SelfSigned(spec Spec) (*Identity, error) {
-	var nobody *Identity
-	leaf, err := nobody.Leaf(spec)
-	if err != nil {
-		return nil, err
-	}
-	leaf.Chain = []*x509.Certificate{leaf.Cert}
-	return leaf, nil
-}
-
-// Intermediate mints an authority under id.
-func (id *Identity) Intermediate(spec Spec) (*Identity, error) {
-	return mint(id, spec, &x509.Certificate{IsCA: true, KeyUsage: authorityUsage})
+	const usage = x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign
+	return Mint(nil, spec, &x509.Certificate{IsCA: true, KeyUsage: usage})
 }
 
 // Leaf mints a delegation leaf under id, for the issuer spec.Name.
 func (id *Identity) Leaf(spec Spec) (*Identity, error) {
-	return mint(id, spec, &x509.Certificate{KeyUsage: x509.KeyUsageDigitalSignature, DNSNames: []string{spec.Name}})
+	return Mint(id, spec, &x509.Certificate{KeyUsage: x509.KeyUsageDigitalSignature, DNSNames: []string{spec.Name}})
 }
 
-// TLS mints a server and client identity under id. Hosts are DNS names or IP
-// addresses; with none, it is for the loopback names.
-func (id *Identity) TLS(spec Spec, hosts ...string) (*Identity, error) {
-	if len(hosts) == 0 {
-		hosts = []string{"localhost", "127.0.0.1", "::1"}
-	}
-	template := &x509.Certificate{
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}
-	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, host)
-		}
-	}
-	return mint(id, spec, template)
-}
-
-// mint completes the template and has parent sign it, or the subject itself
+// Mint completes the template and has parent sign it, or the subject itself
 // where parent is nil.
-func mint(parent *Identity, spec Spec, template *x509.Certificate) (*Identity, error) {
+func Mint(parent *Identity, spec Spec, template *x509.Certificate) (_ *Identity, err error) {
 	key := spec.Key
 	if key == nil {
-		var err error
 		if key, err = NewKey(spec.KeyType); err != nil {
 			return nil, err
 		}
@@ -128,13 +87,6 @@ func Certifies(cert *x509.Certificate, key crypto.Signer) bool {
 	return ok && public.Equal(key.Public())
 }
 
-// Pool returns a pool that holds only id's certificate.
-func (id *Identity) Pool() *x509.CertPool {
-	pool := x509.NewCertPool()
-	pool.AddCert(id.Cert)
-	return pool
-}
-
 // TLSCertificate returns id in the form that crypto/tls presents.
 func (id *Identity) TLSCertificate() tls.Certificate {
 	presented := tls.Certificate{PrivateKey: id.Key, Leaf: id.Cert}
@@ -151,17 +103,6 @@ func X5C(chain ...*x509.Certificate) []string {
 		encoded[i] = base64.StdEncoding.EncodeToString(cert.Raw)
 	}
 	return encoded
-}
-
-// CRL returns id's revocation list, in DER, current from one time until the
-// next and naming the certificates given.
-func (id *Identity) CRL(thisUpdate, nextUpdate time.Time, revoked ...*x509.Certificate) ([]byte, error) {
-	list := &x509.RevocationList{Number: big.NewInt(thisUpdate.Unix()), ThisUpdate: thisUpdate, NextUpdate: nextUpdate}
-	for _, cert := range revoked {
-		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
-			x509.RevocationListEntry{SerialNumber: cert.SerialNumber, RevocationTime: thisUpdate})
-	}
-	return x509.CreateRevocationList(rand.Reader, list, id.Cert, id.Key)
 }
 
 // CSR returns a request, in DER, that asks an outside authority for a

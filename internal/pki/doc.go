@@ -1,5 +1,5 @@
-// Package pki mints keys, certificates, revocation lists and certificate
-// requests in memory, and reads and writes them as PEM.
+// Package pki mints keys, certificates and certificate requests in memory,
+// and reads and writes them as PEM.
 //
 // Its defaults give the shapes that the signing profile's gate accepts.
 // [Spec.Alter] departs from them, which is how tests make bad chains. It

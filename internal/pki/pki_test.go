@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 )
 
@@ -19,10 +20,12 @@ func TestEveryKeyTypeMakesAChainToItsRoot(t *testing.T) {
 	for _, keyType := range []pki.KeyType{pki.ES256, pki.ES384, pki.EdDSA, pki.RS256} {
 		t.Run(string(keyType), func(t *testing.T) {
 			root := pki.Must(pki.NewRoot(pki.Spec{Name: "root", KeyType: keyType}))
-			middle := pki.Must(root.Intermediate(pki.Spec{Name: "middle"}))
+			middle := pki.Must(pkitest.Intermediate(root, pki.Spec{Name: "middle"}))
 			leaf := pki.Must(middle.Leaf(pki.Spec{Name: "signing.example", KeyType: keyType}))
 
-			paths, err := leaf.Cert.Verify(x509.VerifyOptions{DNSName: "signing.example", Roots: root.Pool(), Intermediates: middle.Pool()})
+			paths, err := leaf.Cert.Verify(x509.VerifyOptions{
+				DNSName: "signing.example", Roots: pkitest.Pool(root), Intermediates: pkitest.Pool(middle),
+			})
 			if err != nil || len(paths[0]) != 3 || len(leaf.Chain) != 2 {
 				t.Fatalf("paths %v, chain of %d, error %v", paths, len(leaf.Chain), err)
 			}
@@ -52,7 +55,7 @@ func TestKeysOutsideTheProfileAreNamed(t *testing.T) {
 }
 
 func TestAlterHasTheLastWord(t *testing.T) {
-	leaf := pki.Must(pki.SelfSigned(pki.Spec{Name: "a.example", Alter: func(c *x509.Certificate) { c.IsCA = true }}))
+	leaf := pki.Must(pkitest.SelfSigned(pki.Spec{Name: "a.example", Alter: func(c *x509.Certificate) { c.IsCA = true }}))
 	if !leaf.Cert.IsCA {
 		t.Error("the leaf is not a CA")
 	}
@@ -60,8 +63,8 @@ func TestAlterHasTheLastWord(t *testing.T) {
 
 func TestRevocationListNamesTheCertificate(t *testing.T) {
 	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
-	server := pki.Must(root.TLS(pki.Spec{Name: "server"}))
-	list := pki.Must(x509.ParseRevocationList(pki.Must(root.CRL(time.Now(), time.Now().Add(time.Hour), server.Cert))))
+	server := pki.Must(pkitest.TLS(root, pki.Spec{Name: "server"}))
+	list := pki.Must(x509.ParseRevocationList(pki.Must(pkitest.CRL(root, time.Now(), time.Now().Add(time.Hour), server.Cert))))
 	if err := list.CheckSignatureFrom(root.Cert); err != nil {
 		t.Fatal(err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	forms "github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/pki"
@@ -41,7 +42,7 @@ func miswired(key crypto.Signer) crypto.Signer {
 }
 
 func authority(parent *pki.Identity, alter func(*x509.Certificate)) *pki.Identity {
-	return pki.Must(parent.Intermediate(pki.Spec{Name: "middle", Alter: alter}))
+	return pki.Must(pkitest.Intermediate(parent, pki.Spec{Name: "middle", Alter: alter}))
 }
 
 // asStepCA gives an intermediate the usages that step-ca does by default.
@@ -54,7 +55,7 @@ func TestKeysThatTheGateWouldRefuseAreRefusedAtLoad(t *testing.T) {
 		key.Chain = append(key.Chain, cert)
 		return key
 	}
-	selfSigned := pki.Must(pki.SelfSigned(pki.Spec{Name: "signing.example"}))
+	selfSigned := pki.Must(pkitest.SelfSigned(pki.Spec{Name: "signing.example"}))
 	wrong := under(nil)
 	wrong.Signer = miswired(wrong.Signer)
 	for name, c := range map[string]struct {

@@ -18,6 +18,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acrypto"
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	forms "github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/pki"
@@ -57,7 +58,7 @@ func sealKey(root *pki.Identity, spec pki.Spec) sign.SealKey {
 
 func TestEveryKindOfRemoteKeySignsForEachSDK(t *testing.T) {
 	root := pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
-	middle := pki.Must(root.Intermediate(pki.Spec{Name: "middle"}))
+	middle := pki.Must(pkitest.Intermediate(root, pki.Spec{Name: "middle"}))
 	for _, keyType := range []pki.KeyType{pki.ES256, pki.ES384, pki.EdDSA, pki.RS256} {
 		t.Run(string(keyType), func(t *testing.T) {
 			seal := sealKey(middle, pki.Spec{KeyType: keyType})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/a2agate/a2agate/conformance/internal/forge"
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -62,7 +63,7 @@ func chainCases() []group {
 				s.declare(identity)
 			},
 			"a self-signed leaf before the true chain": func(s *Scene) {
-				identity := pki.Must(pki.SelfSigned(spec(Issuer)))
+				identity := pki.Must(pkitest.SelfSigned(spec(Issuer)))
 				identity.Chain = append(identity.Chain, s.keys.leaf.Chain...)
 				s.declare(identity)
 			},
@@ -158,7 +159,7 @@ func intermediate(alter alteration) change {
 
 // delegate mints a leaf under a new intermediate of parent.
 func delegate(parent *pki.Identity, alter alteration) *pki.Identity {
-	between := pki.Must(parent.Intermediate(altered("Vendor B delegation", alter)))
+	between := pki.Must(pkitest.Intermediate(parent, altered("Vendor B delegation", alter)))
 	return pki.Must(between.Leaf(spec(Issuer)))
 }
 
@@ -181,13 +182,13 @@ func plainRoot(repeated bool) change {
 	}
 }
 
-func selfSigned(s *Scene) { s.declare(pki.Must(pki.SelfSigned(spec(Issuer)))) }
+func selfSigned(s *Scene) { s.declare(pki.Must(pkitest.SelfSigned(spec(Issuer)))) }
 
 func links(n int) change {
 	return func(s *Scene) {
 		parent := s.keys.root
 		for i := range n - 1 {
-			parent = pki.Must(parent.Intermediate(spec(fmt.Sprint("Delegation ", i))))
+			parent = pki.Must(pkitest.Intermediate(parent, spec(fmt.Sprint("Delegation ", i))))
 		}
 		s.declare(pki.Must(parent.Leaf(spec(Issuer))))
 	}
@@ -212,7 +213,7 @@ func denied(which func(*Keys) *pki.Identity) change {
 func crl(of func(*Keys) (authority *pki.Identity, revoked []*x509.Certificate)) change {
 	return func(s *Scene) {
 		authority, revoked := of(s.keys)
-		der := pki.Must(authority.CRL(Now().Add(-day), Now().Add(day), revoked...))
+		der := pki.Must(pkitest.CRL(authority, Now().Add(-day), Now().Add(day), revoked...))
 		s.entry.CRLs = []*x509.RevocationList{pki.Must(x509.ParseRevocationList(der))}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -52,7 +53,7 @@ func loneGateCases() []group {
 			"a CRL issued after the leaf expired": all(
 				leaf(valid(-day, -10*time.Second)), created(-20*time.Second), ifJoined(trust.ChainExpired),
 				func(s *Scene) {
-					s.entry.CRLs = pki.Must(trust.ParseCRLs(pki.Must(s.keys.intermediate.CRL(Now(), Now().Add(day)))))
+					s.entry.CRLs = pki.Must(trust.ParseCRLs(pki.Must(pkitest.CRL(s.keys.intermediate, Now(), Now().Add(day)))))
 				}),
 			"a CRL that its issuer didn't sign": func(s *Scene) {
 				impostor := *s.keys.intermediate
@@ -102,7 +103,7 @@ func twoTenants(path, sealedTenant string) change {
 func lapsedCRL(s *Scene) { setCRL(s, s.keys.intermediate, -time.Second) }
 
 func setCRL(s *Scene, authority *pki.Identity, lasts time.Duration, revoked ...*x509.Certificate) {
-	der := pki.Must(authority.CRL(Now().Add(-day), Now().Add(lasts), revoked...))
+	der := pki.Must(pkitest.CRL(authority, Now().Add(-day), Now().Add(lasts), revoked...))
 	s.entry.CRLs = pki.Must(trust.ParseCRLs(der))
 }
 

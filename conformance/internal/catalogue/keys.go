@@ -6,6 +6,7 @@ import (
 	"crypto/rsa"
 	"time"
 
+	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 )
 
@@ -28,7 +29,7 @@ type Keys struct {
 // NewKeys mints the PKI.
 func NewKeys() *Keys {
 	root := pki.Must(pki.NewRoot(spec("a2a-interop-root.example")))
-	intermediate := pki.Must(root.Intermediate(spec("Vendor B delegation")))
+	intermediate := pki.Must(pkitest.Intermediate(root, spec("Vendor B delegation")))
 	return &Keys{
 		root:         root,
 		intermediate: intermediate,
