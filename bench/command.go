@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,18 +20,15 @@ import (
 const module = "github.com/a2agate/a2agate"
 
 // printCommands compares whole processes, start-up and card fetch included.
-func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) error {
+func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) {
 	workloads := []workload{text1k, text8m, data6m, file8m, chunks100k}
 	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return !wanted.MatchString("command/" + w.title()) })
 	if len(workloads) == 0 {
-		return nil
+		return
 	}
 	dir := must(os.MkdirTemp("", "bench"))
 	defer os.RemoveAll(dir)
-	build := exec.CommandContext(ctx, "go", "build", "-o", dir, module+"/cmd/a2agate", module+"/bench/stock")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the commands: %w\n%s", err, out)
-	}
+	runProcess(exec.CommandContext(ctx, "go", "build", "-o", dir, module+"/cmd/a2agate", module+"/bench/stock"))
 	policy := must(agenttest.WritePolicy(dir, s.entry(text1k)))
 	fmt.Print("\n| command | a2a-go program | a2agate send | CPU ratio | Elapsed ratio |\n|---|--:|--:|--:|--:|\n")
 	for _, w := range workloads {
@@ -41,34 +39,27 @@ func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) error {
 		if w.chunks > 0 {
 			commands[0], commands[1] = append(commands[0], "stream"), append(commands[1], "--stream")
 		}
-		var runs [2][]process
+		var runs [2][]cost
 		for range *rounds {
 			for i, args := range commands {
-				p, err := runProcess(ctx, filepath.Join(dir, args[0]), args[1:])
-				if err != nil {
-					return err
-				}
-				runs[i] = append(runs[i], p)
+				cmd := exec.CommandContext(ctx, filepath.Join(dir, args[0]), args[1:]...)
+				cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+dir)
+				runs[i] = append(runs[i], runProcess(cmd))
 			}
 		}
-		cpu, elapsed := func(p process) time.Duration { return p.cpu }, func(p process) time.Duration { return p.elapsed }
-		theirs, ours := median(runs[0], cpu), median(runs[1], cpu)
-		fmt.Printf("| %s | %s | %s | **%.1f** | %.1f |\n", w.title(), showTime(theirs), showTime(ours),
-			float64(theirs)/float64(ours), float64(median(runs[0], elapsed))/float64(median(runs[1], elapsed)))
+		theirs, ours := median(runs[0]), median(runs[1])
+		fmt.Printf("| %s | %s | %s | **%.1f** | %.1f |\n", w.title(), showTime(theirs.cpu), showTime(ours.cpu),
+			float64(theirs.cpu)/float64(ours.cpu), float64(theirs.elapsed)/float64(ours.elapsed))
 	}
-	return nil
 }
 
-type process struct{ cpu, elapsed time.Duration }
-
-func runProcess(ctx context.Context, path string, args []string) (process, error) {
-	cmd := exec.CommandContext(ctx, path, args...) // its output goes to the null device
-	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Dir(path))
+// runProcess sends the process's output to the null device.
+func runProcess(cmd *exec.Cmd) cost {
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
-		return process{}, fmt.Errorf("%s: %w\n%s", filepath.Base(path), err, &complaint)
+		log.Panicf("%v: %v\n%s", cmd, err, &complaint)
 	}
-	return process{cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), time.Since(start)}, nil
+	return cost{cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), elapsed: time.Since(start)}
 }

@@ -10,7 +10,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"io"
 	"math/big"
 	"net/http"
@@ -31,7 +30,7 @@ import (
 )
 
 // call runs a workload once, and returns how many parts came back.
-type call func(context.Context) (parts int, err error)
+type call func() (parts int)
 
 // protocol is a binding and a version.
 type protocol struct {
@@ -75,18 +74,14 @@ func (s server) gate(ctx context.Context, p protocol, w workload) (call, io.Clos
 	}
 	c := newClient(entry)
 	agent, message := must(c.Agent(ctx, s.URL, options...)), w.message()
-	return func(ctx context.Context) (parts int, err error) {
+	return func() (parts int) {
 		if w.listed == 0 {
-			done, err := agent.Run(ctx, message)
-			return count(done.Artifacts()), err
+			return count(must(agent.Run(ctx, message)).Artifacts())
 		}
 		for listed, err := range agent.List(ctx, a2a.ListTasksRequest{ContextID: w.name, IncludeArtifacts: true}) {
-			if err != nil {
-				return 0, err
-			}
-			parts += count(listed.Result().Artifacts())
+			parts += count(must(listed, err).Result().Artifacts())
 		}
-		return parts, nil
+		return parts
 	}, c
 }
 
@@ -105,59 +100,55 @@ func (s server) stockClient(ctx context.Context, p protocol, web *http.Client) *
 	return must(a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{at}, transport))
 }
 
-// stock is a2a-go's client. It assembles no chunks, and gives check, unless nil,
+// stock is a2a-go's client. It assembles no chunks, and gives checkSeal, unless nil,
 // each task's metadata.
-func stock(c *a2aclient.Client, w workload, check func(map[string]any) error) call {
+func stock(ctx context.Context, c *a2aclient.Client, w workload, checkSeal func(map[string]any)) call {
 	message := w.message()
-	return func(ctx context.Context) (parts int, err error) {
-		take := func(event a2a.Event, failed error) {
+	return func() (parts int) {
+		take := func(event a2a.Event) {
 			switch e := event.(type) {
 			case *a2a.TaskArtifactUpdateEvent:
 				parts += len(e.Artifact.Parts)
 			case *a2a.Task:
 				parts += count(e.Artifacts)
 			}
-			if failed == nil && check != nil && event.Meta()[profile.SealKey] != nil {
-				failed = check(event.Meta())
+			if checkSeal != nil && event.Meta()[profile.SealKey] != nil {
+				checkSeal(event.Meta())
 			}
-			err = errors.Join(err, failed)
 		}
 		switch {
 		case w.listed > 0:
-			page, err := c.ListTasks(ctx, &a2a.ListTasksRequest{ContextID: w.name, IncludeArtifacts: true})
-			if err != nil {
-				return 0, err
-			}
-			for _, t := range page.Tasks {
-				take(t, nil)
+			for _, t := range must(c.ListTasks(ctx, &a2a.ListTasksRequest{ContextID: w.name, IncludeArtifacts: true})).Tasks {
+				take(t)
 			}
 		case w.chunks > 0:
-			c.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: message})(func(e a2a.Event, err error) bool { take(e, err); return true })
+			for event, err := range c.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: message}) {
+				take(must(event, err))
+			}
 		default:
-			take(c.SendMessage(ctx, &a2a.SendMessageRequest{Message: message}))
+			take(must(c.SendMessage(ctx, &a2a.SendMessageRequest{Message: message})))
 		}
-		return parts, err
+		return parts
 	}
 }
 
 // signatureCheck verifies a seal's signature and nothing else: no claim, chain or digest.
-func (s server) signatureCheck() func(map[string]any) error {
+func (s server) signatureCheck() func(map[string]any) {
 	key := must(x509.ParseCertificate(s.Leaf)).PublicKey.(*ecdsa.PublicKey)
-	return func(metadata map[string]any) error {
+	return func(metadata map[string]any) {
 		seal := metadata[profile.SealKey].(string)
 		dot := strings.LastIndexByte(seal, '.')
-		signature, err := base64.RawURLEncoding.DecodeString(seal[dot+1:])
+		signature := must(base64.RawURLEncoding.DecodeString(seal[dot+1:]))
 		sum := sha256.Sum256([]byte(seal[:dot]))
-		if err != nil || !ecdsa.Verify(key, sum[:], new(big.Int).SetBytes(signature[:32]), new(big.Int).SetBytes(signature[32:])) {
-			return errors.New("the seal doesn't verify")
+		if !ecdsa.Verify(key, sum[:], new(big.Int).SetBytes(signature[:32]), new(big.Int).SetBytes(signature[32:])) {
+			panic("the seal doesn't verify")
 		}
-		return nil
 	}
 }
 
 // floor is a bare net/http call that sends prepared bytes and discards the reply.
 // It returns nil for a protocol that it doesn't speak.
-func (s server) floor(p protocol, w workload, web *http.Client) call {
+func (s server) floor(ctx context.Context, p protocol, w workload, web *http.Client) call {
 	var params any = &a2a.SendMessageRequest{Message: w.message()}
 	verb, path, method := http.MethodPost, "/message:send", "SendMessage"
 	if w.chunks > 0 {
@@ -175,17 +166,14 @@ func (s server) floor(p protocol, w workload, web *http.Client) call {
 		return nil
 	}
 	body, parts := must(json.Marshal(params)), w.parts()
-	return func(ctx context.Context) (int, error) {
+	return func() int {
 		req := must(http.NewRequestWithContext(ctx, verb, s.URL+path, bytes.NewReader(body)))
 		req.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
-		resp, err := web.Do(req)
-		if err != nil {
-			return 0, err
-		}
+		resp := must(web.Do(req)) //nolint:bodyclose // the linter doesn't see through must
 		defer resp.Body.Close()
-		if n, err := io.Copy(io.Discard, resp.Body); err != nil || n < kib {
-			return 0, errors.Join(err, errors.New("the reply is too short to be the workload's"))
+		if must(io.Copy(io.Discard, resp.Body)) < kib {
+			panic("the reply is too short to be the workload's")
 		}
-		return parts, nil
+		return parts
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"runtime"
 	"sync"
@@ -17,59 +17,38 @@ import (
 	"github.com/a2agate/a2agate/streaming"
 )
 
-// follow reads one stream until ctx ends, and calls caughtUp after its last event.
-type follow func(ctx context.Context, caughtUp func()) error
-
-func printIdle(ctx context.Context, s server) error {
+func printIdle(ctx context.Context, s server) {
 	root := must(x509.ParseCertificate(s.TLSRoot))
 	entry := s.entry(idle)
 	entry.Endpoint, entry.TLSRoots = s.TLSURL+"/jsonrpc", []*x509.Certificate{root}
 	c := newClient(entry)
 	agent := must(c.Agent(ctx, s.URL))
-	ours, err := memoryPerStream(ctx, func(ctx context.Context, caughtUp func()) error {
-		handle, err := agent.Start(ctx, idle.message())
-		if err != nil {
-			return err
-		}
-		for event, err := range handle.Events(ctx) {
-			if err != nil {
-				return err
-			}
-			if progress, ok := event.(streaming.Progress); ok && progress.Message != nil {
-				caughtUp()
-			}
-		}
-		return nil
+	ours := memoryPerStream(ctx, func(ctx context.Context) iter.Seq2[streaming.Event, error] {
+		return must(agent.Start(ctx, idle.message())).Events(ctx)
 	})
-	if err = errors.Join(err, c.Close()); err != nil {
-		return err
-	}
+	check(c.Close())
 
 	pool := x509.NewCertPool()
 	pool.AddCert(root)
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}, ForceAttemptHTTP2: true}}
 	stock := server{URL: s.TLSURL}.stockClient(ctx, jsonrpc, web)
-	theirs, err := memoryPerStream(ctx, func(ctx context.Context, caughtUp func()) error {
-		for event, err := range stock.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: idle.message()}) {
-			if err != nil {
-				return err
-			}
-			if _, ok := event.(*a2a.TaskStatusUpdateEvent); ok {
-				caughtUp()
-			}
-		}
-		return nil
+	theirs := memoryPerStream(ctx, func(ctx context.Context) iter.Seq2[a2a.Event, error] {
+		return stock.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: idle.message()})
 	})
-	if err == nil {
-		fmt.Print("\n| idle | a2a-go | a2agate |\n|---|--:|--:|\n")
-		fmt.Printf("| Heap and stack for each of %d HTTP/2 streams, after %d chunks | %s | %s |\n",
-			*streams, idle.chunks, showBytes(theirs), showBytes(ours))
-	}
-	return err
+	fmt.Print("\n| idle | a2a-go | a2agate |\n|---|--:|--:|\n")
+	fmt.Printf("| Heap and stack for each of %d HTTP/2 streams, after %d chunks | %s | %s |\n",
+		*streams, idle.chunks, showBytes(theirs), showBytes(ours))
+}
+
+// isLast reports whether an event, of either client, is the one that an idle stream pauses after.
+func isLast(event any) bool {
+	progress, _ := event.(streaming.Progress)
+	_, isStatus := event.(*a2a.TaskStatusUpdateEvent)
+	return isStatus || progress.Message != nil
 }
 
 // memoryPerStream returns the memory that each of many open streams keeps alive.
-func memoryPerStream(ctx context.Context, f follow) (uint64, error) {
+func memoryPerStream[E any](ctx context.Context, open func(context.Context) iter.Seq2[E, error]) uint64 {
 	inUse := func() uint64 {
 		runtime.GC()
 		runtime.GC() // the second empties the pools
@@ -83,12 +62,22 @@ func memoryPerStream(ctx context.Context, f follow) (uint64, error) {
 	defer stop(nil)
 	before, caughtUp := inUse(), make(chan struct{})
 	for range *streams {
-		running.Go(func() { stop(f(ctx, func() { caughtUp <- struct{}{} })) })
+		running.Go(func() {
+			for event, err := range open(ctx) {
+				if err != nil {
+					stop(err)
+				} else if isLast(event) {
+					caughtUp <- struct{}{}
+				}
+			}
+			stop(nil)
+		})
 		select {
 		case <-caughtUp:
 		case <-ctx.Done():
-			return 0, context.Cause(ctx)
+			panic(context.Cause(ctx))
 		}
 	}
-	return (inUse() - before) / uint64(*streams), context.Cause(ctx)
+	each := (inUse() - before) / uint64(*streams)
+	return must(each, context.Cause(ctx))
 }

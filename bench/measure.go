@@ -4,43 +4,45 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"log"
 	"runtime"
 	"slices"
 	"syscall"
 	"time"
 )
 
-// cost is what one call takes.
+// cost is what one call, or one process, takes.
 type cost struct {
-	cpu   time.Duration
-	bytes uint64
+	cpu, elapsed time.Duration
+	bytes        uint64
 }
 
-func spent() cost {
+func spent() (cpu time.Duration, bytes uint64) {
 	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for a bad argument
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	return cost{time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), memory.TotalAlloc}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), memory.TotalAlloc
+}
+
+// repeat returns the mean cost of n calls, each of which must bring the whole result.
+func repeat(c call, n, parts int) cost {
+	runtime.GC() // of the last contender's garbage
+	cpuBefore, bytesBefore := spent()
+	start := time.Now()
+	for range n {
+		if got := c(); got != parts {
+			log.Panicf("expected %d parts, found %d", parts, got)
+		}
+	}
+	cpu, bytes := spent()
+	return cost{(cpu - cpuBefore) / time.Duration(n), time.Since(start) / time.Duration(n), (bytes - bytesBefore) / uint64(n)}
 }
 
 // measure runs batches of each call in turn, so that all meet the same noise, and
 // returns their medians. A nil call costs zero.
-func measure(ctx context.Context, parts int, calls ...call) ([]cost, error) {
-	repeat := func(c call, n int) (cost, time.Duration, error) {
-		runtime.GC() // of the last contender's garbage
-		before, start := spent(), time.Now()
-		for range n {
-			if got, err := c(ctx); err != nil || got != parts {
-				return cost{}, 0, fmt.Errorf("expected %d parts, found %d: %w", parts, got, err)
-			}
-		}
-		after := spent()
-		each := cost{(after.cpu - before.cpu) / time.Duration(n), (after.bytes - before.bytes) / uint64(n)}
-		return each, time.Since(start) / time.Duration(n), nil
-	}
+func measure(parts int, calls ...call) (medians []cost) {
 	sizes, samples := make([]int, len(calls)), make([][]cost, len(calls))
 	const warmUp = 2
 	for round := range warmUp + *rounds {
@@ -48,32 +50,31 @@ func measure(ctx context.Context, parts int, calls ...call) ([]cost, error) {
 			if c == nil {
 				continue
 			}
-			sample, took, err := repeat(c, max(sizes[i], 1))
-			if err != nil {
-				return nil, err
-			}
-			if sizes[i] = int(*batch / took); round >= warmUp {
+			sample := repeat(c, max(sizes[i], 1), parts)
+			if sizes[i] = int(*batch / sample.elapsed); round >= warmUp {
 				samples[i] = append(samples[i], sample)
 			}
 		}
 	}
-	medians := make([]cost, len(calls))
-	for i := range calls {
-		medians[i].cpu = median(samples[i], func(c cost) time.Duration { return c.cpu })
-		medians[i].bytes = median(samples[i], func(c cost) uint64 { return c.bytes })
+	for _, ofOneCall := range samples {
+		medians = append(medians, median(ofOneCall))
 	}
-	return medians, nil
+	return medians
 }
 
-func median[S any, T cmp.Ordered](samples []S, of func(S) T) (middle T) {
-	var values []T
-	for _, s := range samples {
-		values = append(values, of(s))
+// median takes each measure by itself.
+func median(samples []cost) cost {
+	if len(samples) == 0 {
+		return cost{}
 	}
-	if slices.Sort(values); len(values) > 0 {
-		middle = values[len(values)/2]
+	middle := func(order func(a, b cost) int) cost {
+		return slices.SortedFunc(slices.Values(samples), order)[len(samples)/2]
 	}
-	return middle
+	return cost{
+		cpu:     middle(func(a, b cost) int { return cmp.Compare(a.cpu, b.cpu) }).cpu,
+		elapsed: middle(func(a, b cost) int { return cmp.Compare(a.elapsed, b.elapsed) }).elapsed,
+		bytes:   middle(func(a, b cost) int { return cmp.Compare(a.bytes, b.bytes) }).bytes,
+	}
 }
 
 func showTime(d time.Duration) string {

@@ -4,20 +4,24 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
+	"iter"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	a2agrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"google.golang.org/grpc"
 
 	"github.com/a2agate/a2agate/trust/sign"
@@ -36,17 +40,15 @@ func startServer() (s server, stop func()) {
 	cmd := exec.Command(must(os.Executable()), "-role", "server")
 	cmd.Stderr = os.Stderr
 	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
-	must(0, cmd.Start())
-	must(0, json.NewDecoder(out).Decode(&s))
+	check(cmd.Start())
+	check(json.NewDecoder(out).Decode(&s))
 	return s, func() { in.Close(); _ = cmd.Wait() }
 }
 
-func serve() error {
+func serve() {
 	plain, secure, rpc := httptest.NewUnstartedServer(nil), httptest.NewUnstartedServer(nil), must(net.Listen("tcp", "127.0.0.1:0"))
 	keys, root, err := sign.GenerateKeys("signing.bench.example")
-	if err != nil {
-		return err
-	}
+	check(err)
 	url := "http://" + plain.Listener.Addr().String()
 	card := &a2a.AgentCard{Name: "bench", Capabilities: a2a.AgentCapabilities{Streaming: true}, SupportedInterfaces: []*a2a.AgentInterface{
 		a2a.NewAgentInterface(url+"/jsonrpc", a2a.TransportProtocolJSONRPC),
@@ -65,14 +67,11 @@ func serve() error {
 	a2agrpc.NewHandler(requests).RegisterWith(grpcServer)
 	go grpcServer.Serve(rpc) //nolint:errcheck // a client then fails to connect
 
-	err = json.NewEncoder(os.Stdout).Encode(server{
+	check(json.NewEncoder(os.Stdout).Encode(server{
 		URL: url, GRPC: rpc.Addr().String(), TLSURL: secure.URL,
 		Root: root.Raw, Leaf: keys.Seal[0].Chain[0].Raw, TLSRoot: secure.Certificate().Raw,
-	})
-	if err == nil {
-		_, err = io.Copy(io.Discard, os.Stdin)
-	}
-	return err
+	}))
+	must(io.Copy(io.Discard, os.Stdin))
 }
 
 // recent holds the last value prepared, for less time than a seal stays timely.
@@ -129,4 +128,75 @@ func (p *replayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	}
+}
+
+// agent answers each workload, and seals the answer. It keeps no tasks.
+type agent struct {
+	a2asrv.RequestHandler // no workload calls the rest
+	signer                *sign.Signer
+	prepared              recent[[]a2a.Event]
+}
+
+// named returns the zero workload for a name that none has.
+func named(name string) workload {
+	for _, w := range slices.Concat(headline, shapes, sizes, []workload{idle}) {
+		if w.name == name {
+			return w
+		}
+	}
+	return workload{}
+}
+
+func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event) {
+	now := time.Now()
+	task := &a2a.Task{ID: a2a.NewTaskID(), ContextID: a2a.NewContextID(), Status: a2a.TaskStatus{State: a2a.TaskStateWorking, Timestamp: &now}}
+	for range w.history {
+		task.History = append(task.History, a2a.NewMessageForTask(a2a.MessageRoleUser, task, text(120)()...))
+	}
+	events := []a2a.Event{task}
+	for i := range w.chunks {
+		events = append(events, a2a.NewArtifactUpdateEvent(task, "report", a2a.NewTextPart(token(i))))
+	}
+	switch {
+	case w.name == idle.name:
+		caughtUp := a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart(idle.name))
+		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateWorking, caughtUp))
+	case w.chunks > 0:
+		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateCompleted, nil))
+	default:
+		task.Status.State, task.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{{ID: "report", Parts: w.result()}}
+	}
+	sealer := must(a.signer.Sealer("", a2a.TaskInfo{}))
+	sealer.Requests = []string{must(sign.RequestDigest(request))}
+	for _, event := range events {
+		sealed = append(sealed, must(sealer.Next(event))...)
+	}
+	return sealed
+}
+
+func (a *agent) answer(request *a2a.Message) []a2a.Event {
+	return a.prepared.get(request.ID, func() []a2a.Event { return a.events(named(request.Parts[0].Text()), request) })
+}
+
+func (a *agent) SendMessage(_ context.Context, r *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	return a.answer(r.Message)[0].(*a2a.Task), nil
+}
+
+func (a *agent) SendStreamingMessage(_ context.Context, r *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		for _, event := range a.answer(r.Message) {
+			if !yield(event, nil) {
+				return
+			}
+		}
+	}
+}
+
+// ListTasks takes the workload's name for a context.
+func (a *agent) ListTasks(_ context.Context, r *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	w, page := named(r.ContextID), new(a2a.ListTasksResponse)
+	for range w.listed {
+		page.Tasks = append(page.Tasks, a.events(w, w.message())[0].(*a2a.Task))
+	}
+	return page, nil
 }

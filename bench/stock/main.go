@@ -17,36 +17,29 @@ func main() {
 	if len(os.Args) < 3 {
 		log.Fatal("usage: stock URL TEXT [stream]")
 	}
-	result, err := send(context.Background(), os.Args[1], os.Args[2], len(os.Args) > 3)
-	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(result)
-	}
-	if err != nil {
+	if err := json.NewEncoder(os.Stdout).Encode(send(context.Background(), os.Args[1], os.Args[2], len(os.Args) > 3)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func send(ctx context.Context, url, text string, stream bool) (a2a.SendMessageResult, error) {
-	card, err := agentcard.DefaultResolver.Resolve(ctx, url)
+func must[T any](v T, err error) T {
 	if err != nil {
-		return nil, err
+		log.Fatal(err)
 	}
-	c, err := a2aclient.NewFromCard(ctx, card)
-	if err != nil {
-		return nil, err
-	}
+	return v
+}
+
+func send(ctx context.Context, url, text string, stream bool) a2a.SendMessageResult {
+	c := must(a2aclient.NewFromCard(ctx, must(agentcard.DefaultResolver.Resolve(ctx, url))))
 	request := &a2a.SendMessageRequest{Message: a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text))}
 	request.Message.ID = text
 	if !stream {
-		return c.SendMessage(ctx, request)
+		return must(c.SendMessage(ctx, request))
 	}
 	// Assembled by hand, since a2a-go's own assembly takes quadratic time.
 	task, artifact := new(a2a.Task), new(a2a.Artifact)
 	for event, err := range c.SendStreamingMessage(ctx, request) {
-		if err != nil {
-			return nil, err
-		}
-		switch e := event.(type) {
+		switch e := must(event, err).(type) {
 		case *a2a.Task:
 			task = e
 		case *a2a.TaskArtifactUpdateEvent:
@@ -56,5 +49,5 @@ func send(ctx context.Context, url, text string, stream bool) (a2a.SendMessageRe
 		}
 	}
 	task.Artifacts = []*a2a.Artifact{artifact}
-	return task, nil
+	return task
 }
