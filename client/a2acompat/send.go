@@ -1,6 +1,7 @@
 package a2acompat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,11 +58,8 @@ func (t *transport) SendMessage(ctx context.Context, p params, req *a2a.SendMess
 	return result, nil
 }
 
-func configOf(req *a2a.SendMessageRequest) a2a.SendMessageConfig {
-	if req.Config == nil {
-		return a2a.SendMessageConfig{}
-	}
-	return *req.Config
+func configOf(req *a2a.SendMessageRequest) *a2a.SendMessageConfig {
+	return cmp.Or(req.Config, new(a2a.SendMessageConfig))
 }
 
 // send returns once the agent has taken the message.
@@ -85,11 +83,11 @@ func (t *transport) send(ctx context.Context, p params, req *a2a.SendMessageRequ
 		options = append(options, client.WithMetadata(req.Metadata))
 	}
 
-	r := t.tasks.find(req.Message.TaskID)
+	r := t.find(req.Message.TaskID)
 	if !r.followers.CompareAndSwap(0, 1) {
 		return nil, errFollowed
 	}
-	options = append(options, t.tasks.saving(r))
+	options = append(options, t.saving(r))
 	var handle *client.Task
 	if from := r.checkpoint.Load(); from == nil {
 		handle, err = t.agent.Start(ctx, req.Message, options...)
@@ -107,7 +105,7 @@ func (t *transport) send(ctx context.Context, p params, req *a2a.SendMessageRequ
 func (t *transport) newTurn(handle *client.Task, r *record, shown *chunks) *turn {
 	return &turn{Task: handle, shown: shown, release: sync.OnceFunc(func() {
 		handle.Close()
-		t.tasks.forgetEnded(handle.Snapshot())
+		t.forgetEnded(handle.Snapshot())
 		shown.endTurn()
 		r.followers.Add(-1)
 	})}
@@ -117,12 +115,10 @@ func (t *transport) newTurn(handle *client.Task, r *record, shown *chunks) *turn
 // direct reply stays an error, having no task to fail.
 func (t *turn) outcome(err error) (task.Snapshot, error) {
 	s := t.Snapshot()
-	_, asks := errors.AsType[*client.InputRequired](err)
-	_, needsAuth := errors.AsType[*client.AuthRequired](err)
 	switch {
 	case s.Err() != nil && s.ID() == "":
 		return s, s.Err()
-	case s.State().Terminal() || asks || needsAuth:
+	case s.State().Terminal() || errors.As(err, new(*client.InputRequired)) || errors.As(err, new(*client.AuthRequired)):
 		return s, nil
 	}
 	return s, err

@@ -22,7 +22,7 @@ func (t *transport) SubscribeToTask(ctx context.Context, p params, req *a2a.Subs
 		if err != nil {
 			return nil, err
 		}
-		r := t.tasks.find(req.ID)
+		r := t.find(req.ID)
 		r.followers.Add(1)
 		options = append(append(options, more...), client.OnCheckpoint(nil))
 		var handle *client.Task

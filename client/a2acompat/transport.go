@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/trust"
@@ -31,7 +32,8 @@ func New(agent *client.Agent, options ...a2aclient.FactoryOption) (*a2aclient.Cl
 		return nil, fmt.Errorf("the agent's card has just lost its %s interface: try again", chosen.Binding)
 	}
 	endpoint := card.SupportedInterfaces[i]
-	gate := &transport{agent: agent, tenant: endpoint.Tenant, tasks: newMemory()}
+	records, _ := lru.New[a2a.TaskID, *record](maxTasks) // fails only for a size below 1
+	gate := &transport{agent: agent, tenant: endpoint.Tenant, records: records}
 	create := func(context.Context, *a2a.AgentCard, *a2a.AgentInterface) (a2aclient.Transport, error) {
 		return gate, nil
 	}
@@ -46,9 +48,9 @@ func New(agent *client.Agent, options ...a2aclient.FactoryOption) (*a2aclient.Cl
 
 // transport is the gate as an a2aclient.Transport.
 type transport struct {
-	agent  *client.Agent
-	tenant string
-	tasks  *memory
+	agent   *client.Agent
+	tenant  string
+	records *lru.Cache[a2a.TaskID, *record]
 }
 
 // params are the headers that a caller attached to a request.

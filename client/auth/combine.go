@@ -29,16 +29,11 @@ func All(credentials ...client.Credentials) client.Credentials {
 	if err := conflict(parts); err != nil {
 		return broken("All", err)
 	}
-	parts = signersLast(parts, func(c *credential) *credential { return c })
-	all := group("All", parts, func(to call, _ need) (secrets []string, err error) {
+	all := group("All", parts, func(to call) (uses []use, _ error) {
 		for _, c := range parts {
-			added, err := c.Apply(to.req, to.Audience)
-			if err != nil {
-				return nil, err
-			}
-			secrets = append(secrets, added...)
+			uses = append(uses, use{c, c.firstNeed(to)})
 		}
-		return secrets, nil
+		return uses, nil
 	})
 	all.authorizes = slices.ContainsFunc(parts, func(c *credential) bool { return c.authorizes })
 	return all
@@ -63,20 +58,7 @@ func Schemes(byName map[string]client.Credentials) client.Credentials {
 	if err := conflict(certificates); err != nil {
 		return broken("Schemes", err)
 	}
-	return group("Schemes", parts, func(to call, _ need) (secrets []string, err error) {
-		chosen, err := s.choose(to)
-		if err != nil {
-			return nil, err
-		}
-		for _, u := range signersLast(chosen, func(u use) *credential { return u.credential }) {
-			added, err := u.apply(to, u.need)
-			if err != nil {
-				return nil, err
-			}
-			secrets = append(secrets, added...)
-		}
-		return secrets, nil
-	})
+	return group("Schemes", parts, s.choose)
 }
 
 type schemes map[a2a.SecuritySchemeName]*credential
@@ -168,19 +150,24 @@ func conflict(parts []*credential) error {
 	return nil
 }
 
-func signersLast[T any](list []T, of func(T) *credential) []T {
-	var others, signers []T
-	for _, item := range list {
-		if of(item).signs {
-			signers = append(signers, item)
-		} else {
-			others = append(others, item)
+// group sends the credentials that choose picks from parts for each request.
+func group(kind string, parts []*credential, choose func(call) ([]use, error)) *credential {
+	apply := func(to call, _ need) (secrets []string, _ error) {
+		chosen, err := choose(to)
+		if err != nil {
+			return nil, err
 		}
+		others := slices.DeleteFunc(slices.Clone(chosen), func(u use) bool { return u.signs })
+		signers := slices.DeleteFunc(chosen, func(u use) bool { return !u.signs })
+		for _, u := range append(others, signers...) {
+			added, err := u.apply(to, u.need)
+			if err != nil {
+				return nil, err
+			}
+			secrets = append(secrets, added...)
+		}
+		return secrets, nil
 	}
-	return append(others, signers...)
-}
-
-func group(kind string, parts []*credential, apply func(call, need) ([]string, error)) *credential {
 	g := &credential{kind: kind, apply: apply, refresh: func(rejected []string) (renewed bool) {
 		for _, c := range parts {
 			renewed = c.Refresh(rejected) || renewed

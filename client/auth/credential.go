@@ -44,18 +44,22 @@ type need struct {
 	scopes []string
 }
 
-// Apply serves a credential that is tied to no scheme's name. One that depends on
-// the card takes the first scheme that suits it.
 func (c *credential) Apply(req *http.Request, audience client.Audience) ([]string, error) {
 	to := call{req, audience}
-	if c.meets != nil && audience.Card != nil {
-		for _, n := range needs(audience.Card) {
+	return c.apply(to, c.firstNeed(to))
+}
+
+// firstNeed serves a credential that is tied to no scheme's name. One that depends on
+// the card takes the first scheme that suits it.
+func (c *credential) firstNeed(to call) need {
+	if c.meets != nil && to.Card != nil {
+		for _, n := range needs(to.Card) {
 			if c.meets(to, n) == nil {
-				return c.apply(to, n)
+				return n
 			}
 		}
 	}
-	return c.apply(to, need{})
+	return need{}
 }
 
 // needs lists the schemes that a card requires, and then all that it declares.

@@ -20,9 +20,12 @@ const (
 	maxMetadataDepth = 32
 )
 
-// discover returns the token endpoint in an OpenID provider's or an OAuth 2
-// server's metadata.
-func discover(ctx context.Context, web *http.Client, s server) (string, error) {
+// tokenEndpoint returns the server's own URL, or the one in an OpenID provider's or an
+// OAuth 2 server's metadata.
+func (s server) tokenEndpoint(ctx context.Context, web *http.Client) (string, error) {
+	if !s.discover {
+		return s.url, nil
+	}
 	at, issuer := s.url, ""
 	if !s.fromCard && !strings.Contains(at, "/.well-known/") {
 		issuer = strings.TrimSuffix(at, "/")

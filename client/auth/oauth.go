@@ -169,14 +169,12 @@ func (g *grantor) unlocated(to call) error {
 	if to.Card == nil {
 		return nil
 	}
-	why := errNoServer
 	for _, n := range needs(to.Card) {
 		if _, err := g.locate(to, n); err != nil && !errors.Is(err, errNoServer) {
-			why = err
-			break
+			return fmt.Errorf("%w: %w", ErrUnmet, err)
 		}
 	}
-	return fmt.Errorf("%w: %w", ErrUnmet, why)
+	return fmt.Errorf("%w: %w", ErrUnmet, errNoServer)
 }
 
 func (g *grantor) fetch(ctx context.Context, audience client.Audience, s server, scopes []string, held *grant) (*oauth2.Token, error) {
@@ -186,12 +184,9 @@ func (g *grantor) fetch(ctx context.Context, audience client.Audience, s server,
 	}
 	web.CheckRedirect = origin.CheckRedirect // a 307 repeats the body, and the secret in it
 	if held.config == nil {
-		endpoint := s.url
-		if s.discover {
-			var err error
-			if endpoint, err = discover(ctx, &web, s); err != nil {
-				return nil, err
-			}
+		endpoint, err := s.tokenEndpoint(ctx, &web)
+		if err != nil {
+			return nil, err
 		}
 		held.config = &clientcredentials.Config{
 			ClientID: g.id, ClientSecret: g.secret, TokenURL: endpoint,
@@ -199,13 +194,13 @@ func (g *grantor) fetch(ctx context.Context, audience client.Audience, s server,
 		}
 	}
 	// What a card's discovery document says is still only the agent's word.
-	if endpoint := held.config.TokenURL; s.fromCard && !audience.Vouches(endpoint) {
+	endpoint := held.config.TokenURL
+	if s.fromCard && !audience.Vouches(endpoint) {
 		held.config = nil
 		return nil, fmt.Errorf("%w: %w", ErrUnmet, unvouched(endpoint))
 	}
 	issued, err := g.request(context.WithValue(ctx, oauth2.HTTPClient, &web), held.config)
 	if err != nil {
-		endpoint := held.config.TokenURL
 		held.config = nil // the endpoint may have moved
 		return nil, fmt.Errorf("no token from %s: %w", shown(endpoint), err)
 	}

@@ -4,7 +4,13 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
 )
@@ -47,4 +53,91 @@ func MutualTLS(certificate tls.Certificate) client.Credentials {
 	}
 	addNothing := func(call, need) ([]string, error) { return nil, nil }
 	return &credential{kind: "MutualTLS", certificate: &certificate, meets: overTLS, apply: addNothing}
+}
+
+const (
+	inHeader = a2a.APIKeySecuritySchemeLocationHeader
+	inQuery  = a2a.APIKeySecuritySchemeLocationQuery
+	inCookie = a2a.APIKeySecuritySchemeLocationCookie
+)
+
+// APIKey sends a key in the header, query parameter or cookie that the card
+// names. Where it names none, and on its own fetch, that is the header X-API-Key.
+// White space around the key is dropped.
+func APIKey(key string) client.Credentials { return apiKey("APIKey", key, nil) }
+
+// APIKeyHeader sends a key in the named header, whatever the card says.
+func APIKeyHeader(name, key string) client.Credentials {
+	return apiKey("APIKeyHeader", key, &place{Location: inHeader, Name: name})
+}
+
+// APIKeyQuery sends a key in the named query parameter, whatever the card says.
+// gRPC has no query.
+func APIKeyQuery(name, key string) client.Credentials {
+	return apiKey("APIKeyQuery", key, &place{Location: inQuery, Name: name})
+}
+
+// APIKeyCookie sends a key in the named cookie, whatever the card says.
+func APIKeyCookie(name, key string) client.Credentials {
+	return apiKey("APIKeyCookie", key, &place{Location: inCookie, Name: name})
+}
+
+type place a2a.APIKeySecurityScheme
+
+func apiKey(kind, key string, fixed *place) *credential {
+	if key = strings.TrimSpace(key); key == "" {
+		return broken(kind, errors.New("the API key is empty"))
+	}
+	where := func(to call, n need) (place, error) {
+		if fixed != nil {
+			return *fixed, fixed.check(to)
+		}
+		if scheme, ok := n.scheme.(a2a.APIKeySecurityScheme); ok {
+			return place(scheme), place(scheme).check(to)
+		}
+		return place{}, errors.New("the card doesn't declare it as an API key, and so gives it no place")
+	}
+	return &credential{
+		kind:  kind,
+		meets: func(to call, n need) error { _, err := where(to, n); return err },
+		apply: func(to call, n need) ([]string, error) {
+			p, err := where(to, n)
+			if err != nil && fixed != nil {
+				return nil, err
+			} else if err != nil {
+				p = place{Location: inHeader, Name: "X-API-Key"}
+			}
+			return []string{key, url.QueryEscape(key)}, p.put(to.req, key)
+		},
+	}
+}
+
+func (p place) check(to call) error {
+	switch {
+	case p.Name == "" || p.Location != inHeader && p.Location != inQuery && p.Location != inCookie:
+		return fmt.Errorf("expected a named header, query parameter or cookie for an API key, found %.40q named %.80q", p.Location, p.Name)
+	case p.Location == inQuery && to.grpc():
+		return errors.New("gRPC has no URL query to carry an API key in: put it in a header, or use another binding")
+	}
+	return nil
+}
+
+func (p place) put(req *http.Request, key string) error {
+	switch p.Location {
+	case inQuery:
+		// The rest of the query stays as it was written. A redirect may have repeated the key.
+		prefix := url.QueryEscape(p.Name) + "="
+		stale := func(pair string) bool { return pair == "" || strings.HasPrefix(pair, prefix) }
+		pairs := slices.DeleteFunc(strings.Split(req.URL.RawQuery, "&"), stale)
+		req.URL.RawQuery = strings.Join(append(pairs, prefix+url.QueryEscape(key)), "&")
+	case inCookie:
+		cookie := &http.Cookie{Name: p.Name, Value: key}
+		if cookie.Valid() != nil { // AddCookie would drop characters, and log them
+			return fmt.Errorf("the API key, or the name %.80q, has a character that a cookie can't hold", p.Name)
+		}
+		req.AddCookie(cookie)
+	default:
+		req.Header.Set(p.Name, key)
+	}
+	return nil
 }

@@ -57,10 +57,8 @@ func spanOf(step observe.Step) (name string, kind trace.SpanKind) {
 			return "invoke_agent " + step.Name, trace.SpanKindClient
 		}
 		return "invoke_agent", trace.SpanKindClient
-	case observe.Card:
-		return "a2agate.card", trace.SpanKindInternal
-	case observe.Gate:
-		return "a2agate.gate", trace.SpanKindInternal
+	case observe.Card, observe.Gate:
+		return "a2agate." + string(step.Kind), trace.SpanKindInternal
 	}
 	return step.Operation, trace.SpanKindClient
 }
@@ -79,11 +77,7 @@ func (o *observer) countRefusal(ctx context.Context, step observe.Step, err erro
 }
 
 func (o *observer) Count(ctx context.Context, step observe.Step) {
-	event := "a2agate.retry"
-	if step.Kind == observe.Resume {
-		event = "a2agate.resume"
-	}
-	trace.SpanFromContext(ctx).AddEvent(event)
+	trace.SpanFromContext(ctx).AddEvent("a2agate." + string(step.Kind))
 	if counter := o.metrics.counts[step.Kind]; counter != nil {
 		server, _ := locate(step.Agent)
 		counter.Add(ctx, 1, metric.WithAttributes(server...))

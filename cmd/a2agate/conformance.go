@@ -48,18 +48,16 @@ and, given --root, the seals too. --transport limits the test to those bindings.
 	return cmd
 }
 
-func (c *conformanceCommand) run(s *session, t target) error {
+func (c *conformanceCommand) run(s *session) error {
 	switch {
 	case c.version.value != "":
 		return usagef("each version in the card is tested: leave out --a2a-version")
 	case c.junitPath == "-" && wantsJSON(s.cmd):
 		return usagef("--junit - and -o json both want standard output: give --junit a file")
 	}
-	clients, err := c.connect(s, t.url)
-	if err != nil {
+	if err := c.connect(s); err != nil {
 		return err
 	}
-	defer clients.Close()
 	config := vendorcheck.Config{
 		Message: client.Text(c.text), Bindings: c.bindings, Options: s.options, Timeout: time.Duration(c.checkTimeout), Strict: c.strict,
 	}
@@ -67,7 +65,7 @@ func (c *conformanceCommand) run(s *session, t target) error {
 		config.SlowMessage = client.Text(c.slowText)
 	}
 	s.showProgress("testing the agent")
-	found, err := vendorcheck.Run(s.ctx, clients, t.url, config)
+	found, err := vendorcheck.Run(s.ctx, s.clients, s.url, config)
 	if err != nil {
 		return err
 	}
@@ -78,26 +76,21 @@ func (c *conformanceCommand) run(s *session, t target) error {
 	return conformanceVerdict(found)
 }
 
-// connect returns a client for the caller to close. Unless a flag or a policy
-// sets the level, a card that claims no signature isn't failed for lacking one.
-func (c *conformanceCommand) connect(s *session, url string) (*client.Client, error) {
-	policy, err := c.trust(url)
-	if err != nil {
-		return nil, err
-	}
+// connect opens the session's client. Unless a flag or a policy sets the level, a
+// card that claims no signature isn't failed for lacking one.
+func (c *conformanceCommand) connect(s *session) error {
 	if c.rootPath != "" || c.verify.value != "" || policyPathOr(c.policyPath) != "" {
-		return c.newClient(s.cmd, policy)
+		return s.open(c.trust(s.url))
 	}
-	clients, d, err := s.diagnose(policy, url)
-	if err != nil || !errors.Is(d.Err(), trust.CardUnsigned) {
-		return clients, err
+	if d, err := s.diagnose(c.trust(s.url)); err != nil || !errors.Is(d.Err(), trust.CardUnsigned) {
+		return err
 	}
 	c.verify.value = string(trust.VerifyTransport)
-	if policy, err = c.trust(url); err != nil {
-		return nil, errors.Join(err, clients.Close())
+	policy, err := c.trust(s.url)
+	if err == nil {
+		s.clients.SetPolicy(policy)
 	}
-	clients.SetPolicy(policy)
-	return clients, nil
+	return err
 }
 
 func (c *conformanceCommand) print(s *session, found *vendorcheck.Report) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"log/slog"
 	"net"
@@ -16,6 +17,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/auth"
 	"github.com/a2agate/a2agate/client/grpc"
+	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -143,3 +145,31 @@ func (c *connection) callOptions() ([]client.CallOption, error) {
 	}
 	return options, nil
 }
+
+// debugLog logs what a telemetry backend would be told, which holds no header
+// and no content.
+type debugLog struct{ logger *slog.Logger }
+
+func (d debugLog) Begin(ctx context.Context, step observe.Step) (context.Context, func(observe.Outcome)) {
+	began := time.Now()
+	return ctx, func(o observe.Outcome) {
+		attrs := []any{"took", time.Since(began).Round(time.Microsecond)}
+		if step.Kind == observe.Attempt {
+			attrs = append(attrs, "operation", step.Operation, "binding", step.Binding, "status", o.HTTPStatus)
+		}
+		if o.State != "" {
+			attrs = append(attrs, "task", o.TaskID, "state", o.State)
+		}
+		if o.Err != nil {
+			attrs = append(attrs, "error", o.Err.Error())
+		}
+		d.logger.DebugContext(ctx, string(step.Kind), attrs...)
+	}
+}
+
+func (d debugLog) Count(ctx context.Context, step observe.Step) {
+	d.logger.DebugContext(ctx, string(step.Kind))
+}
+
+func (debugLog) Continue(ctx, _ context.Context) context.Context { return ctx }
+func (debugLog) Inject(context.Context, http.Header)             {}

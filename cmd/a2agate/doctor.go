@@ -67,16 +67,11 @@ func (c *doctorCommand) trust(url string) (*trust.Policy, error) {
 	return policyOf(entry)
 }
 
-func (c *doctorCommand) run(s *session, t target) error {
-	policy, err := c.trust(t.url)
+func (c *doctorCommand) run(s *session) error {
+	d, err := s.diagnose(c.trust(s.url))
 	if err != nil {
 		return err
 	}
-	clients, d, err := s.diagnose(policy, t.url)
-	if err != nil {
-		return err
-	}
-	defer clients.Close()
 	found := diagnosisReport{Agent: origin.WithoutQuery(d.Agent), Assurance: d.Assurance, Custody: custodyOf(d)}
 	found.add(s, "admission", "", d.Admission...)
 	found.add(s, "gate", "", d.Gate...)
@@ -85,13 +80,11 @@ func (c *doctorCommand) run(s *session, t target) error {
 			found.add(s, "gate", key.KeyID, key.Checks...)
 		}
 	}
-	if err = d.Err(); err != nil {
-		err = s.noCard(err)
-	}
+	err = s.noCard(d.Err())
 	if c.probe {
 		check := trust.Check{Step: 1, Name: "a task completes, and passes the gate", Skipped: err != nil}
 		if err == nil {
-			err = c.runProbe(s, clients, t.url)
+			err = c.runProbe(s)
 			check.Err = err
 		}
 		found.add(s, "probe", "", check)
@@ -103,24 +96,18 @@ func (c *doctorCommand) run(s *session, t target) error {
 	return alreadyShown(s.cmd, s.explain(err))
 }
 
-// diagnose returns a client for the caller to close.
-func (s *session) diagnose(policy *trust.Policy, url string) (*client.Client, *trust.Diagnosis, error) {
-	clients, err := s.newClient(s.cmd, policy)
-	if err != nil {
-		return nil, nil, err
+// diagnose runs every check on the agent, with a client that it opens as [session.open] does.
+func (s *session) diagnose(policy *trust.Policy, err error) (*trust.Diagnosis, error) {
+	if err := s.open(policy, err); err != nil {
+		return nil, err
 	}
 	s.showProgress("fetching the card")
 	defer s.progress.stop()
-	d, err := clients.Diagnose(s.ctx, url, s.options...)
-	if err != nil {
-		return nil, nil, errors.Join(err, clients.Close())
-	}
-	return clients, d, nil
+	return s.clients.Diagnose(s.ctx, s.url, s.options...)
 }
 
-func (c *doctorCommand) runProbe(s *session, clients *client.Client, url string) error {
-	s.showProgress("running the probe")
-	if err := s.admit(clients, url); err != nil {
+func (c *doctorCommand) runProbe(s *session) error {
+	if err := s.admit("running the probe"); err != nil {
 		return err
 	}
 	_, err := s.agent.Run(s.ctx, client.Text(c.probeText), client.CancelWithContext())

@@ -58,11 +58,15 @@ type savedFile struct {
 }
 
 func (p *printer) download(s task.Snapshot, dir string, options client.DownloadOptions) error {
-	into, err := openFolder(dir)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return usagef("--dir: %w", err)
+	}
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return usagef("--dir: %w", err)
 	}
-	defer into.Close()
+	defer root.Close()
+	into := &folder{Root: root, taken: map[string]int{}}
 	s = forPrinting(s)
 	artifacts := s.Result().Artifacts()
 	if len(artifacts) == 0 {
@@ -175,14 +179,6 @@ type folder struct {
 	*os.Root
 	taken   map[string]int // how many numbers each name has used
 	created []string
-}
-
-func openFolder(dir string) (*folder, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	root, err := os.OpenRoot(dir)
-	return &folder{Root: root, taken: map[string]int{}}, err
 }
 
 // create numbers a name that is in use: report.pdf, report-2.pdf.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,11 +48,7 @@ func (v *view) addHistoryFlag(cmd *cobra.Command) {
 func (v *view) call(cmd *cobra.Command, c *connection, work func(*printer) error) error {
 	return c.call(cmd, func(s *session) error {
 		p := &printer{session: s, view: v, text: newTextWriter(cmd.OutOrStdout())}
-		err := work(p)
-		if flushed := p.text.finish(); err == nil {
-			return flushed
-		}
-		return err
+		return cmp.Or(work(p), p.text.finish())
 	})
 }
 

@@ -17,15 +17,14 @@ func warnf(cmd *cobra.Command, format string, args ...any) {
 }
 
 // progress keeps one line on a terminal up to date, once a wait has grown long.
-// A nil one shows nothing.
+// Until it is started, it shows nothing.
 type progress struct {
+	mu       sync.Mutex
 	terminal *os.File
 	began    time.Time
-
-	mu    sync.Mutex
-	timer *time.Timer // nil once stopped
-	text  string
-	drawn bool
+	timer    *time.Timer // nil unless it is running
+	text     string
+	drawn    bool
 }
 
 const (
@@ -34,24 +33,20 @@ const (
 	eraseLine     = "\r\x1b[K"
 )
 
-// startProgress returns nil unless w is a terminal that can erase a line.
-func startProgress(w io.Writer, text string) *progress {
-	if !isTerminal(w) || os.Getenv("TERM") == "dumb" {
-		return nil
-	}
-	p := &progress{terminal: w.(*os.File), began: time.Now(), text: text}
+// start does nothing unless w is a terminal that can erase a line.
+func (p *progress) start(w io.Writer, text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.timer = time.AfterFunc(progressDelay, p.draw)
-	return p
+	if isTerminal(w) && os.Getenv("TERM") != "dumb" {
+		p.terminal, p.began, p.text = w.(*os.File), time.Now(), text
+		p.timer = time.AfterFunc(progressDelay, p.draw)
+	}
 }
 
 func (p *progress) setf(format string, args ...any) {
-	if p != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.text = fmt.Sprintf(format, args...)
-	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.text = fmt.Sprintf(format, args...)
 }
 
 func (p *progress) draw() {
@@ -73,9 +68,6 @@ func (p *progress) draw() {
 
 // erase makes room for other text, until the next tick.
 func (p *progress) erase() {
-	if p == nil {
-		return
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.drawn {
@@ -84,12 +76,13 @@ func (p *progress) erase() {
 	p.drawn = false
 }
 
-// stop erases the line for good. It may be called more than once.
+// stop erases the line until the next start. It may be called more than once.
 func (p *progress) stop() {
-	if p != nil {
-		p.mu.Lock()
+	p.mu.Lock()
+	if p.timer != nil {
+		p.timer.Stop()
 		p.timer = nil
-		p.mu.Unlock()
-		p.erase()
 	}
+	p.mu.Unlock()
+	p.erase()
 }

@@ -34,21 +34,16 @@ func loadPolicy(path string) (*trust.Policy, error) {
 	return policy, nil
 }
 
-// target is what an agent card reference names.
-type target struct {
-	url  string
-	card []byte // where the reference is a file
-}
-
-func (c *connection) target() (target, error) {
+// target returns the agent's URL and, where the reference is a file, the card in it.
+func (c *connection) target() (address string, card []byte, _ error) {
 	address, path := parseReference(c.reference)
 	switch {
 	case path != "":
 		return c.readCard(path)
 	case address == "":
-		return target{}, usagef("no agent was named: give -a URL")
+		return "", nil, usagef("no agent was named: give -a URL")
 	}
-	return target{url: address}, nil
+	return address, nil, nil
 }
 
 // parseReference returns the URL, or else the card file, that a reference names.
@@ -79,19 +74,19 @@ func isPath(reference string) bool {
 }
 
 // readCard takes the agent of a card file to be the one at its first interface.
-func (c *connection) readCard(path string) (target, error) {
+func (c *connection) readCard(path string) (string, []byte, error) {
 	card, err := readAtMost(path, c.limits.CardBytes, "--max-card-bytes")
 	if errors.As(err, new(*limit.Error)) {
-		return target{}, err
+		return "", nil, err
 	} else if err != nil {
-		return target{}, fail(codeCardNotFound, err, "for an agent on the network, begin -a with https://")
+		return "", nil, fail(codeCardNotFound, err, "for an agent on the network, begin -a with https://")
 	}
 	invalid := func(err error) error {
 		return fail(codeCardInvalid, fmt.Errorf("the card %s: %w", path, err), "")
 	}
 	value, err := jsonval.Parse(asUTF8(card), c.limits.JSONDepth)
 	if err != nil {
-		return target{}, invalid(err)
+		return "", nil, invalid(err)
 	}
 	document, _ := value.(map[string]any)
 	addresses := []string{c.endpoint}
@@ -100,10 +95,10 @@ func (c *connection) readCard(path string) (target, error) {
 	}
 	for _, address := range addresses {
 		if _, err := origin.Parse(address); err == nil {
-			return target{address, card}, nil
+			return address, card, nil
 		}
 	}
-	return target{}, invalid(errors.New("it has no interface with an http or https URL; give one with --endpoint"))
+	return "", nil, invalid(errors.New("it has no interface with an http or https URL; give one with --endpoint"))
 }
 
 // policy returns the policy file's or, with --verify, one for this agent alone.

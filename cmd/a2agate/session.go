@@ -20,27 +20,30 @@ type session struct {
 	*connection
 	cmd      *cobra.Command
 	ctx      context.Context // ends with --timeout, or a signal
-	progress *progress
+	progress progress
 	options  []client.CallOption
 
+	url  string
+	card []byte // where the agent was named by a card file
+
 	trusted *trust.Policy
+	clients *client.Client
 	agent   *client.Agent
 }
 
 var errTimeout = errors.New("--timeout ran out")
 
 // within gives work a session that has no agent yet, and explains its error.
-func (c *connection) within(cmd *cobra.Command, work func(*session, target) error) error {
-	t, err := c.target()
-	if err != nil {
+func (c *connection) within(cmd *cobra.Command, work func(*session) error) (err error) {
+	s := &session{connection: c, cmd: cmd, ctx: cmd.Context()}
+	if s.url, s.card, err = c.target(); err != nil {
 		return err
 	}
-	s := &session{connection: c, cmd: cmd, ctx: cmd.Context()}
 	if s.options, err = c.callOptions(); err != nil {
 		return err
 	}
-	if t.card != nil {
-		s.options = append(s.options, client.WithCard(t.card))
+	if s.card != nil {
+		s.options = append(s.options, client.WithCard(s.card))
 	}
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
@@ -48,30 +51,41 @@ func (c *connection) within(cmd *cobra.Command, work func(*session, target) erro
 		defer cancel()
 		c.timeouts.Grace = min(c.timeouts.Grace, max(time.Duration(c.timeout), time.Second))
 	}
-	err = work(s, t)
+	err = work(s)
+	s.closeClient()
 	s.progress.stop()
 	return s.explain(err)
 }
 
 // call admits the agent's card, and gives work the session.
 func (c *connection) call(cmd *cobra.Command, work func(*session) error) error {
-	return c.within(cmd, func(s *session, t target) (err error) {
-		if s.trusted, err = c.policy(t.url); err != nil {
+	return c.within(cmd, func(s *session) error {
+		if err := s.open(c.policy(s.url)); err != nil {
 			return err
 		}
-		clients, err := c.newClient(cmd, s.trusted)
-		if err != nil {
-			return err
-		}
-		defer clients.Close()
-		s.showProgress("fetching the card")
-		if err := s.admit(clients, t.url); err != nil {
+		if err := s.admit("fetching the card"); err != nil {
 			return err
 		}
 		declared, _ := s.agent.Interface()
 		defer s.reportFallback(declared.Version)
 		return work(s)
 	})
+}
+
+// open gives the session a new client under a policy, unless making that met err.
+func (s *session) open(policy *trust.Policy, err error) error {
+	if s.closeClient(); err == nil {
+		s.trusted = policy
+		s.clients, err = s.newClient(s.cmd, policy)
+	}
+	return err
+}
+
+func (s *session) closeClient() {
+	if s.clients != nil {
+		s.clients.Close()
+		s.clients = nil
+	}
 }
 
 // reportFallback keeps a change of version from being silent.
@@ -81,15 +95,16 @@ func (s *session) reportFallback(declared a2a.ProtocolVersion) {
 	}
 }
 
-func (s *session) admit(clients *client.Client, url string) (err error) {
+func (s *session) admit(doing string) (err error) {
+	s.showProgress(doing)
 	preferring := append([]client.CallOption{client.WithBindings(s.bindings...)}, s.options...)
-	if s.agent, err = clients.Agent(s.ctx, url, preferring...); err != nil {
+	if s.agent, err = s.clients.Agent(s.ctx, s.url, preferring...); err != nil {
 		return s.noCard(err)
 	}
 	// --transport is only a preference. The card is not fetched again.
 	if _, unusable := s.agent.Interface(); unusable != nil && len(s.bindings) > 0 {
 		s.warnf("the agent can't be called over %s, so its card's order decides", &s.bindings)
-		if s.agent, err = clients.Agent(s.ctx, url, s.options...); err != nil {
+		if s.agent, err = s.clients.Agent(s.ctx, s.url, s.options...); err != nil {
 			return s.noCard(err)
 		}
 	}
@@ -102,7 +117,7 @@ func (s *session) admit(clients *client.Client, url string) (err error) {
 
 // noCard gives a code to a fetch that the server answered with something else.
 func (s *session) noCard(err error) error {
-	if classify(s.cmd, err).exit == exitFailure && !errors.As(err, new(*trust.Error)) && s.ctx.Err() == nil {
+	if err != nil && classify(s.cmd, err).exit == exitFailure && !errors.As(err, new(*trust.Error)) && s.ctx.Err() == nil {
 		return fail(codeCardNotFound, err, "")
 	}
 	return err
@@ -110,7 +125,7 @@ func (s *session) noCard(err error) error {
 
 func (s *session) showProgress(text string) {
 	if s.progress.stop(); !s.debug {
-		s.progress = startProgress(s.cmd.ErrOrStderr(), text)
+		s.progress.start(s.cmd.ErrOrStderr(), text)
 	}
 }
 

@@ -211,17 +211,15 @@ func newConfigCommand() *cobra.Command {
 	show := newSendCommand() // which has every setting as a flag
 	show.Use, show.Short, show.Long, show.Example = "show", "Print each setting, and where its value comes from", "", ""
 	show.Flags().VisitAll(func(f *pflag.Flag) { f.Hidden = !settable(f.Name) })
-	var applied *settings
-	show.Args = takes()
-	show.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
-		applied, err = applySettings(cmd.Flags())
-		return err
-	}
-	show.RunE = func(cmd *cobra.Command, _ []string) error { return showSettings(cmd, applied) }
+	show.Args, show.PreRunE, show.RunE = takes(), nil, showSettings
 	return withSubcommands(&cobra.Command{Use: "config", Short: "Inspect settings"}, show)
 }
 
-func showSettings(cmd *cobra.Command, applied *settings) error {
+func showSettings(cmd *cobra.Command, _ []string) error {
+	applied, err := applySettings(cmd.Flags())
+	if err != nil {
+		return usagef("%w", err)
+	}
 	type setting struct {
 		Name     string   `json:"name"`
 		Value    string   `json:"value"`

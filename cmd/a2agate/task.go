@@ -1,10 +1,17 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 )
 
@@ -68,4 +75,117 @@ func newTaskCancel() *cobra.Command {
 		return p.conclude(p.judged(p.taskID, cancel))
 	})
 	return cmd
+}
+
+func newTaskList() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List an agent's tasks",
+		Long: `List one page of an agent's tasks, or --all of them.
+
+Only the gate completes a task, and it needs the artifacts. Without
+--include-artifacts, a task that its agent calls completed is listed as unjudged.`,
+		Args: takes(),
+	}
+	c, v, f := addConnectionFlags(cmd), addViewFlags(cmd), cmd.Flags()
+	v.addHistoryFlag(cmd)
+	var filter a2a.ListTasksRequest
+	all := f.Bool("all", false, "follow the pages to the last")
+	f.StringVar(&filter.ContextID, "context-id", "", "only tasks in the context with this `id`")
+	f.BoolVar(&filter.IncludeArtifacts, "include-artifacts", false, "fetch the results too, and take them through the gate")
+	f.Var(count{&filter.PageSize, 1}, "page-size", "ask for pages of this many tasks")
+	f.StringVar(&filter.PageToken, "page-token", "", "begin at the page with this `token`")
+	f.Func("status", "only tasks that the agent says are in this `state`, such as working", func(name string) error {
+		if filter.Status = wire.ParseState(name); filter.Status == a2a.TaskStateUnspecified {
+			return errors.New("expected submitted, working, input-required, auth-required, completed, failed, canceled or rejected")
+		}
+		return nil
+	})
+	f.Func("since", "only tasks updated since this `time` (RFC 3339), or within this duration", func(written string) error {
+		since, err := time.Parse(time.RFC3339, written)
+		if ago, notDuration := time.ParseDuration(written); notDuration == nil {
+			since = time.Now().Add(-ago)
+		} else if err != nil {
+			return errors.New("expected a time such as 2027-01-02T10:00:00Z, or a duration such as 2h")
+		}
+		filter.StatusTimestampAfter = &since
+		return nil
+	})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return v.call(cmd, c, func(p *printer) error {
+			page, err := p.list(filter, *all)
+			if err == nil {
+				err = p.judgeListed(page.Tasks)
+			}
+			if err != nil {
+				return err
+			}
+			return p.printPage(page)
+		})
+	}
+	return cmd
+}
+
+func (p *printer) list(filter a2a.ListTasksRequest, all bool) (page client.Page, _ error) {
+	if !all {
+		return p.agent.ListPage(p.ctx, filter, p.callOptions()...)
+	}
+	for s, err := range p.agent.List(p.ctx, filter, p.callOptions()...) {
+		if err != nil {
+			return page, err
+		}
+		page.Tasks = append(page.Tasks, s)
+		p.progress.setf("listed %d tasks", len(page.Tasks))
+	}
+	page.TotalSize, page.PageSize = len(page.Tasks), len(page.Tasks)
+	return page, nil
+}
+
+func (p *printer) printPage(page client.Page) error {
+	p.progress.stop()
+	oneDocument := wantsJSON(p.cmd) && !p.stream
+	document := []byte(`{"tasks":[`)
+	var refused error
+	unjudged := 0
+	for i, s := range page.Tasks {
+		var err error
+		switch t := p.shown(s).(*a2a.Task); { // a listing holds no direct reply
+		case oneDocument:
+			if document, err = wire.AppendTask(document, t); i < len(page.Tasks)-1 {
+				document = append(document, ',')
+			}
+		case wantsJSON(p.cmd):
+			err = p.print(t, s)
+		default:
+			p.renderState(s)
+			p.renderContent(t, s)
+		}
+		if err != nil {
+			return err
+		}
+		if refusal := refusalOf(s); refusal != nil && refused == nil {
+			refused = alreadyShown(p.cmd, refusal)
+		} else if s.State() == task.StateUnjudged {
+			unjudged++
+		}
+	}
+	switch {
+	case oneDocument:
+		document = jsonval.AppendString(append(document, `],"nextPageToken":`...), page.NextPageToken)
+		if err := p.writeLine(fmt.Appendf(document, `,"pageSize":%d,"totalSize":%d}`, page.PageSize, page.TotalSize), nil); err != nil {
+			return err
+		}
+	case !wantsJSON(p.cmd):
+		p.text.field("Listed", strconv.Itoa(len(page.Tasks)))
+		p.text.field("Next page token", page.NextPageToken)
+	case page.NextPageToken != "":
+		p.warnf("there are more tasks: add --all, or --page-token %s", shellWord(page.NextPageToken))
+	}
+	if err := p.text.finish(); err != nil {
+		return err
+	}
+	if unjudged > 0 {
+		p.warnf("%d that the agent calls completed came without artifacts to judge: use --include-artifacts, or task get", unjudged)
+	}
+	return refused
 }

@@ -49,10 +49,10 @@ lower level. The flags marked "with no policy file" go into the entry.`,
 	return withSubcommands(&cobra.Command{Use: "trust", Short: "Write the trust policy"}, add)
 }
 
-func (c *trustAddCommand) run(s *session, t target) error {
+func (c *trustAddCommand) run(s *session) error {
 	c.answers = bufio.NewReader(s.cmd.InOrStdin())
 	file := policyFile(cmp.Or(policyPathOr(c.policyPath), "trust.yaml"))
-	entry, err := c.startingEntry(t)
+	entry, err := c.startingEntry(s)
 	if err != nil {
 		return err
 	}
@@ -94,16 +94,16 @@ func (c *trustAddCommand) run(s *session, t target) error {
 }
 
 // startingEntry is what the flags say, at the level that reads the whole card.
-func (c *trustAddCommand) startingEntry(t target) (entry trust.Entry, err error) {
+func (c *trustAddCommand) startingEntry(s *session) (entry trust.Entry, err error) {
 	switch {
-	case t.card != nil:
+	case s.card != nil:
 		return entry, usagef("trust binds to an origin, not to a file: give the agent's URL")
 	case c.insecure:
 		return entry, usagef("no entry can be --insecure: give the server's authority with --tls-roots")
 	case c.rootPath != "" && c.fingerprint != "", c.verify.value != "" && c.rootPath+c.fingerprint != "":
 		return entry, usagef("give at most one of --root, --root-fingerprint and --verify")
 	}
-	if entry, err = c.entry(t.url, trust.Assurance(cmp.Or(c.verify.value, "card"))); err != nil {
+	if entry, err = c.entry(s.url, trust.Assurance(cmp.Or(c.verify.value, "card"))); err != nil {
 		return entry, err
 	}
 	entry.Provider = c.provider
@@ -167,19 +167,11 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 
 // try diagnoses the agent under an entry, and returns the first failure.
 func try(s *session, entry trust.Entry) (*trust.Diagnosis, error) {
-	policy, err := policyOf(entry)
+	d, err := s.diagnose(policyOf(entry))
 	if err != nil {
 		return nil, err
 	}
-	clients, d, err := s.diagnose(policy, entry.URL)
-	if err != nil {
-		return nil, err
-	}
-	defer clients.Close()
-	if err := d.Err(); err != nil {
-		return nil, s.noCard(err)
-	}
-	return d, nil
+	return d, s.noCard(d.Err())
 }
 
 // confirmedRoot returns the authority in the card whose fingerprint the user gives.

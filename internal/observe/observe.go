@@ -9,17 +9,17 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
 
-// Kind is a kind of step.
-type Kind int
+// Kind is a kind of step, by the name that logs and traces give it.
+type Kind string
 
 // Steps that last are begun, and the others are counted.
 const (
-	Task    Kind = iota // from a send or a wait until the task ends or asks
-	Card                // getting an admitted card, from the cache or the agent
-	Attempt             // one request on the wire
-	Gate                // one verdict
-	Retry               // counted: a request is about to be repeated
-	Resume              // counted: a stream was lost, and the task is followed anew
+	Task    Kind = "task"    // from a send or a wait until the task ends or asks
+	Card    Kind = "card"    // getting an admitted card, from the cache or the agent
+	Attempt Kind = "request" // one request on the wire
+	Gate    Kind = "gate"    // one verdict
+	Retry   Kind = "retry"   // counted: a request is about to be repeated
+	Resume  Kind = "resume"  // counted: a stream was lost, and the task is followed anew
 )
 
 // Step is one piece of work for an agent.

@@ -5,7 +5,58 @@ import (
 	"fmt"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/task"
 )
+
+func (t *transport) GetTask(ctx context.Context, p params, req *a2a.GetTaskRequest) (*a2a.Task, error) {
+	options, err := t.options(p, req.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	return t.read(t.agent.Get(ctx, req.ID, withHistory(options, req.HistoryLength)...))
+}
+
+func (t *transport) CancelTask(ctx context.Context, p params, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	options, err := t.options(p, req.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	return t.read(t.agent.Cancel(ctx, req.ID, append(options, client.WithMetadata(req.Metadata))...))
+}
+
+func (t *transport) ListTasks(ctx context.Context, p params, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	options, err := t.options(p, req.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	page, err := t.agent.ListPage(ctx, *req, options...)
+	if err != nil {
+		return nil, err
+	}
+	tasks := make([]*a2a.Task, len(page.Tasks))
+	for i, s := range page.Tasks {
+		tasks[i] = t.presentTask(s)
+	}
+	return &a2a.ListTasksResponse{Tasks: tasks, TotalSize: page.TotalSize, PageSize: page.PageSize, NextPageToken: page.NextPageToken}, nil
+}
+
+// read presents the outcome of one request about a task.
+func (t *transport) read(s task.Snapshot, err error) (*a2a.Task, error) {
+	if err != nil {
+		return nil, err
+	}
+	t.forgetEnded(s)
+	return t.presentTask(s), nil
+}
+
+func withHistory(options []client.CallOption, length *int) []client.CallOption {
+	if length == nil {
+		return options
+	}
+	return append(options, client.WithHistoryLength(*length))
+}
 
 func (t *transport) CreateTaskPushConfig(ctx context.Context, p params, req *a2a.PushConfig) (*a2a.PushConfig, error) {
 	options, err := t.options(p, req.Tenant)
