@@ -111,7 +111,7 @@ func (f policyFile) read() (string, *trust.Policy, error) {
 // covers returns the level to which a shorter entry holds a URL, if one does. It
 // refuses a URL that has an entry of its own, before anything is fetched or asked.
 func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
-	text, policy, err := f.read()
+	_, policy, err := f.read()
 	if err != nil {
 		return "", err
 	}
@@ -119,11 +119,7 @@ func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
 	if errors.Is(unlisted, trust.AgentUnknown) {
 		return "", nil
 	}
-	trial, err := f.plan(trust.Entry{URL: agentURL, Verify: trust.VerifyTransport, AllowPlaintext: true})
-	if err == nil {
-		_, err = f.with(text, trial)
-	}
-	if err != nil {
+	if route.Relayed() || route.Rule.At.Agent() == route.Asked.Agent() {
 		return "", fail(codeUsage, fmt.Errorf("%s already lists %s", f, origin.WithoutQuery(agentURL)),
 			"edit its entry, or remove it and add it again")
 	}
@@ -183,7 +179,11 @@ func (f policyFile) add(a *addition) (err error) {
 			return err
 		}
 	}
-	edited, err := f.with(text, a)
+	edited := []byte(insertEntry(text, a, strings.EqualFold(filepath.Ext(string(f)), ".json")))
+	policy, err := trust.ParsePolicy(edited, f.dir())
+	if err == nil { // it loads, and must also list the entry
+		_, err = resolver.Route(policy, a.entry.URL)
+	}
 	if err != nil {
 		return fmt.Errorf("%s was not changed, so add the entry by hand: %w", f, err)
 	}
@@ -197,16 +197,6 @@ func replacePublicFile(path string, content []byte) error {
 		return err
 	}
 	return os.Chmod(path, 0o644)
-}
-
-// with returns text with an entry added, if the result loads and lists it.
-func (f policyFile) with(text string, a *addition) ([]byte, error) {
-	edited := []byte(insertEntry(text, a, strings.EqualFold(filepath.Ext(string(f)), ".json")))
-	policy, err := trust.ParsePolicy(edited, f.dir())
-	if err == nil {
-		_, err = resolver.Route(policy, a.entry.URL)
-	}
-	return edited, err
 }
 
 // insertEntry edits the text and not a parsed tree, so that comments, blank lines
