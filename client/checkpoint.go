@@ -32,7 +32,8 @@ func (a *Agent) Resume(from Checkpoint, options ...CallOption) (*Task, error) {
 	}
 	own := a.checkpoint(a2a.TaskInfo{})
 	if from.AgentDigest != own.AgentDigest || from.Scope != own.Scope {
-		return nil, fmt.Errorf("expected a checkpoint of %s in scope %q, found one of %.200q in scope %.200q", own.Agent, own.Scope, from.Agent, from.Scope)
+		return nil, fmt.Errorf("expected a checkpoint of %s in scope %q, found one of %.200q in scope %.200q",
+			own.Agent, own.Scope, from.Agent, from.Scope)
 	}
 	var kept []CallOption
 	for name, value := range from.SessionHeaders {
@@ -77,7 +78,8 @@ const (
 
 // handle returns a handle that is about to send, or one that only follows.
 func (a *Agent) handle(from Checkpoint, sends bool) *Task {
-	from.Assurance, from.SessionHeaders, from.Extensions = cmp.Or(from.Assurance, a.assurance()), a.settings.sessionHeaders, a.settings.extensions
+	from.Assurance = cmp.Or(from.Assurance, a.assurance())
+	from.SessionHeaders, from.Extensions = a.settings.sessionHeaders, a.settings.extensions
 	return &Task{agent: a, driver: follow.New(a.following(sends || from.PushID != ""), from)}
 }
 

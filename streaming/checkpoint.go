@@ -73,7 +73,8 @@ func (c Checkpoint) Check() error {
 		return fmt.Errorf("expected a checkpoint of version 1, found version %d", c.Version)
 	case !c.Assurance.AtLeast(trust.VerifyTransport):
 		return fmt.Errorf("the checkpoint has the unknown assurance %.40q", c.Assurance)
-	case c.Ended != nil && c.Ended.Code != "" && (!c.Ended.Code.Refusal() || strings.Trim(string(c.Ended.Code), "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != ""):
+	case c.Ended != nil && c.Ended.Code != "" &&
+		(!c.Ended.Code.Refusal() || strings.Trim(string(c.Ended.Code), "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != ""):
 		return fmt.Errorf("expected the code of a refusal in the checkpoint, found %.40q", string(c.Ended.Code))
 	case (c.Unanswered || c.Lost) && len(c.Requests) == 0:
 		return errors.New("the checkpoint awaits the answer to a request that it doesn't list")

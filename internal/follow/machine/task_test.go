@@ -34,7 +34,8 @@ func TestMain(m *testing.M) {
 func sealed(t *testing.T) (*a2a.Task, resolver.CardFunc) {
 	vendor := agenttest.Start()
 	t.Cleanup(vendor.Close)
-	result, err := a2aclient.NewJSONRPCTransport(vendor.URL+"/jsonrpc", vendor.HTTPClient()).SendMessage(t.Context(), a2aclient.ServiceParams{a2a.SvcParamVersion: {"1.0"}},
+	result, err := a2aclient.NewJSONRPCTransport(vendor.URL+"/jsonrpc", vendor.HTTPClient()).SendMessage(t.Context(),
+		a2aclient.ServiceParams{a2a.SvcParamVersion: {"1.0"}},
 		&a2a.SendMessageRequest{Message: a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart("chunks 2"))})
 	if err != nil {
 		t.Fatal(err)
@@ -70,7 +71,8 @@ func events(honest *a2a.Task) *rapid.Generator[a2a.Event] {
 			metadata[profile.SealKey] = honest.Metadata[profile.SealKey]
 		}
 		status := a2a.TaskStatus{State: rapid.SampledFrom([]a2a.TaskState{
-			a2a.TaskStateCompleted, a2a.TaskStateWorking, a2a.TaskStateInputRequired, a2a.TaskStateFailed, a2a.TaskStateCanceled, a2a.TaskStateUnspecified,
+			a2a.TaskStateCompleted, a2a.TaskStateWorking, a2a.TaskStateInputRequired,
+			a2a.TaskStateFailed, a2a.TaskStateCanceled, a2a.TaskStateUnspecified,
 		}).Draw(t, "state")}
 		switch rapid.IntRange(0, 4).Draw(t, "kind") {
 		case 0:
@@ -80,7 +82,9 @@ func events(honest *a2a.Task) *rapid.Generator[a2a.Event] {
 		case 2:
 			return &a2a.Message{TaskID: info.TaskID, ContextID: info.ContextID, Parts: artifact.Parts, Metadata: metadata}
 		}
-		return &a2a.TaskArtifactUpdateEvent{TaskID: info.TaskID, ContextID: info.ContextID, Artifact: &artifact, Append: rapid.Bool().Draw(t, "append")}
+		return &a2a.TaskArtifactUpdateEvent{
+			TaskID: info.TaskID, ContextID: info.ContextID, Artifact: &artifact, Append: rapid.Bool().Draw(t, "append"),
+		}
 	})
 }
 
