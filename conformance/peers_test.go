@@ -31,13 +31,17 @@ func startGoPeer(t *testing.T, version a2a.ProtocolVersion, signs bool) trust.En
 }
 
 func startJSPeer(t *testing.T, version a2a.ProtocolVersion, signs bool) trust.Entry {
-	config, entry := jspeer.Config{Version: string(version)}, trust.Entry{Verify: trust.VerifyTransport}
+	return startJS(t, jspeer.Config{Version: string(version), Keyed: signs}, signs)
+}
+
+func startJS(t *testing.T, config jspeer.Config, signs bool) trust.Entry {
+	entry := trust.Entry{Verify: trust.VerifyTransport}
 	if signs {
 		root := pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
 		leaf := pki.Must(root.Leaf(pki.Spec{Name: "js-signing.example"}))
 		config.Identity = &jspeer.Identity{KeyID: "js-1", Issuer: "js-signing.example", Key: leaf.Key, Chain: leaf.Chain}
 		entry.Verify = trust.VerifyCard
-		if version == a2a.Version {
+		if config.Version != "0.3" {
 			entry.Verify, entry.Roots = trust.VerifyArtifacts, []*x509.Certificate{root.Cert}
 		}
 	}

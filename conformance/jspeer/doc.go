@@ -5,7 +5,7 @@
 // The first word of a task's first text part chooses what the agent does:
 //
 //	chunks N   streams "0 ", "1 ", … as N chunks of one artifact
-//	ask        asks for input, and echoes the answer
+//	ask        asks for input, and echoes the answer, or asks again if that is "ask"
 //	hold       works until it is canceled
 //	fail       fails the task
 //	reply      echoes the request as a direct reply, with no task

@@ -21,10 +21,23 @@ import (
 type Config struct {
 	// Version is "1.0" or "0.3". The agent speaks only that one.
 	Version string
-	// Identity, if set, makes the agent sign its card and seal its results. It
-	// makes its own card key, and publishes it at /.well-known/jwks.json.
+	// Identity, if set, makes the agent sign its card and seal its results and questions.
+	// It makes its own card key, and publishes it at /.well-known/jwks.json.
 	Identity *Identity
+	// Keyed makes the agent offer keyed messages, with a store in memory.
+	Keyed bool
+	// Fault, if set, strikes each message the first time that it comes.
+	Fault Fault
 }
+
+// Fault is what a gateway in front of the agent does wrong.
+type Fault string
+
+// The faults.
+const (
+	LoseAnswers    Fault = "lose"   // it delivers the message, and then ends every connection
+	DoubleRequests Fault = "double" // it delivers the message twice, and passes on the second answer
+)
 
 // Identity is what a signing agent seals with.
 type Identity struct {
@@ -107,7 +120,9 @@ func run(t testing.TB, dir string, config Config) (string, error) {
 			t.Logf("the JS peer's log:\n%s", &log)
 		}
 	})
-	line := map[string]any{"version": cmp.Or(config.Version, "1.0"), "identity": config.Identity}
+	line := map[string]any{
+		"version": cmp.Or(config.Version, "1.0"), "identity": config.Identity, "keyed": config.Keyed, "fault": config.Fault,
+	}
 	if err := json.NewEncoder(stdin).Encode(line); err != nil {
 		return "", err
 	}

@@ -23,7 +23,8 @@ export class Executor {
   async execute({ userMessage, taskId, contextId, task }, bus) {
     const ids = { taskId, contextId };
     const request = Message.toJSON(userMessage);
-    const [word, count] = task ? [] : (request.parts?.[0]?.text ?? "").split(" ");
+    const text = request.parts?.[0]?.text ?? "";
+    const [word, count] = task && text !== "ask" ? [] : text.split(" ");
     this.#signer?.received(taskId, request);
 
     if (word === "reply") {
@@ -43,8 +44,11 @@ export class Executor {
     };
 
     switch (word) {
-      case "ask":
-        return publishStatus(bus, ids, "INPUT_REQUIRED", agentMessage(ids, [{ text: "What else?" }]));
+      case "ask": {
+        const message = agentMessage(ids, [{ text: "What else?" }]);
+        const metadata = await this.#signer?.sealQuestion("input-required", { ...ids, message });
+        return publishStatus(bus, ids, "INPUT_REQUIRED", message, metadata);
+      }
       case "fail":
         return publishStatus(bus, ids, "FAILED", agentMessage(ids, [{ text: "Failed, as asked." }]));
       case "hold":

@@ -1,8 +1,8 @@
 // Reads its configuration as one JSON line on stdin, serves on loopback, prints
 // its URL as one line on stdout, and exits when stdin closes.
 import { once } from "node:events";
+import { createServer } from "node:net";
 import { createInterface } from "node:readline";
-import { promisify } from "node:util";
 import { LegacyA2AService, legacyGrpcService } from "@a2a-js/sdk/compat/v0_3/server/grpc";
 import { DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
 import { agentCardHandler, jsonRpcHandler, restHandler, UserBuilder } from "@a2a-js/sdk/server/express";
@@ -10,17 +10,28 @@ import { A2AService, grpcService } from "@a2a-js/sdk/server/grpc";
 import grpc from "@grpc/grpc-js";
 import express from "express";
 import { Executor } from "./executor.js";
+import { behindGateway } from "./gateway.js";
+import { KeyedHandler, onceExtension } from "./once.js";
 import { Signer } from "./signer.js";
 
 const stdin = createInterface({ input: process.stdin }).on("close", () => process.exit(0));
-const { version, identity } = JSON.parse((await once(stdin, "line"))[0]);
+const { version, identity, keyed, fault } = JSON.parse((await once(stdin, "line"))[0]);
 
 const app = express();
 const http = app.listen(0, "127.0.0.1");
 await once(http, "listening");
 const url = `http://127.0.0.1:${http.address().port}`;
 const rpc = new grpc.Server();
-const rpcPort = await promisify(rpc.bindAsync).call(rpc, "127.0.0.1:0", grpc.ServerCredentials.createInsecure());
+const injector = rpc.createConnectionInjector(grpc.ServerCredentials.createInsecure());
+const tcp = createServer((socket) => injector.injectConnection(socket)).listen(0, "127.0.0.1");
+await once(tcp, "listening");
+const rpcPort = tcp.address().port;
+
+const sockets = new Set();
+for (const server of [http, tcp]) {
+  server.on("connection", (socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
+}
+const sever = () => sockets.forEach((socket) => socket.destroy());
 
 let card = {
   name: "JS peer",
@@ -32,7 +43,7 @@ let card = {
     { url: `${url}/rest`, protocolBinding: "HTTP+JSON", protocolVersion: version },
     { url: `127.0.0.1:${rpcPort}`, protocolBinding: "GRPC", protocolVersion: version },
   ],
-  capabilities: { streaming: true, pushNotifications: true, extensions: [] },
+  capabilities: { streaming: true, pushNotifications: true, extensions: keyed ? [onceExtension] : [] },
   defaultInputModes: ["text/plain"],
   defaultOutputModes: ["text/plain"],
   skills: [{ id: "echo", name: "Echo", description: "Returns what it is sent.", tags: ["test"] }],
@@ -44,7 +55,9 @@ if (signer) {
   app.get("/.well-known/jwks.json", (_request, response) => response.json(signer.jwks()));
 }
 
-const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), new Executor(signer));
+let Handler = keyed ? KeyedHandler : DefaultRequestHandler;
+if (fault) Handler = behindGateway(Handler, fault, sever);
+const requestHandler = new Handler(card, new InMemoryTaskStore(), new Executor(signer));
 const legacyCompat = { enabled: version === "0.3" };
 const options = { requestHandler, userBuilder: UserBuilder.noAuthentication, legacyCompat };
 app.use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler, legacyCompat }));

@@ -7,6 +7,7 @@ import { CompactSign } from "jose";
 
 const EXTENSION = "urn:a2agate:signing:v1";
 const SEAL = `${EXTENSION}:seal`;
+const QUESTION = `${EXTENSION}:question`;
 
 // RFC 8785 is defined by JSON.stringify's spelling and sort()'s UTF-16 order.
 function jcs(value) {
@@ -46,6 +47,9 @@ function digest(tag, id, { name, description, extensions = [], metadata, parts =
   return sha256([...head.map((x) => frame(x)), sha256(framed)]).toString("base64url");
 }
 
+export const requestDigest = ({ messageId, parts, referenceTaskIds }) =>
+  digest("a2agate.v1.request", messageId, { parts, extensions: referenceTaskIds });
+
 export class Signer {
   #identity;
   #key;
@@ -72,17 +76,18 @@ export class Signer {
       agentUrl,
       securityDigest: sha256([Buffer.from(jcs({ skills: card.skills }))]).toString("base64url"),
       issuedAt: new Date().toISOString(),
+      questions: "sealed",
       keys: [{ keyId, issuer, delegationCert: chain }],
     };
-    const capabilities = { ...card.capabilities, extensions: [{ uri: EXTENSION, params }] };
+    const extensions = [...card.capabilities.extensions, { uri: EXTENSION, params }];
+    const capabilities = { ...card.capabilities, extensions };
     const sign = generateAgentCardSignature(this.#cardKeys.privateKey, { alg: "ES256", kid: "js-card", typ: "JOSE" });
     return sign({ ...card, capabilities });
   }
 
   received(taskId, message) {
-    if (!this.#tasks.has(taskId)) this.#tasks.set(taskId, { requests: new Set(), artifacts: new Map() });
-    const signed = { parts: message.parts, extensions: message.referenceTaskIds };
-    this.#tasks.get(taskId).requests.add(digest("a2agate.v1.request", message.messageId, signed));
+    if (!this.#tasks.has(taskId)) this.#tasks.set(taskId, { requests: [], artifacts: new Map() });
+    this.#tasks.get(taskId).requests.push(requestDigest(message));
   }
 
   emitted(taskId, { artifact, append }) {
@@ -101,17 +106,27 @@ export class Signer {
   async seal(taskId, result) {
     const { requests, artifacts } = this.#tasks.get(taskId);
     this.#tasks.delete(taskId);
+    const sealed = [...artifacts].map(([id, artifact]) => ({ id, digest: digest("a2agate.v1.artifact", id, artifact) }));
+    return { [SEAL]: await this.#sign("a2agate-seal+jws", result, { requests, artifacts: sealed }) };
+  }
+
+  // sealQuestion returns the metadata for a status update that asks.
+  async sealQuestion(state, question) {
+    const { requests } = this.#tasks.get(question.taskId);
+    return { [QUESTION]: await this.#sign("a2agate-question+jws", question, { requests, state }) };
+  }
+
+  #sign(typ, { taskId, contextId, message }, more) {
     const claims = {
       iss: this.#identity.issuer,
       agent: this.#agent,
       createdAt: new Date().toISOString(),
-      taskId: result.taskId,
-      contextId: result.contextId,
-      requests: [...requests],
-      artifacts: [...artifacts].map(([id, artifact]) => ({ id, digest: digest("a2agate.v1.artifact", id, artifact) })),
-      message: result.message && digest("a2agate.v1.message", result.message.messageId, result.message),
+      taskId,
+      contextId,
+      message: message && digest("a2agate.v1.message", message.messageId, message),
+      ...more,
     };
-    const header = { alg: "ES256", kid: this.#identity.keyId, typ: "a2agate-seal+jws" };
-    return { [SEAL]: await new CompactSign(Buffer.from(JSON.stringify(claims))).setProtectedHeader(header).sign(this.#key) };
+    const header = { alg: "ES256", kid: this.#identity.keyId, typ };
+    return new CompactSign(Buffer.from(JSON.stringify(claims))).setProtectedHeader(header).sign(this.#key);
   }
 }
