@@ -52,7 +52,8 @@ func (c *caller) connect(ctx context.Context) error {
 		}
 	}
 	c.play.setTime(c.late || script.Rotated, c.late)
-	c.agent, err = c.client.Agent(ctx, script.Ask, client.WithBindings(c.play.binding), client.WithPollInterval(time.Millisecond))
+	c.agent, err = c.client.Agent(ctx, script.Ask, client.WithBindings(c.play.binding), client.WithPollInterval(time.Millisecond),
+		client.OnCheckpoint(func(_ context.Context, saved client.Checkpoint) error { c.saw(saved); return nil }))
 	c.fetched = c.play.snapshot().cardFetches
 	return err
 }

@@ -112,6 +112,8 @@ func playCell(t *testing.T, s *stage, c catalogue.Case, script *catalogue.Script
 		checkNoVerdict(t, user, at.path, want, snapshot, err)
 	case want != "":
 		checkRefusal(t, user, want, snapshot, err)
+	case ending(script) == a2a.TaskStateInputRequired || ending(script) == a2a.TaskStateAuthRequired:
+		checkQuestion(t, script, snapshot, err)
 	case ending(script) != a2a.TaskStateCompleted:
 		checkEnding(t, ending(script), snapshot, err)
 	default:
@@ -178,6 +180,21 @@ func checkWithheld(t *testing.T, user *caller, snapshot task.Snapshot, err error
 func checkEnding(t *testing.T, want a2a.TaskState, snapshot task.Snapshot, err error) {
 	if !errors.As(err, new(*task.FailedError)) || snapshot.State().A2A() != want || snapshot.Result() != nil {
 		t.Errorf("want %s, got %v and %v", want, snapshot.State(), err)
+	}
+}
+
+func checkQuestion(t *testing.T, script *catalogue.Script, snapshot task.Snapshot, err error) {
+	message, verified := snapshot.Unverified().Message, snapshot.QuestionVerified()
+	if asked, ok := errors.AsType[*client.InputRequired](err); ok {
+		message, verified = asked.Message, asked.Verified
+	} else if asked, ok := errors.AsType[*client.AuthRequired](err); ok {
+		message, verified = asked.Message, asked.Verified
+	} else if err != nil {
+		t.Fatalf("an honest question gave %v", err)
+	}
+	got, want := content(nil, message), content(nil, script.Message)
+	if snapshot.State().A2A() != ending(script) || got != want || verified != script.Verified || snapshot.Result() != nil {
+		t.Errorf("want %s, verified %t: %s\n got %v, verified %t: %s", ending(script), script.Verified, want, snapshot.State(), verified, got)
 	}
 }
 

@@ -139,9 +139,7 @@ func (p *play) take(r *a2a.SendMessageRequest) a2a.SendMessageResult {
 	p.mu.Unlock()
 
 	if turn < len(p.script.Sent)-1 {
-		question := &a2a.Message{ID: fmt.Sprint("question-", turn), Role: a2a.MessageRoleAgent, Parts: []*a2a.Part{a2a.NewTextPart("What else?")}}
-		return &a2a.Task{ID: catalogue.TaskID, ContextID: catalogue.ContextID,
-			Status: a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: question}}
+		return p.script.Questions[turn]
 	}
 	if reply, direct := p.script.Result.(*a2a.Message); direct {
 		p.end()
@@ -154,6 +152,14 @@ func (p *play) finished() *a2a.Task {
 	p.end()
 	task, _ := p.script.Result.(*a2a.Task)
 	return task
+}
+
+// begun is the agent's first word after the last message.
+func (p *play) begun() *a2a.Task {
+	if p.script.Repeats {
+		return p.script.Questions[0]
+	}
+	return working()
 }
 
 func working(artifacts ...*a2a.Artifact) *a2a.Task {
@@ -184,10 +190,10 @@ func (a *scriptedAgent) SendMessage(ctx context.Context, r *a2a.SendMessageReque
 	if answer := p.take(r); answer != nil {
 		return answer, nil
 	}
-	if p.pace.blocks {
+	if p.pace.blocks && !p.script.Repeats {
 		return p.finished(), nil
 	}
-	return working(), nil
+	return p.begun(), nil
 }
 
 func (a *scriptedAgent) SendStreamingMessage(ctx context.Context, r *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
@@ -196,9 +202,9 @@ func (a *scriptedAgent) SendStreamingMessage(ctx context.Context, r *a2a.SendMes
 		return p.stream(answer, nil)
 	}
 	if p.pace.cuts {
-		return p.stream(working(), p.script.Events[:min(1, len(p.script.Events)-1)])
+		return p.stream(p.begun(), p.script.Events[:min(1, len(p.script.Events)-1)])
 	}
-	return p.stream(working(), p.script.Events)
+	return p.stream(p.begun(), p.script.Events)
 }
 
 // SubscribeToTask repeats every event, as if the server had kept them.

@@ -24,12 +24,13 @@ func invariantMutants() []mutant {
 	}
 }
 
+func planted(check string, e edit) mutant {
+	return of("follower", check, e).in(slice{"internal/follow/machine", "TestNoOrderOfFaults"})
+}
+
 // followerMutants are bugs planted in the follower, for its simulator to find.
 func followerMutants() []mutant {
 	const m = machine + "Machine."
-	planted := func(check string, e edit) mutant {
-		return of("follower", check, e).in(slice{"internal/follow/machine", "TestNoOrderOfFaults"})
-	}
 	return []mutant{
 		planted("a claim goes to the gate", swap(machine+"claimed", "task.StateUnjudged", "task.StateCompleted")),
 		planted("a failure stays after a crash", always(m+"restore", "ended == nil")),

@@ -44,7 +44,7 @@ func (m mutant) redundantSince(reason string) mutant {
 }
 
 func allMutants() []mutant {
-	return slices.Concat(admissionMutants(), gateMutants(), invariantMutants(), followerMutants())
+	return slices.Concat(admissionMutants(), gateMutants(), questionMutants(), invariantMutants(), followerMutants(), keyMutants())
 }
 
 const (
@@ -132,7 +132,7 @@ func gateMutants() []mutant {
 		of("gate 2", wholeStep, skip(gate+"gate.hasSeal", pass)),
 		of("gate 3", "the seal is strict JSON",
 			swap(gate+"Seal.readClaims", "jsonval.NewReader(…", "jsonval.NewReader(s.JWS.Payload, false, maxDepth)")),
-		of("gate 3", "`typ`", never(header, "typ != profile.SealType")),
+		of("gate 3", "`typ`", never(header, "typ != want")),
 		of("gate 3", "`alg` is allowed", always(header, "slices.Contains(algs, s.Alg)")),
 		of("gate 3", "`kid` is there", never(header, `s.KeyID == ""`)),
 		of("gate 3", "no other header member", never(header, `name != "alg"`)),
@@ -180,6 +180,7 @@ func gateMutants() []mutant {
 		of("gate 13", "`contextId` is the result's", never(binding, "s.ContextID != claim.ContextID")),
 		of("gate 13", "`contextId` is the one sent", never(binding, "differs(s.ContextID, sent.ContextID)")),
 		of("gate 13", "`requests`", never(binding, "!answered")),
+		of("gate 13", "no message ran twice", never(binding, "len(s.Requests) > 1")).in(play("^gate 13:.*twice", "get")),
 		of("gate 13", "no request is left out", replace(gate+"Sent.answeredBy", "return false, false", "")),
 		of("gate 13", "no request is added", always(gate+"Sent.answeredBy", "left == 0")),
 

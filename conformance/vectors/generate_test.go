@@ -25,7 +25,7 @@ import (
 
 var update = flag.Bool("update", false, "write the vectors again from the catalogue")
 
-// vector is a line of cards.jsonl or gate.jsonl.
+// vector is a line of cards.jsonl, gate.jsonl or questions.jsonl.
 type vector struct {
 	Name   string         `json:"name"`
 	Expect string         `json:"expect"`
@@ -46,6 +46,10 @@ type vector struct {
 	Result         json.RawMessage   `json:"result,omitempty"`
 	Events         []json.RawMessage `json:"events,omitempty"`
 	ExpectIfJoined string            `json:"expectIfJoined,omitempty"`
+
+	Questions []*a2a.Task `json:"questions,omitempty"`
+	Repeats   bool        `json:"repeats,omitempty"`
+	Verified  bool        `json:"verified,omitempty"`
 }
 
 // digestVector is a line of digests.jsonl.
@@ -95,7 +99,11 @@ func generate(t *testing.T) map[string][]byte {
 			continue
 		}
 		addResult(&v, script)
-		files["gate.jsonl"] = append(files["gate.jsonl"], line(v)...)
+		file := "gate.jsonl"
+		if strings.HasPrefix(c.Clause, "question") {
+			file, v.Questions, v.Repeats, v.Verified = "questions.jsonl", script.Questions, script.Repeats, script.Verified
+		}
+		files[file] = append(files[file], line(v)...)
 		for _, d := range digestVectors(c, script) {
 			if !hashed[d.Digest] {
 				hashed[d.Digest] = true

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 
 // The files are replayed from their own text, so they are known to say all that a verdict needs.
 func TestEveryVectorGivesItsVerdict(t *testing.T) {
-	for _, v := range append(read[vector](t, "cards.jsonl"), read[vector](t, "gate.jsonl")...) {
+	for _, v := range slices.Concat(read[vector](t, "cards.jsonl"), read[vector](t, "gate.jsonl"), read[vector](t, "questions.jsonl")) {
 		t.Run(v.Name, func(t *testing.T) {
 			policy := loadPolicy(t, v.Entry)
 			expect(t, v.Expect, replay(t, v, policy, false))
@@ -81,7 +82,10 @@ func replay(t *testing.T, v vector, policy *trust.Policy, joined bool) error {
 	}
 	if joined {
 		snapshot, err := agent.Get(t.Context(), "t-1")
-		return cmp.Or(err, snapshot.Err())
+		if err = cmp.Or(err, snapshot.Err()); err == nil && snapshot.QuestionVerified() != v.Verified {
+			t.Errorf("to a client that joined, the question's being verified is %t", !v.Verified)
+		}
+		return err
 	}
 	_, err = agent.Run(t.Context(), v.Sent[0])
 	for _, reply := range v.Sent[1:] {
@@ -89,6 +93,12 @@ func replay(t *testing.T, v vector, policy *trust.Policy, joined bool) error {
 			if err = asked.Task.Reply(t.Context(), reply); err == nil {
 				_, err = asked.Task.Wait(t.Context())
 			}
+		}
+	}
+	if asked, ok := errors.AsType[*client.TaskError](err); ok && asked.Task.Snapshot().State().Interrupted() && w.sends == len(v.Sent) {
+		shown := asked.Task.Snapshot()
+		if said := shown.Unverified().Message; shown.QuestionVerified() == v.Verified && (said == nil || bytes.Contains(v.Result, []byte(said.ID))) {
+			return nil
 		}
 	}
 	return err
@@ -148,8 +158,15 @@ func (w *world) call(answer *httptest.ResponseRecorder, r *http.Request) {
 				`"parts":[{"text":"?"}]}}}}`, state, w.sends)
 	}
 	events := []json.RawMessage{w.Result}
-	if w.sends++; w.sends < len(w.Sent) {
+	question := func(turn int) json.RawMessage {
+		return pki.Must(json.Marshal(a2a.StreamResponse{Event: w.Questions[turn]}))
+	}
+	if w.sends++; w.sends <= len(w.Questions) {
+		events[0] = question(w.sends - 1)
+	} else if w.sends < len(w.Sent) {
 		events[0] = snapshot(a2a.TaskStateInputRequired)
+	} else if w.Repeats {
+		events = []json.RawMessage{question(0), w.Result}
 	} else if w.Events != nil {
 		events = append([]json.RawMessage{snapshot(a2a.TaskStateWorking)}, w.Events...)
 	}

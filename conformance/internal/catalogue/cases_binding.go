@@ -19,7 +19,7 @@ func bindingCases() []group {
 			"agent is the gRPC interface": func(s *Scene) { claim("agent", s.Agent.GRPC)(s) },
 			"the tenant that was called":  all(tenanted, claim("tenant", Tenant)),
 			"two turns":                   twoTurns,
-			"three turns":                 all(twoTurns, func(s *Scene) { s.sent = append(s.sent, userMessage("m-3", "In Europe")) }),
+			"three turns":                 threeTurns,
 			"the context that was sent":   inContext(ContextID),
 			"a direct reply with no ids":  all(direct, func(s *Scene) { s.message.ContextID = "" }),
 			"a request with every kind of part": func(s *Scene) {
@@ -49,7 +49,9 @@ func bindingCases() []group {
 			"no requests":                            requests(func([]any) []any { return []any{} }),
 			"a request slipped in before":            requests(func(sent []any) []any { return append([]any{another}, sent...) }),
 			"a request slipped in after":             requests(func(sent []any) []any { return append(sent, another) }),
-			"a request listed twice":                 requests(func(sent []any) []any { return append(sent, sent...) }),
+			"a request listed twice":                 ranTwice(0),
+			"a reply that ran twice":                 all(twoTurns, ranTwice(1)),
+			"a reply that ran again after the next":  all(threeTurns, ranTwice(1)),
 			"the first turn left out":                all(twoTurns, requests(func(sent []any) []any { return sent[1:] })),
 			"the last turn left out":                 all(twoTurns, requests(func(sent []any) []any { return sent[:1] })),
 			"the turns in another order":             all(twoTurns, requests(func(sent []any) []any { slices.Reverse(sent); return sent })),
@@ -75,6 +77,11 @@ func requests(alter func([]any) []any) change {
 	return all(ifJoined(accepted), func(s *Scene) {
 		s.claims = func(claims object) { claims["requests"] = alter(claims["requests"].([]any)) }
 	})
+}
+
+// ranTwice lists one message again at the end, which even a client that sent nothing can see.
+func ranTwice(turn int) change {
+	return all(requests(func(sent []any) []any { return append(sent, sent[turn]) }), func(s *Scene) { s.ifJoined = nil })
 }
 
 // answering seals the result for the request as it was changed on its way.

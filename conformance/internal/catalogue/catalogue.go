@@ -44,7 +44,7 @@ func All() []Case {
 		}
 	}
 	add(true, originCases(), cardSignatureCases(), freshnessCases(), endpointCases(), loneCardCases())
-	add(false, sealCases(), chainCases(), bindingCases(), contentCases(), chunkCases(), levelCases(), loneGateCases())
+	add(false, sealCases(), chainCases(), bindingCases(), contentCases(), chunkCases(), levelCases(), loneGateCases(), questionCases())
 	return all
 }
 

@@ -98,6 +98,10 @@ func direct(s *Scene) {
 
 func twoTurns(s *Scene) { s.sent = append(s.sent, userMessage("m-2", "Since 2020")) }
 
+func threeTurns(s *Scene) {
+	s.sent = append(s.sent, userMessage("m-2", "Since 2020"), userMessage("m-3", "In Europe"))
+}
+
 func ifJoined(code trust.Code) change { return func(s *Scene) { s.ifJoined = &code } }
 
 // leafWithKey delegates to another key, which seals with alg.

@@ -82,6 +82,8 @@ type Scene struct {
 	ifJoined   *trust.Code
 	jsonOnly   bool
 	refetches  bool
+	repeats    bool
+	unverified bool // the question that ends the script
 }
 
 func honestScene(site Site, keys *Keys) *Scene {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"time"
 
@@ -49,7 +50,11 @@ type Script struct {
 
 	// Sent is the user's messages. The agent asks for input after all but the last.
 	Sent []*a2a.Message
-	// Result is the finished task or the direct reply, as served whole.
+	// Questions is the task as it stands after each of those.
+	Questions []*a2a.Task
+	// Repeats says that the agent's first word after the last reply is the first question again.
+	Repeats bool
+	// Result is the task as it ends or asks, or the direct reply, as served whole.
 	Result a2a.SendMessageResult
 	// Events is the same as a stream, after the task's first snapshot.
 	Events []a2a.Event
@@ -62,6 +67,8 @@ type Script struct {
 	// Artifacts and Message are what an accepted result must hold.
 	Artifacts []*a2a.Artifact
 	Message   *a2a.Message
+	// Verified says that an accepted Result is a question that has passed the gate.
+	Verified bool
 	// IfJoined, where set, is the verdict of a client that sent nothing itself.
 	IfJoined *trust.Code
 }
@@ -80,6 +87,10 @@ func (s *Scene) render() *Script {
 		SeenBefore: s.seenBefore, Rotated: s.rotated, Refetches: s.refetches || s.rotated, CallsOther: s.callsOther,
 		Sent: s.sent, StreamOnly: s.events != nil, JSONOnly: s.jsonOnly, rewrite: s.wire,
 		Artifacts: s.artifacts, Message: s.message, IfJoined: s.ifJoined,
+		Repeats: s.repeats, Verified: s.asks() && !s.unverified,
+	}
+	for turns := 1; turns < len(s.sent); turns++ {
+		script.Questions = append(script.Questions, s.question(turns))
 	}
 	if !s.policyChanged {
 		honest := honestScene(s.Site, s.keys)
@@ -126,6 +137,22 @@ func (s *Scene) renderDocuments() map[string]Document {
 	return documents
 }
 
+// questionStates are the states that ask, as a seal spells them.
+var questionStates = map[a2a.TaskState]string{a2a.TaskStateInputRequired: "input-required", a2a.TaskStateAuthRequired: "auth-required"}
+
+func (s *Scene) asks() bool { return questionStates[s.state] != "" }
+
+// question returns the task as an honest agent shows it after so many turns.
+func (s *Scene) question(turns int) *a2a.Task {
+	honest := honestScene(s.Site, s.keys)
+	asks(a2a.TaskStateInputRequired)(honest)
+	honest.sent, honest.message = s.sent[:turns], agentMessage(fmt.Sprint("question-", turns), "What else?")
+	if s.params["questions"] != profile.SealedQuestions {
+		unsealed(honest)
+	}
+	return honest.renderTask()
+}
+
 func (s *Scene) renderTask() *a2a.Task {
 	task := &a2a.Task{ID: TaskID, ContextID: ContextID, Status: a2a.TaskStatus{State: s.state}}
 	for _, artifact := range s.artifacts {
@@ -139,10 +166,14 @@ func (s *Scene) renderTask() *a2a.Task {
 	claims := apply(s.claimsText, string(forge.JSON(s.renderClaims())))
 	alg, _ := s.header["alg"].(string)
 	compact := forge.Compact(s.sealKey, alg, []byte(header), []byte(claims))
+	key := profile.SealKey
+	if s.asks() {
+		key = profile.QuestionKey
+	}
 	if s.seal == nil {
-		task.SetMeta(profile.SealKey, compact)
+		task.SetMeta(key, compact)
 	} else if seal := s.seal(compact); seal != nil {
-		task.SetMeta(profile.SealKey, seal)
+		task.SetMeta(key, seal)
 	}
 	if s.tamper != nil {
 		s.tamper(task)
@@ -153,6 +184,7 @@ func (s *Scene) renderTask() *a2a.Task {
 func (s *Scene) renderClaims() object {
 	seal := profile.Seal{
 		Issuer: Issuer, Agent: s.Agent.Origin + "/jsonrpc", CreatedAt: at(0), TaskID: string(TaskID), ContextID: ContextID,
+		State: questionStates[s.state],
 	}
 	if s.direct {
 		seal.TaskID, seal.ContextID = string(s.message.TaskID), s.message.ContextID
