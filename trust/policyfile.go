@@ -43,18 +43,13 @@ func ParsePolicy(file []byte, dir string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{
-		dir:   dir,
-		certs: map[string][]*x509.Certificate{},
-		keys:  map[string][]jose.JSONWebKey{},
-		crls:  map[string][]*x509.RevocationList{},
-	}
-	if err := l.policy(root); err != nil {
+	entries, nodes, err := readEntries(root, dir)
+	if err != nil {
 		return nil, err
 	}
-	p, index, fault := newPolicy(l.entries)
+	p, index, fault := newPolicy(entries)
 	if fault != nil {
-		return nil, fmt.Errorf("line %d: %w", locate(l.nodes[index], fault.path).Line, fault)
+		return nil, fmt.Errorf("line %d: %w", locate(nodes[index], fault.path).Line, fault)
 	}
 	return p, nil
 }
@@ -98,20 +93,11 @@ func readFile(path string) ([]byte, error) {
 	return limit.ReadAll(f, maxFileBytes, "the policy loader")
 }
 
-// loader turns a policy file into entries. It reads each named file once.
-type loader struct {
-	dir     string
-	certs   map[string][]*x509.Certificate
-	keys    map[string][]jose.JSONWebKey
-	crls    map[string][]*x509.RevocationList
-	entries []Entry
-	nodes   []*yaml.Node // one for each of entries
-}
-
-func (l *loader) policy(root *yaml.Node) error {
+// readEntries returns a policy file's entries, and the node of each.
+func readEntries(root *yaml.Node, dir string) (entries []Entry, nodes []*yaml.Node, _ error) {
 	listed := false
 	var e Entry
-	entry := l.entryFields(&e)
+	entry := entryFields(&e, dir)
 	err := fields{
 		"version": func(n *yaml.Node) error {
 			if n.Value != "1" && n.Value != "1.0" {
@@ -124,7 +110,7 @@ func (l *loader) policy(root *yaml.Node) error {
 			return each(func(n *yaml.Node) error {
 				e = Entry{}
 				err := entry.read(n)
-				l.entries, l.nodes = append(l.entries, e), append(l.nodes, n)
+				entries, nodes = append(entries, e), append(nodes, n)
 				return err
 			})(agents)
 		},
@@ -132,25 +118,27 @@ func (l *loader) policy(root *yaml.Node) error {
 	if err == nil && !listed {
 		err = fmt.Errorf(`line %d: expected a list under "agents", and found no such key`, root.Line)
 	}
-	return err
+	return entries, nodes, err
 }
 
-func (l *loader) entryFields(e *Entry) fields {
+// entryFields reads entries into e. It reads each file that they name once.
+func entryFields(e *Entry, dir string) fields {
+	certs, keys, crls := map[string][]*x509.Certificate{}, map[string][]jose.JSONWebKey{}, map[string][]*x509.RevocationList{}
 	return fields{
 		"url":              text(&e.URL),
 		"verify":           text(&e.Verify),
-		"roots":            files(l.dir, l.certs, ParseRoots, &e.Roots),
+		"roots":            files(dir, certs, ParseRoots, &e.Roots),
 		"issuers":          texts(&e.Issuers),
-		"cardKeys":         notEmpty(files(l.dir, l.keys, ParseCardKeys, &e.CardKeys)),
+		"cardKeys":         notEmpty(files(dir, keys, ParseCardKeys, &e.CardKeys)),
 		"maxCardAge":       duration(&e.MaxCardAge),
 		"allowUndatedCard": boolean(&e.AllowUndatedCard),
 		"provider":         text(&e.Provider),
 		"endpoints":        texts(&e.Endpoints),
 		"endpoint":         text(&e.Endpoint),
-		"tlsRoots":         notEmpty(files(l.dir, l.certs, ParseRoots, &e.TLSRoots)),
+		"tlsRoots":         notEmpty(files(dir, certs, ParseRoots, &e.TLSRoots)),
 		"allowPlaintext":   boolean(&e.AllowPlaintext),
 		"revoked":          texts(&e.Revoked),
-		"crls":             files(l.dir, l.crls, ParseCRLs, &e.CRLs),
+		"crls":             files(dir, crls, ParseCRLs, &e.CRLs),
 		"relays": each(func(n *yaml.Node) error {
 			var relay Relay
 			err := fields{"url": text(&relay.URL), "maxAge": duration(&relay.MaxAge), "reason": text(&relay.Reason)}.read(n)

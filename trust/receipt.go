@@ -2,6 +2,7 @@ package trust
 
 import (
 	"crypto"
+	"fmt"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -85,4 +86,102 @@ func newProof(found receipt.Verified, recorderTrusted bool) *Proof {
 	}
 	p.explain()
 	return p
+}
+
+// Proof is what a receipt was found to show. It is a report on the past, and no
+// verdict on a live task.
+type Proof struct {
+	// Provenance is as the recorder gives it. AgentProved says whether more
+	// than that ties the result to Agent.
+	Provenance
+	AgentProved bool
+	// CardProved reports that the card is signed by a key that the verifier's
+	// policy pins.
+	CardProved bool
+
+	// ResultID is the digest of what the seal's key signed. Count results by it:
+	// anyone can turn an ECDSA signature into another, which changes SealHash.
+	ResultID string
+
+	// The seal covers these.
+	Issuer, KeyID     string
+	Chain             []string // the links' fingerprints, leaf first
+	SealHash          string
+	SealedAt          time.Time
+	Interface, Tenant string
+	TaskID            a2a.TaskID
+	ContextID         string
+	RequestDigests    []string
+	ArtifactDigests   map[a2a.ArtifactID]string
+	MessageDigest     string
+
+	// HasContent reports that the receipt holds the result, which matches the
+	// seal. Requests may be fewer than RequestDigests, as after a resume.
+	HasContent bool
+	Requests   []*a2a.Message
+	Artifacts  []*a2a.Artifact
+	Message    *a2a.Message
+
+	// These rest on the recorder's word. Recorder is the key that countersigned,
+	// or nil; RecorderTrusted, that it is one of [VerifyOptions.Recorders].
+	FirstSentAt, JudgedAt time.Time
+	Recorder              crypto.PublicKey
+	RecorderTrusted       bool
+
+	// Proved and Unproved say all of the above in sentences. Text from the
+	// receipt is quoted in them.
+	Proved, Unproved []string
+
+	sealHashes []string // SealHash, and that of its signature's twin
+}
+
+// MissingRequests returns how many of the sealed requests the receipt lacks.
+// Whatever was forwarded in those is unknown.
+func (p *Proof) MissingRequests() int { return len(p.RequestDigests) - len(p.Requests) }
+
+func (p *Proof) explain() {
+	p.Proved, p.Unproved = nil, nil
+	say := func(proved bool, format string, args ...any) {
+		if proved {
+			p.Proved = append(p.Proved, fmt.Sprintf(format, args...))
+		} else {
+			p.Unproved = append(p.Unproved, fmt.Sprintf(format, args...))
+		}
+	}
+	say(true, "%s sealed task %s with its key %s, which leads to a root in your policy and is not revoked there.",
+		check.Quote(p.Issuer), check.Quote(p.TaskID), check.Quote(p.KeyID))
+	if p.HasContent {
+		say(true, "The result in the receipt is the one that was sealed.")
+	} else {
+		say(false, "The receipt has only the digests of the result, so it shows nothing of the content.")
+	}
+	if len(p.Requests) > 0 {
+		say(true, "The result answers the requests in the receipt (%d of the %d that were sealed).",
+			len(p.Requests), len(p.RequestDigests))
+	}
+	if missing := p.MissingRequests(); missing > 0 {
+		say(false, "The receipt has only the digests of %d of the %d requests, so it shows neither their content nor their sources.",
+			missing, len(p.RequestDigests))
+	}
+	switch {
+	case p.CardProved:
+		say(true, "The card of %s declares that key, and is signed by a key that your policy pins.", check.QuoteURL(p.Agent))
+	case p.AgentProved:
+		say(true, "Your policy names that issuer for %s.", check.QuoteURL(p.Agent))
+		say(false, `That the card is the agent's own rests on the recorder's word: pin "cardKeys" to prove it.`)
+	default:
+		say(false, `That this issuer speaks for %s, and that the card is the agent's own, rests on the recorder's word: `+
+			`pin "cardKeys" or "issuers" to prove it.`, check.QuoteURL(p.Agent))
+	}
+	say(false, "The time of the verdict, %s, and that %s served the card, rest on the recorder's word. "+
+		"The seal's time, %s, is the issuer's.", check.Stamp(p.JudgedAt), check.Quote(p.Peer), check.Stamp(p.SealedAt))
+	switch {
+	case p.RecorderTrusted:
+		say(true, "A recorder that you named countersigned the receipt.")
+	case p.Recorder != nil:
+		say(false, "The countersignature is intact, but its key is the receipt's own: "+
+			"name the recorders that you trust to prove who made it.")
+	default:
+		say(false, "No recorder countersigned the receipt.")
+	}
 }

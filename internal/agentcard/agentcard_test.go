@@ -125,6 +125,7 @@ func TestPayloadsAreTheFormsThatTheSDKsSign(t *testing.T) {
 		params(`{"！":1e-7,"😀":"é\u007f"}`): {
 			params("{\"😀\":\"é\x7f\",\"！\":1e-7}"), params(`{"\uff01":1e-07,"\ud83d\ude00":"\u00e9\u007f"}`),
 		},
+		params(`{"n":9007199254740993}`): {params(`{"n":9007199254740992}`), params(`{"n":9007199254740992.0}`)},
 		// What the protobuf types would not read in one way has only the raw form.
 		`{"name":5,"x":1}`:                     {`{"name":5,"x":1}`},
 		`{"iconUrl":"a","icon_url":"b","x":1}`: {`{"iconUrl":"a","icon_url":"b","x":1}`},

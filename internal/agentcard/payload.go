@@ -2,8 +2,10 @@ package agentcard
 
 import (
 	"bytes"
+	"iter"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 )
@@ -29,60 +31,44 @@ type Payload struct {
 	Security map[string]any
 }
 
-// Forms holds the distinct payloads that a card's signatures may be over. It
-// makes each when it is first asked for. It is not safe for concurrent use.
-type Forms struct {
-	made []Payload
-	left []func() []Payload
-}
-
-// NewForms starts on a card, which was parsed from text.
-func NewForms(card map[string]any, text []byte) (*Forms, error) {
+// Forms returns the distinct payloads that a card's signatures may be over, less any
+// whose signer could not have written the card. The card was parsed from text. Each
+// payload is made when it is first reached, and kept for the next signature.
+func Forms(card map[string]any, text []byte) (iter.Seq[Payload], error) {
 	unsigned := maps.Clone(card)
 	delete(unsigned, "signatures")
 	raw, err := jsonval.Canonical(unsigned)
 	if err != nil {
 		return nil, err
 	}
-	return &Forms{made: []Payload{{Form: Raw, Bytes: raw}}, left: []func() []Payload{
-		func() []Payload { return projections(unsigned) },
-		func() []Payload { return specForm(unsigned, 0) },
-		func() []Payload { return specForm(unsigned, maxAdded) },
-		func() []Payload { return python03Form(text) },
-	}}, nil
-}
-
-// All ranges over the payloads. It leaves out a form whose signer could not have
-// written the card.
-func (f *Forms) All(yield func(Payload) bool) {
-	for i := 0; ; i++ {
-		for i == len(f.made) && len(f.left) > 0 {
-			f.makeNext()
-		}
-		if i == len(f.made) || !yield(f.made[i]) {
-			return
-		}
+	forms := []func() []Payload{
+		func() []Payload { return []Payload{{Form: Raw, Bytes: raw}} },
+		sync.OnceValue(func() []Payload { return projections(unsigned) }),
+		sync.OnceValue(func() []Payload { return specForm(unsigned, 0) }),
+		sync.OnceValue(func() []Payload { return specForm(unsigned, maxAdded) }),
+		sync.OnceValue(func() []Payload { return python03Form(text) }),
 	}
-}
-
-func (f *Forms) makeNext() {
-	for _, payload := range f.left[0]() {
-		if !slices.ContainsFunc(f.made, func(made Payload) bool { return bytes.Equal(made.Bytes, payload.Bytes) }) {
-			f.made = append(f.made, payload)
+	return func(yield func(Payload) bool) {
+		var given [][]byte
+		for _, form := range forms {
+			for _, payload := range form() {
+				repeated := slices.ContainsFunc(given, func(b []byte) bool { return bytes.Equal(b, payload.Bytes) })
+				if given = append(given, payload.Bytes); !repeated && !yield(payload) {
+					return
+				}
+			}
 		}
-	}
-	f.left = f.left[1:]
+	}, nil
 }
 
 // Payloads returns the distinct payloads that the official 1.0 SDKs verify, the
 // fullest first.
 func Payloads(card map[string]any) ([]Payload, error) {
-	forms, err := NewForms(card, nil)
+	forms, err := Forms(card, nil)
 	if err != nil {
 		return nil, err
 	}
-	forms.makeNext()
-	return forms.made, nil
+	return slices.DeleteFunc(slices.Collect(forms), func(p Payload) bool { return p.Form == Spec }), nil
 }
 
 // canonical is for a part of a card whose raw form was made, so it can't fail.
@@ -98,7 +84,7 @@ func projections(card map[string]any) []Payload {
 		return nil
 	}
 	value := map[string]any(asObject(clean(projected)))
-	return []Payload{{Pruned, canonical(value), card}, {PyLegacy, python{}.append(nil, value), card}}
+	return []Payload{{Pruned, canonical(value), card}, {PyLegacy, dumps(value, false), card}}
 }
 
 // maxAdded keeps a card of many empty skills from growing into a huge payload.

@@ -1,75 +1,127 @@
 package agentcard
 
 import (
-	"encoding/json"
+	"bytes"
+	jsonv1 "encoding/json"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 
-	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/go-json-experiment/json"
 )
 
-// python writes a cleaned value as Python's json.dumps does with sorted keys and
-// no spaces.
-type python struct {
-	// integers keeps a json.Number that is written as one. Any other number is a float.
-	integers bool
+// dumps writes a cleaned value as Python's json.dumps does with sorted keys and no spaces.
+// With integers it keeps a json.Number that is written as one. Any other number is a float.
+func dumps(v any, integers bool) (ascii []byte) {
+	dumpNumber := func(n jsonv1.Number) ([]byte, error) {
+		if integers && !strings.ContainsAny(string(n), ".eE") {
+			return []byte(n), nil
+		}
+		f, _ := n.Float64() // the raw form has already refused one that overflows
+		return dumpFloat(f)
+	}
+	numbers := json.JoinMarshalers(json.MarshalFunc(dumpFloat), json.MarshalFunc(dumpNumber))
+	text, _ := json.Marshal(v, json.Deterministic(true), json.WithMarshalers(numbers)) // it can't fail on a parsed value
+	for _, unit := range utf16.Encode(bytes.Runes(text)) {
+		if unit < 0x7f {
+			ascii = append(ascii, byte(unit))
+		} else {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	return ascii
 }
 
-func (p python) append(b []byte, v any) []byte {
-	switch v := v.(type) {
-	case bool:
-		return strconv.AppendBool(b, v)
-	case string:
-		return appendASCII(b, v)
-	case json.Number:
-		if p.integers && !strings.ContainsAny(string(v), ".eE") {
-			return append(b, v...)
-		}
-		f, _ := v.Float64() // the raw form has already refused one that overflows
-		return p.append(b, f)
-	case float64:
-		if size := math.Abs(v); size != 0 && (size < 1e-4 || size >= 1e16) {
-			return strconv.AppendFloat(b, v, 'e', -1, 64)
-		}
-		if v == math.Trunc(v) {
-			return strconv.AppendFloat(b, v, 'f', 1, 64)
-		}
-		return strconv.AppendFloat(b, v, 'f', -1, 64)
-	case []any:
-		b = append(b, '[')
-		for i, element := range v {
-			if i > 0 {
-				b = append(b, ',')
-			}
-			b = p.append(b, element)
-		}
-		return append(b, ']')
+func dumpFloat(f float64) ([]byte, error) {
+	if size := math.Abs(f); size != 0 && (size < 1e-4 || size >= 1e16) {
+		return strconv.AppendFloat(nil, f, 'e', -1, 64), nil
 	}
-	members := asObject(v)
-	b = append(b, '{')
-	for i, name := range slices.Sorted(maps.Keys(members)) {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = p.append(append(appendASCII(b, name), ':'), members[name])
+	if f == math.Trunc(f) {
+		return strconv.AppendFloat(nil, f, 'f', 1, 64), nil
 	}
-	return append(b, '}')
+	return strconv.AppendFloat(nil, f, 'f', -1, 64), nil
 }
 
-func appendASCII(b []byte, s string) []byte {
-	for _, r := range string(jsonval.AppendString(nil, s)) {
-		if r < 0x7f {
-			b = append(b, byte(r))
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			b = fmt.Appendf(b, `\u%04x`, unit)
-		}
+// python03Form is what canonicalize_agent_card gives in a2a-python v0.3.26. It
+// reads the text again, since that SDK signs 2 and 2.0 differently.
+func python03Form(text []byte) []Payload {
+	var card map[string]any
+	decoder := jsonv1.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if decoder.Decode(&card) != nil || card["url"] == nil {
+		return nil
 	}
-	return b
+	signed, ok := python03Shape(unless)(card)
+	if !ok {
+		return nil
+	}
+	whole, _ := python03Shape(func(string) shape { return is[string] })(card)
+	return []Payload{{Python03, dumps(clean(signed), true), asObject(whole)}}
+}
+
+// unless is a string that is left out at its default value.
+func unless(usual string) shape {
+	return func(v any) (any, bool) {
+		if v == usual {
+			return nil, true
+		}
+		return is[string](v)
+	}
+}
+
+// python03Shape is that SDK's AgentCard model. It reads a member that has a
+// default with withDefault.
+func python03Shape(withDefault func(usual string) shape) shape {
+	text, flag := is[string], is[bool]
+	texts := listOf(text)
+	with := func(m members, names ...string) shape {
+		for _, name := range names {
+			m[name] = text
+		}
+		return message(m)
+	}
+	flow := func(urls ...string) shape { return with(members{"scopes": mapOf(text), "refreshUrl": text}, urls...) }
+	kinds := members{}
+	for kind, m := range map[string]members{
+		"apiKey":        {"in": text, "name": text},
+		"http":          {"scheme": text, "bearerFormat": text},
+		"openIdConnect": {"openIdConnectUrl": text},
+		"mutualTLS":     {},
+		"oauth2": {"oauth2MetadataUrl": text, "flows": message(members{
+			"authorizationCode": flow("authorizationUrl", "tokenUrl"),
+			"clientCredentials": flow("tokenUrl"),
+			"password":          flow("tokenUrl"),
+			"implicit":          flow("authorizationUrl"),
+		})},
+	} {
+		m["type"] = withDefault(kind)
+		kinds[kind] = with(m, "description")
+	}
+	scheme := func(v any) (any, bool) {
+		if read := kinds[asText(asObject(v)["type"])]; read != nil {
+			return read(v)
+		}
+		return nil, false
+	}
+	security := listOf(mapOf(texts))
+	return with(members{
+		"protocolVersion":      withDefault("0.3.0"),
+		"preferredTransport":   withDefault("JSONRPC"),
+		"additionalInterfaces": listOf(with(members{}, "url", "transport")),
+		"defaultInputModes":    texts,
+		"defaultOutputModes":   texts,
+		"provider":             with(members{}, "url", "organization"),
+		"capabilities": message(members{
+			"streaming": flag, "pushNotifications": flag, "stateTransitionHistory": flag,
+			"extensions": listOf(with(members{"required": flag, "params": is[map[string]any]}, "uri", "description")),
+		}),
+		"securitySchemes": mapOf(scheme),
+		"security":        security,
+		"skills": listOf(with(members{
+			"tags": texts, "examples": texts, "inputModes": texts, "outputModes": texts, "security": security,
+		}, "id", "name", "description")),
+		"supportsAuthenticatedExtendedCard": flag,
+	}, "name", "description", "version", "url", "documentationUrl", "iconUrl")
 }

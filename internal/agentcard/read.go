@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -105,18 +106,12 @@ func (o object) member(names ...string) any {
 }
 
 func snakeCase(name string) string {
-	if strings.ToLower(name) == name {
-		return name
-	}
-	var b strings.Builder
-	for _, r := range name {
-		if 'A' <= r && r <= 'Z' {
-			b.WriteByte('_')
-			r += 'a' - 'A'
+	for i, r := range name {
+		if unicode.IsUpper(r) {
+			return name[:i] + "_" + strings.ToLower(name[i:i+1]) + snakeCase(name[i+1:])
 		}
-		b.WriteRune(r)
 	}
-	return b.String()
+	return name
 }
 
 func (o object) object(names ...string) object { return asObject(o.member(names...)) }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -33,7 +34,7 @@ func (a *Admission) Supply(need *NeedKeys, keys *policy.KeySet, err error) {
 
 // keySearch is what step 6 keeps while it waits for keys, so that it does no work twice.
 type keySearch struct {
-	forms    *agentcard.Forms
+	forms    iter.Seq[agentcard.Payload]
 	supplied map[string]supply // by URL
 	tried    map[attempt]outcome
 }
@@ -84,7 +85,7 @@ func (a *Admission) readSignature(index int) (cardSignature, error) {
 // the entry's keys, unless a later one covers the whole card and that one doesn't.
 func (a *Admission) findSigner() (*Signer, error) {
 	if a.search.forms == nil {
-		forms, err := agentcard.NewForms(a.document, check.UTF8(a.Served))
+		forms, err := agentcard.Forms(a.document, check.UTF8(a.Served))
 		if err != nil {
 			return nil, check.Unreadable(check.CardMalformed, "the card", err, "the agent must publish numbers that fit a double")
 		}
@@ -150,7 +151,7 @@ func (a *Admission) tryKeys(url string, s cardSignature) (*Signer, error) {
 // repeats one.
 const maxKeysTried = 8
 
-func (s cardSignature) verify(set *policy.KeySet, url string, forms *agentcard.Forms) (*Signer, error) {
+func (s cardSignature) verify(set *policy.KeySet, url string, forms iter.Seq[agentcard.Payload]) (*Signer, error) {
 	var keys []jose.JSONWebKey
 	for _, key := range set.Keys {
 		if (key.KeyID == s.KeyID || key.KeyID == "" || s.KeyID == "") && len(keys) < maxKeysTried {
@@ -164,7 +165,7 @@ func (s cardSignature) verify(set *policy.KeySet, url string, forms *agentcard.F
 	if len(keys) == 0 {
 		return nil, check.CardSignatureInvalid.Becausef("its key %s is not in %s", check.Quote(s.KeyID), source)
 	}
-	for payload := range forms.All {
+	for payload := range forms {
 		input := base64.RawURLEncoding.AppendEncode([]byte(s.protected+"."), payload.Bytes)
 		for _, key := range keys {
 			if s.VerifiesJWK(key, input) {

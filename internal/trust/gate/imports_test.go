@@ -15,7 +15,7 @@ import (
 func TestTheChecksUseNothingThatDoesIO(t *testing.T) {
 	checks := strings.Fields("admission chain check gate jws policy")
 	// All that these export only computes.
-	pure := strings.Fields(`bytes cmp errors maps slices strconv strings sync unicode math/big net/netip net/url
+	pure := strings.Fields(`bytes cmp errors iter maps slices strconv strings sync unicode math/big net/netip net/url
 		crypto crypto/ecdsa crypto/ed25519 crypto/rsa crypto/sha256 crypto/sha512 crypto/x509/pkix
 		encoding/asn1 encoding/base64 golang.org/x/text/encoding/unicode golang.org/x/text/transform
 		github.com/a2aproject/a2a-go/v2/a2a github.com/go-jose/go-jose/v4

@@ -100,8 +100,3 @@ func (a Address) Site() string { return a.URL.Scheme + "://" + a.URL.Host }
 func (a Address) Plaintext() bool {
 	return a.URL.Scheme == "http" && !origin.Loopback(a.URL.Hostname())
 }
-
-// under reports whether a's path begins with whole segments of prefix's.
-func (a Address) under(prefix Place) bool {
-	return a.Origin == prefix.Origin && strings.HasPrefix(a.Path+"/", prefix.Path+"/")
-}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -57,9 +58,7 @@ func (r *Rule) sum() [sha256.Size]byte {
 	if r.Endpoint.URL != nil {
 		b = fmt.Appendf(b, " endpoint %q", r.Endpoint.URL)
 	}
-	if r.Revoked != nil {
-		b = fmt.Appendf(b, " revoked %v", r.Revoked) // fmt sorts a map's keys
-	}
+	b = fmt.Appendf(b, " revoked %v", r.Revoked) // fmt sorts a map's keys
 	for _, crl := range r.CRLs {
 		b = fmt.Appendf(b, " crl %x", crl.Sum)
 	}
@@ -101,5 +100,6 @@ func (r *Rule) OwnKeysURL() string { return r.At.Site() + profile.JWKSPath }
 
 // MayHoldKeys reports whether keys served at a are the agent's own.
 func (r *Rule) MayHoldKeys(a Address) bool {
-	return a.under(r.At.Agent()) || a.Origin == r.At.Origin && a.Path == profile.JWKSPath
+	underAgent := strings.HasPrefix(a.Path+"/", r.At.Agent().Path+"/") // by whole segments
+	return a.Origin == r.At.Origin && (underAgent || a.Path == profile.JWKSPath)
 }

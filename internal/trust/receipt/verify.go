@@ -29,6 +29,10 @@ type Verifier struct {
 	Policy    *policy.Policy
 	Recorders []crypto.PublicKey // if any, one of them must have countersigned
 	Now       time.Time
+
+	// The receipt, in Verify's own copy of the Verifier.
+	file   envelope
+	record fileRecord
 }
 
 // Verified is what a receipt holds. After a failure it has only the Seal, if that could be read.
@@ -40,13 +44,6 @@ type Verified struct {
 	Recorder   crypto.PublicKey // nil without a countersignature
 }
 
-// verification is one receipt on its way through the checks.
-type verification struct {
-	Verifier
-	file   envelope
-	record fileRecord
-}
-
 const askHint = "ask its recorder for the file as it was written"
 
 func malformed(cause error) *check.Failure {
@@ -54,8 +51,7 @@ func malformed(cause error) *check.Failure {
 }
 
 // Verify runs admission and the gate as of the time of the receipt's verdict.
-func (verifier Verifier) Verify(receipt []byte) (found Verified, failure *check.Failure) {
-	v := &verification{Verifier: verifier}
+func (v Verifier) Verify(receipt []byte) (found Verified, failure *check.Failure) {
 	if err := v.read(receipt); err != nil {
 		return found, malformed(err)
 	}
@@ -80,7 +76,7 @@ func (verifier Verifier) Verify(receipt []byte) (found Verified, failure *check.
 	return Verified{verdict.Seal, verdict.Result, content != nil, requests, recorder}, nil
 }
 
-func (v *verification) read(receipt []byte) error {
+func (v *Verifier) read(receipt []byte) error {
 	if most := v.Limits.TaskBytes; int64(len(receipt))/2 > most {
 		return &limit.Error{Option: "Limits.TaskBytes", Max: most}
 	}
@@ -103,7 +99,7 @@ func (v *verification) read(receipt []byte) error {
 	return v.record.Card.Compact()
 }
 
-func (v *verification) admit() (*admission.Card, *check.Failure) {
+func (v *Verifier) admit() (*admission.Card, *check.Failure) {
 	asked, err := policy.ParseAddress(v.record.URL)
 	if err != nil {
 		return nil, malformed(err)
@@ -136,7 +132,7 @@ func (v *verification) admit() (*admission.Card, *check.Failure) {
 	}
 }
 
-func (v *verification) decode(event []byte) (a2a.Event, *check.Failure) {
+func (v *Verifier) decode(event []byte) (a2a.Event, *check.Failure) {
 	reply, err := wire.Decoder{Strict: true, MaxDepth: v.Limits.JSONDepth}.Decode(event)
 	if err != nil {
 		return nil, malformed(err)
@@ -145,7 +141,7 @@ func (v *verification) decode(event []byte) (a2a.Event, *check.Failure) {
 }
 
 // content returns the recorded result, or nil.
-func (v *verification) content() (*gate.Claim, *check.Failure) {
+func (v *Verifier) content() (*gate.Claim, *check.Failure) {
 	if v.record.Result == nil {
 		return nil, nil
 	}
@@ -164,14 +160,14 @@ func (v *verification) content() (*gate.Claim, *check.Failure) {
 	return claim, nil
 }
 
-func (v *verification) checkResult(result *gate.Result) *check.Failure {
+func (v *Verifier) checkResult(result *gate.Result) *check.Failure {
 	if sealed, err := encodeResult(result); v.record.Result != nil && (err != nil || !sameJSON(sealed, v.record.Result)) {
 		return check.DigestMismatch.Because("the receipt's result holds something that the seal doesn't cover").Fix(askHint)
 	}
 	return nil
 }
 
-func (v *verification) checkRequests(seal *gate.Seal) (requests []*a2a.Message, _ *check.Failure) {
+func (v *Verifier) checkRequests(seal *gate.Seal) (requests []*a2a.Message, _ *check.Failure) {
 	left := seal.Requests
 	for i, recorded := range v.record.Requests {
 		event, refusal := v.decode(recorded)

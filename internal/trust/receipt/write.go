@@ -30,7 +30,7 @@ const (
 type envelope struct {
 	Format           string         `json:"format"`
 	Version          int            `json:"version"`
-	Record           jsontext.Value `json:"record"` // a receiptRecord
+	Record           jsontext.Value `json:"record"` // a fileRecord
 	Countersignature *string        `json:"countersignature,omitzero"`
 }
 

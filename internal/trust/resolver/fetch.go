@@ -3,10 +3,12 @@ package resolver
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
 	neturl "net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,15 +27,26 @@ import (
 	"github.com/a2agate/a2agate/retry"
 )
 
-// fetched is a card or a key set as it was served.
+// fetched is a card or a key set as it was served. It is only bytes: if a 304
+// stands for it later, whatever was decided about them is decided again.
 type fetched struct {
-	url      string // after any redirect
-	body     []byte
-	lifetime time.Duration
-	// held is what a later fetch needs to ask whether it has changed, or nil.
-	held *heldCopy
-	// unchanged says that the answer was a 304, and body is the held copy's.
-	unchanged bool
+	asked, url string // before and after any redirect
+	body       []byte
+	lifetime   time.Duration
+	etag       string            // empty unless a later fetch may ask whether it has changed
+	request    [sha256.Size]byte // the requestSum that etag was given to
+	unchanged  bool              // the answer was a 304, and body is the held copy's
+}
+
+// maxETagBytes bounds what a held copy keeps besides its body.
+const maxETagBytes = 1024
+
+// toHold returns the copy to keep for a later fetch, or nil.
+func (doc fetched) toHold() *fetched {
+	if doc.etag == "" {
+		return nil
+	}
+	return &doc
 }
 
 // Fetcher gets cards and key sets, and follows no redirect out of an origin.
@@ -44,8 +57,8 @@ type Fetcher struct {
 	Version   a2a.ProtocolVersion // to ask in; the latest if empty
 	Limit     limit.Error         // the error for a body past its Max
 
-	revalidate bool      // asks the caches on the way for a new copy
-	held       *heldCopy // if it is from the same URL, only a changed copy is asked for
+	revalidate bool     // asks the caches on the way for a new copy
+	held       *fetched // if it is from the same URL, only a changed copy is asked for
 }
 
 func (f Fetcher) get(ctx context.Context, url string) (doc fetched, _ error) {
@@ -58,30 +71,42 @@ func (f Fetcher) get(ctx context.Context, url string) (doc fetched, _ error) {
 	if f.revalidate {
 		req.Header.Set("Cache-Control", "no-cache")
 	}
-	conditional := f.held != nil && f.held.url == url
+	conditional := f.held != nil && f.held.asked == url
 	if conditional {
 		req.Header.Set("If-None-Match", f.held.etag)
 	}
 	client := &http.Client{Transport: f.Transport, CheckRedirect: origin.CheckRedirect}
 	err = f.Retry.Get(client, req, func(resp *http.Response) (err error) {
 		defer resp.Body.Close()
+		doc = fetched{asked: url, url: url, lifetime: lifetime(resp.Header)}
 		doc.unchanged = conditional && resp.StatusCode == http.StatusNotModified
 		if resp.StatusCode/100 != 2 && !doc.unchanged {
 			return wire.HTTPError(resp)
 		}
-		doc.url, doc.lifetime = url, lifetime(resp.Header)
-		if resp.Request != nil && resp.Request.Response != nil {
-			doc.url = resp.Request.URL.String()
-		}
+		etag := resp.Header.Get("ETag")
 		if doc.unchanged {
-			doc.confirm(f.held, resp)
+			etag, doc.body = f.held.etag, f.held.body
+			if resp.Header.Get("Cache-Control") == "" { // RFC 9111, 4.3.4
+				doc.lifetime = min(doc.lifetime, f.held.lifetime)
+			}
+		} else if doc.body, err = limit.ReadAll(resp.Body, f.Limit.Max, f.Limit.Option); err != nil {
+			return err
+		}
+		if resp.Request == nil { // a caller's transport may leave it out
 			return nil
 		}
-		doc.body, err = limit.ReadAll(resp.Body, f.Limit.Max, f.Limit.Option)
-		doc.held = hold(url, doc, resp)
-		return err
+		if resp.Request.Response != nil {
+			doc.url = resp.Request.URL.String()
+		}
+		doc.request = requestSum(resp.Request)
+		if len(etag) <= maxETagBytes && !slices.Contains(cacheDirectives(resp.Header), "no-store") {
+			doc.etag = strings.Clone(etag)
+		}
+		return nil
 	})
-	if err == nil && doc.unchanged && doc.body == nil { // the 304 was about another copy
+	// An ETag may be just a version number, which says nothing of what another URL, or
+	// a request with other credentials, would be served.
+	if err == nil && doc.unchanged && doc.request != f.held.request {
 		f.held = nil
 		return f.get(ctx, url)
 	}
@@ -176,7 +201,7 @@ func (f Fetcher) first(ctx context.Context, urls []string) (doc fetched, err err
 	return doc, failure
 }
 
-func (r *Resolver) fetcher(l Lookup, held *heldCopy, revalidate bool) Fetcher {
+func (r *Resolver) fetcher(l Lookup, held *fetched, revalidate bool) Fetcher {
 	most := limit.Error{Option: "Limits.CardBytes", Max: r.settings.Limits.CardBytes}
 	return Fetcher{Transport: l.Transport, Retry: l.Retry, Limit: most, revalidate: revalidate, held: held}
 }
@@ -225,4 +250,14 @@ func (f Fetcher) fetchKeys(ctx context.Context, rule *policy.Rule, url string, m
 		return nil, doc, none(err)
 	}
 	return &policy.KeySet{Keys: keys}, doc, nil
+}
+
+// requestSum covers a request as it left, after redirects and with its
+// credentials, less the headers that differ from one fetch to the next.
+func requestSum(req *http.Request) [sha256.Size]byte {
+	header := req.Header.Clone()
+	for _, name := range []string{"If-None-Match", "Cache-Control", "Traceparent", "Tracestate", "Baggage"} {
+		header.Del(name)
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q", req.URL, header)) // fmt sorts a map's keys
 }

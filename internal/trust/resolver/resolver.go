@@ -86,7 +86,7 @@ type agentKey struct {
 
 type cardSlot struct {
 	card     atomic.Pointer[Card]
-	held     atomic.Pointer[heldCopy]
+	held     atomic.Pointer[fetched]
 	nextTurn atomic.Pointer[time.Time] // of a forced fetch
 }
 
@@ -94,7 +94,7 @@ type cachedKeys struct {
 	set    *policy.KeySet
 	until  time.Time
 	serial uint64
-	held   *heldCopy
+	held   *fetched
 }
 
 // New returns a resolver, which should be closed.
@@ -210,7 +210,7 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *C
 			return nil, err
 		}
 	}
-	var held *heldCopy
+	var held *fetched
 	if outdated == nil {
 		held = slot.held.Load()
 	}
@@ -239,7 +239,7 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *C
 	}
 	r.recordNewest(card)
 	slot.card.Store(card)
-	slot.held.Store(doc.held)
+	slot.held.Store(doc.toHold())
 	r.cards.Add(key, slot)
 	if l.Route.Relayed() {
 		r.audit(ctx, cardRelayed, card.record)
@@ -303,7 +303,7 @@ func (r *Resolver) keysAt(ctx context.Context, l Lookup, url string, after uint6
 			if ok && last.serial > after && r.now().Before(last.until) {
 				return last, nil
 			}
-			var held *heldCopy
+			var held *fetched
 			if ok && after == 0 {
 				held = last.held
 			}
@@ -315,7 +315,7 @@ func (r *Resolver) keysAt(ctx context.Context, l Lookup, url string, after uint6
 			if doc.unchanged { // they are no newer, should they verify nothing
 				serial = last.serial
 			}
-			keys := &cachedKeys{set, r.now().Add(doc.lifetime), serial, doc.held}
+			keys := &cachedKeys{set, r.now().Add(doc.lifetime), serial, doc.toHold()}
 			r.keys.Add(key, keys)
 			return keys, nil
 		})

@@ -80,7 +80,7 @@ func Init(dir string, options Options) ([]File, error) {
 	p.private(filepath.Join(dir, "root.key"), root.Key, "issues seal keys: keep it off the server")
 	p.public(filepath.Join(dir, "root.pem"), pki.CertificatePEM(root.Cert), "give it to clients, as their policy's roots")
 	p.cardKey()
-	p.sealKey(root, start)
+	p.fail(p.sealKey(root, start))
 	return p.write()
 }
 
@@ -105,7 +105,7 @@ func Rotate(dir string, options Options, rotation Rotation) ([]File, error) {
 	if rotation.After == 0 {
 		start = start.Add(-backdate)
 	}
-	p.sealKey(root, start)
+	p.fail(p.sealKey(root, start))
 	last := p.path("seal", slices.Max(p.numbers("seal", "pem")), "until")
 	p.replace(last, []byte(until+"\n"), "the old key leaves the card at "+until)
 	return p.write()
@@ -188,6 +188,9 @@ func begin(dir string, options Options) (*plan, error) {
 	return p, nil
 }
 
+// fail keeps the first error, for write to return.
+func (p *plan) fail(err error) { p.err = cmp.Or(p.err, err) }
+
 func (p *plan) keyType() pki.KeyType { return pki.KeyType(p.Algorithm) }
 
 func (p *plan) root(keyPath string) (*pki.Identity, error) {
@@ -205,54 +208,44 @@ func (p *plan) root(keyPath string) (*pki.Identity, error) {
 	return &pki.Identity{Key: key, Cert: certs[0]}, nil
 }
 
-func (p *plan) sealKey(root *pki.Identity, start time.Time) {
+func (p *plan) sealKey(root *pki.Identity, start time.Time) error {
 	end := start.Add(p.Lifetime)
 	if end.After(root.Cert.NotAfter) {
-		p.err = fmt.Errorf("the key would outlast its root, which ends on %s: ask for a shorter lifetime",
+		return fmt.Errorf("the key would outlast its root, which ends on %s: ask for a shorter lifetime",
 			root.Cert.NotAfter.Format(time.DateOnly))
-		return
 	}
 	leaf, err := root.Leaf(pki.Spec{Name: p.Issuer, KeyType: p.keyType(), NotBefore: start, NotAfter: end})
-	if err != nil {
-		p.err = err
-		return
+	throwaway, keyErr := pki.NewKey(pki.ES256)
+	if err = cmp.Or(err, keyErr); err != nil {
+		return err
 	}
-	if err := checkAtGate(leaf, root); err != nil {
-		p.err = fmt.Errorf("the new key, under this folder's root.pem: %w", err)
-		return
+	// The key goes through the gate, since the root may be the user's own, with constraints.
+	keys := sign.Keys{Card: []crypto.Signer{throwaway}, Seal: []sign.SealKey{{Signer: leaf.Key, Chain: leaf.Chain}}}
+	firstUse := slices.MaxFunc([]time.Time{time.Now(), leaf.Cert.NotBefore}, time.Time.Compare)
+	if err := keys.Check(firstUse, root.Cert); err != nil {
+		return fmt.Errorf("the new key, under this folder's root.pem: %w", err)
 	}
 	n := p.next("seal")
 	p.private(p.path("seal", n, "key"), leaf.Key, "seals results as "+p.Issuer)
 	p.public(p.path("seal", n, "pem"), pki.CertificatePEM(leaf.Chain...), "its certificate, valid until "+end.UTC().Format(time.DateOnly))
-}
-
-// checkAtGate puts a new key through the gate, since the root may be the user's own, with
-// constraints.
-func checkAtGate(leaf, root *pki.Identity) error {
-	throwaway, err := pki.NewKey(pki.ES256)
-	if err != nil {
-		return err
-	}
-	keys := sign.Keys{Card: []crypto.Signer{throwaway}, Seal: []sign.SealKey{{Signer: leaf.Key, Chain: leaf.Chain}}}
-	firstUse := slices.MaxFunc([]time.Time{time.Now(), leaf.Cert.NotBefore}, time.Time.Compare)
-	return keys.Check(firstUse, root.Cert)
+	return nil
 }
 
 func (p *plan) cardKey() {
 	held, loadErr := p.cardKeys()
 	key, err := pki.NewKey(p.keyType())
-	if p.err = cmp.Or(p.err, loadErr, err); p.err != nil {
+	if p.fail(cmp.Or(loadErr, err)); p.err != nil {
 		return
 	}
 	jwks, err := sign.Keys{Card: append(held.Card, key)}.JWKS()
-	p.err = err
+	p.fail(err)
 	p.private(p.path("card", p.next("card"), "key"), key, "signs the card")
 	p.replace(filepath.Join(p.dir, "jwks.json"), jwks, "give it to clients that pin cardKeys")
 }
 
 func (p *plan) private(path string, key crypto.Signer, purpose string) {
 	content, err := pki.KeyPEM(key)
-	p.err = cmp.Or(p.err, err)
+	p.fail(err)
 	p.files = append(p.files, File{Path: path, Private: true, Purpose: purpose, content: content})
 }
 

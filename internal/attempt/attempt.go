@@ -1,3 +1,6 @@
+// Package attempt makes the attempts of one request, in go-retryablehttp's loop. To
+// package retry's rules it adds an agent's retry budget, and the rule that a send
+// that may have arrived is never repeated. Of this module it imports retry and wire.
 package attempt
 
 import (
@@ -12,10 +15,59 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"golang.org/x/time/rate"
 
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )
+
+// Kind says whether repeating a request can repeat work.
+type Kind int
+
+const (
+	// Read is any request that is safe to repeat, a cancel included.
+	Read Kind = iota
+	// Send may start work each time that it arrives.
+	Send
+	// Subscribe is tried once, because its caller has a better second try: a poll.
+	Subscribe
+)
+
+// Policy applies a retry.Config to one agent, whose budget it holds. A nil *Policy
+// makes requests under the defaults, with a budget for each.
+type Policy struct {
+	config retry.Config
+	budget *rate.Limiter
+	notify func(context.Context, error)
+}
+
+// New returns a policy that calls onRetry, unless nil, before each retry.
+func New(c retry.Config, onRetry func(ctx context.Context, cause error)) *Policy {
+	budget := cmp.Or(c.Budget, 10)
+	return &Policy{config: c, budget: rate.NewLimiter(rate.Limit(budget), 10*budget), notify: onRetry}
+}
+
+// Backoff returns the wait after a request's nth failure in a row, from zero.
+func (p *Policy) Backoff(n int, err error) time.Duration {
+	wait, _ := p.config.Backoff(n, err)
+	return wait
+}
+
+// again decides whether, and after how long, to repeat a request whose nth try
+// met err.
+func (p *Policy) again(ctx context.Context, kind Kind, n int, err error) (time.Duration, bool) {
+	wait, ok := p.config.Backoff(n, err)
+	if !ok || kind == Subscribe || kind == Send && !wire.TurnedAway(err) && !p.config.ResendUnknown {
+		return 0, false
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < wait || !p.budget.Allow() {
+		return 0, false
+	}
+	if p.notify != nil {
+		p.notify(ctx, err)
+	}
+	return wait, true
+}
 
 // Get is HTTP for a read that has no body.
 func (p *Policy) Get(client *http.Client, req *http.Request, handle func(*http.Response) error) error {
@@ -40,7 +92,10 @@ func (noTransport) RoundTrip(*http.Request) (*http.Response, error) {
 // may not be repeated, and returns the last attempt's error. handle owns each response.
 // A transport may have a method Unsent() bool, to vouch that its last request never left.
 func (p *Policy) HTTP(client *http.Client, req *http.Request, body []byte, kind Kind, handle func(*http.Response) error) error {
-	x := &tries{policy: p.orDefault(), kind: kind, RoundTripper: cmp.Or(client.Transport, http.DefaultTransport), client: *client}
+	if p == nil {
+		p = New(retry.Config{}, nil)
+	}
+	x := &tries{policy: p, kind: kind, RoundTripper: cmp.Or(client.Transport, http.DefaultTransport), client: *client}
 	x.client.Transport = x
 	request := &retryablehttp.Request{Request: req}
 	if body != nil {
