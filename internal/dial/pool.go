@@ -11,10 +11,9 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/a2agate/a2agate/internal/binding"
 )
@@ -30,12 +29,10 @@ type Way struct {
 
 // Pool holds a Network for each Way in use.
 type Pool struct {
-	base    http.RoundTripper
-	guard   Guard
-	connect time.Duration
-
-	mu       sync.Mutex
-	networks *simplelru.LRU[Way, *binding.Network]
+	base     http.RoundTripper
+	guard    Guard
+	connect  time.Duration
+	networks *lru.Cache[Way, *binding.Network]
 }
 
 const maxNetworks = 1024
@@ -54,7 +51,7 @@ func NewPool(base http.RoundTripper, guard Guard, connect time.Duration) *Pool {
 		}
 	}
 	p := &Pool{base: base, guard: guard, connect: connect}
-	p.networks, _ = simplelru.NewLRU(maxNetworks, func(_ Way, n *binding.Network) { // fails only for a size below 1
+	p.networks, _ = lru.NewWithEvict(maxNetworks, func(_ Way, n *binding.Network) { // fails only for a size below 1
 		if t, ours := n.HTTP.(*coalescing); ours {
 			t.CloseIdleConnections()
 		}
@@ -64,17 +61,15 @@ func NewPool(base http.RoundTripper, guard Guard, connect time.Duration) *Pool {
 
 // Network returns the network that connects in the given way.
 func (p *Pool) Network(way Way) (*binding.Network, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	n, ok := p.networks.Get(way)
-	if !ok {
-		var err error
-		if n, err = p.build(way); err != nil {
-			return nil, err
-		}
-		p.networks.Add(way, n)
+	if n, ok := p.networks.Get(way); ok {
+		return n, nil
 	}
-	return n, nil
+	built, err := p.build(way)
+	if err != nil {
+		return nil, err
+	}
+	earlier, _, _ := p.networks.PeekOrAdd(way, built) // one that loses a race has no connection to close
+	return cmp.Or(earlier, built), nil
 }
 
 var errOpaque = errors.New("tlsRoots, client certificates and the address guard " +
@@ -120,8 +115,4 @@ func timed(next dialFunc, timeout time.Duration) dialFunc {
 }
 
 // Close closes the idle connections.
-func (p *Pool) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.networks.Purge()
-}
+func (p *Pool) Close() { p.networks.Purge() }

@@ -7,7 +7,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 )
 
@@ -42,7 +41,7 @@ func ParseCertificates(file []byte) ([]*x509.Certificate, error) {
 // by the noun.
 func ParseBlocks[T any](file []byte, blockType, noun string, parse func(der []byte) (T, error)) ([]T, error) {
 	var parsed []T
-	for block := range blocks(file) {
+	for _, block := range blocks(file) {
 		if block.Type != blockType {
 			continue
 		}
@@ -61,7 +60,7 @@ func ParseBlocks[T any](file []byte, blockType, noun string, parse func(der []by
 
 // ParseKey reads the first private key of a PEM file: PKCS #8, SEC 1 or PKCS #1.
 func ParseKey(file []byte) (crypto.Signer, error) {
-	for block := range blocks(file) {
+	for _, block := range blocks(file) {
 		var key any
 		var err error
 		switch {
@@ -88,13 +87,12 @@ func ParseKey(file []byte) (crypto.Signer, error) {
 	return nil, errors.New(`expected PEM with a whole "BEGIN PRIVATE KEY" block, and found none`)
 }
 
-func blocks(file []byte) iter.Seq[*pem.Block] {
-	return func(yield func(*pem.Block) bool) {
-		// A byte order mark hides the line that it begins, and joined files have several.
-		// pem.Decode doesn't know a lone CR as a line end.
-		block, rest := pem.Decode([]byte(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(file))))
-		for block != nil && yield(block) {
-			block, rest = pem.Decode(rest)
-		}
+func blocks(file []byte) (all []*pem.Block) {
+	// A byte order mark hides the line that it begins, and joined files have several.
+	// pem.Decode doesn't know a lone CR as a line end.
+	file = []byte(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(file)))
+	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
+		all = append(all, block)
 	}
+	return all
 }

@@ -101,26 +101,17 @@ func (d *diagnosis) key(k *chain.Key, now time.Time) trust.DeclaredKey {
 	run(8, "every link may sign, and the leaf is no authority", linked, k.MaySign)
 	// An expired key can't pass steps 9 and 11, but it fails them if it would
 	// have at its last instant: then it has more wrong with it than its age.
-	key.Expired = linked && now.After(k.Expiry())
-	var untrusted, revoked *check.Failure
-	if key.Expired {
-		if untrusted = k.ReachesRoot(k.Expiry()); untrusted == nil {
-			revoked = k.NotRevoked(k.Expiry())
-		}
+	at := now
+	if key.Expired = linked && now.After(k.Expiry()); key.Expired {
+		at = k.Expiry()
 	}
-	walkable := valid || !linked || untrusted != nil
-	rooted := run(9, "the links lead to one of the entry's roots", walkable, func() *check.Failure {
-		if untrusted != nil {
-			return untrusted
-		}
-		return k.ReachesRoot(now)
-	})
+	reachesRoot := func() *check.Failure { return k.ReachesRoot(at) }
+	expiredUntrusted := key.Expired && reachesRoot() != nil
+	expiredRevoked := key.Expired && !expiredUntrusted && k.NotRevoked(at) != nil
+	rooted := run(9, "the links lead to one of the entry's roots", valid || !linked || expiredUntrusted, reachesRoot)
 	run(10, "the leaf names the issuer", linked, k.NamesIssuer)
-	run(11, "no link is revoked", rooted || revoked != nil, func() *check.Failure {
-		if revoked != nil {
-			return revoked
-		}
-		return cmp.Or(k.NotRevoked(now), k.IsCleared(now, now))
+	run(11, "no link is revoked", rooted || expiredRevoked, func() *check.Failure {
+		return cmp.Or(k.NotRevoked(at), k.IsCleared(at, now))
 	})
 	if rooted {
 		key.Root = k.Root(now)
