@@ -3,12 +3,16 @@ package client_test
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -40,18 +44,22 @@ func TestAKeyedMessageIsSentAgainUntilItIsAnswered(t *testing.T) {
 		{name: "after each kind of loss", card: keyedCard, text: "ok", steps: []step{
 			lost(withKey), {Want: withKey, Status: 504}, {Want: withKey, Status: 500}, ok,
 		}},
-		{name: "a direct reply", card: keyedCard, text: "hello", steps: []step{lost(withKey), result(withKey, `{"message":{"parts":[{"text":"hello"}]}}`)}},
+		{name: "a direct reply", card: keyedCard, text: "hello",
+			steps: []step{lost(withKey), result(withKey, `{"message":{"parts":[{"text":"hello"}]}}`)}},
 		{name: "a stream, whose task is then read as after a resume", card: offering(streamingCard, "s1", "86400"), text: "ok",
 			steps: []step{lost(withKey), events(withKey, working, chunk("a1", "k"), completed), done}},
 		{name: "a repeat that is turned away hides nothing", card: keyedCard, err: trust.DeliveryUnknown,
 			steps: []step{lost(withKey), {Want: withKey, Status: 401}}},
 		{name: "past half of the window", card: offering(pollingCard, "s1", "60"), err: trust.DeliveryUnknown,
 			steps: []step{lost(withKey).After(31 * time.Second)}},
-		{name: "another store, at first", card: keyedCard, text: "ok", steps: []step{unavailable, result(withoutKey, taskEvent("COMPLETED", "ok"))}},
+		{name: "another store, at first", card: keyedCard, text: "ok",
+			steps: []step{unavailable, result(withoutKey, taskEvent("COMPLETED", "ok"))}},
 		{name: "and then without a key, at most once", card: keyedCard, err: trust.DeliveryUnknown, steps: []step{unavailable, lost(withoutKey)}},
 		{name: "another store, after a loss", card: keyedCard, err: trust.DeliveryUnknown, steps: []step{lost(withKey), unavailable}},
-		{name: "a fate that is unknown", card: keyedCard, err: trust.DeliveryUnknown, steps: []step{lost(withKey), keyFault(withKey, -32603, "unknown")}},
-		{name: "an offer that is ill-formed is none", card: offering(pollingCard, "s 1", "60"), err: trust.DeliveryUnknown, steps: []step{lost(withoutKey)}},
+		{name: "a fate that is unknown", card: keyedCard, err: trust.DeliveryUnknown,
+			steps: []step{lost(withKey), keyFault(withKey, -32603, "unknown")}},
+		{name: "an offer that is ill-formed is none", card: offering(pollingCard, "s 1", "60"), err: trust.DeliveryUnknown,
+			steps: []step{lost(withoutKey)}},
 	})
 }
 
@@ -98,6 +106,26 @@ func TestAKeyIsSavedBeforeItIsUsedAndKeptOnlyWhileItIsNeeded(t *testing.T) {
 	})
 }
 
+func TestAKeyThatAnErrorEchoesIsRemoved(t *testing.T) {
+	var key string
+	vendor := agenttest.Start(agenttest.Middleware(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodPost {
+				next.ServeHTTP(w, r)
+				return
+			}
+			body, _ := io.ReadAll(r.Body)
+			key = regexp.MustCompile(`:key":"([^"]+)`).FindStringSubmatch(string(body))[1]
+			http.Error(w, "bad request: "+key, http.StatusBadRequest)
+		})
+	}))
+	t.Cleanup(vendor.Close)
+	_, err := admit(t, newClient(t, vendor.Policy()), vendor.URL).Run(t.Context(), client.Text("hi"))
+	if said := fmt.Sprint(err); strings.Contains(said, key) || !strings.Contains(said, "bad request: [redacted]") {
+		t.Errorf("got %s", said)
+	}
+}
+
 func TestAKeyThatACallerSuppliesIsNotSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		message := client.Text("hi")
@@ -110,7 +138,8 @@ func TestAKeyThatACallerSuppliesIsNotSent(t *testing.T) {
 
 func TestALostFirstSendIsLookedForByListing(t *testing.T) {
 	listed := func(id, messageID, text string) string {
-		return fmt.Sprintf(`{"id":%q,"contextId":"c1","history":[{"messageId":%q,"role":"ROLE_USER","parts":[{"text":%q}]}]}`, id, messageID, text)
+		return fmt.Sprintf(`{"id":%q,"contextId":"c1","history":[{"messageId":%q,"role":"ROLE_USER","parts":[{"text":%q}]}]}`,
+			id, messageID, text)
 	}
 	page := func(next string, tasks ...string) step {
 		return result(list+"\nstatusTimestampAfter", `{"tasks":[`+strings.Join(tasks, ",")+`],"nextPageToken":"`+next+`"}`)
@@ -141,7 +170,8 @@ func TestALostFirstSendIsLookedForByListing(t *testing.T) {
 
 func TestAReplyOfWhichThereIsNoSignIsNeitherSentNorAskedForAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		question := strings.Replace(asking("q1"), `"status"`, `"history":[{"messageId":"m1","role":"ROLE_USER","parts":[{"text":"hi"}]}],"status"`, 1)
+		question := strings.Replace(asking("q1"), `"status"`,
+			`"history":[{"messageId":"m1","role":"ROLE_USER","parts":[{"text":"hi"}]}],"status"`, 1)
 		s := script(t, pollingCard, result(send, `{"task":`+question+`}`), lost(send))
 		handle, err := s.agent().Start(t.Context(), numbered("m1"))
 		if err != nil || handle.Reply(t.Context(), numbered("m2")) != nil {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -48,6 +50,9 @@ func (b redacting) begin(ctx context.Context, e *binding.Endpoint, r *wire.Reque
 	d := &disclosure{redacting: b, task: r.TaskID, secrets: wire.QuerySecrets(query)}
 	if r.Message != nil {
 		d.task = r.Message.TaskID
+		if key, keyed := r.Message.Metadata[profile.KeyMember].(string); keyed { // a task never learns it, but an error may
+			ctx = wire.WithSecrets(ctx, []string{key})
+		}
 	}
 	if r.Push != nil {
 		d.add(r.Push.Token)
@@ -100,12 +105,12 @@ func (d *disclosure) takeAnswer(r *wire.Request, answer a2a.Event) {
 }
 
 func (d *disclosure) redact(event a2a.Event) {
-	switch event.(type) {
-	case *a2a.Task, *a2a.TaskStatusUpdateEvent:
-		id := cmp.Or(event.TaskInfo().TaskID, d.task)
-		if secrets := d.known(id); len(secrets) > 0 && wire.RedactStatus(event, secrets) {
-			d.held.Remove(d.key(id)) // it has completed, and will have no other status
-		}
+	if wire.StatusOf(event) == nil {
+		return
+	}
+	id := cmp.Or(event.TaskInfo().TaskID, d.task)
+	if secrets := d.known(id); len(secrets) > 0 && machine.Redact(event, secrets) {
+		d.held.Remove(d.key(id)) // it has completed, and will have no other status
 	}
 }
 

@@ -146,19 +146,26 @@ func (r redactor) value(v any) any {
 	return v
 }
 
+// StatusOf returns the status inside an event, or nil for one that has none.
+func StatusOf(event a2a.Event) *a2a.TaskStatus {
+	switch e := event.(type) {
+	case *a2a.Task:
+		return &e.Status
+	case *a2a.TaskStatusUpdateEvent:
+		return &e.Status
+	}
+	return nil
+}
+
 // RedactStatus removes secrets, in place, from what an agent says of a task that
 // has not completed: its status message, its metadata and its side of the history.
 // It leaves artifacts and direct replies, which a seal may cover. Of a completed
 // task it changes only the history of earlier turns, which is no part of the result.
 func RedactStatus(event a2a.Event, secrets []string) (completed bool) {
-	var status a2a.TaskStatus
-	var metadata map[string]any
+	status, metadata := *StatusOf(event), event.Meta()
 	var history []*a2a.Message
-	switch e := event.(type) {
-	case *a2a.Task:
-		status, metadata, history = e.Status, e.Metadata, e.History
-	case *a2a.TaskStatusUpdateEvent:
-		status, metadata = e.Status, e.Metadata
+	if whole, ok := event.(*a2a.Task); ok {
+		history = whole.History
 	}
 	if completed = status.State == a2a.TaskStateCompleted; completed {
 		status.Message, metadata = nil, nil

@@ -123,13 +123,9 @@ func (m *Machine) replace(c *Call, copied *a2a.Task) bool {
 // which is where many agents put their answer. A seal covers no such message, so
 // this is only for an agent that doesn't sign.
 func (m *Machine) findAnswer(event a2a.Event) {
-	var status *a2a.TaskStatus
-	last := m.turn.lastSaid
-	switch e := event.(type) {
-	case *a2a.TaskStatusUpdateEvent:
-		status = &e.Status
-	case *a2a.Task:
-		if status = &e.Status; len(e.Artifacts) > 0 {
+	status, last := wire.StatusOf(event), m.turn.lastSaid
+	if e, ok := event.(*a2a.Task); ok {
+		if len(e.Artifacts) > 0 {
 			return
 		}
 		if n := len(e.History); n > 0 && e.History[n-1].Role == a2a.MessageRoleAgent {

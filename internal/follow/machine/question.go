@@ -1,11 +1,16 @@
 package machine
 
 import (
+	"cmp"
 	"errors"
+	"reflect"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/clone"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/gate"
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -28,25 +33,50 @@ type withheld struct {
 	status   *a2a.TaskStatus // inside the news
 	claim    gate.Claim
 	requests int // how many had been sent when it went to the gate
+	secrets  []string // to remove from the question once it has passed
 	take     func()
+}
+
+// unredacted stands in for the seal of a question that has had secrets removed,
+// until [Machine.screen] takes it out.
+type unredacted struct {
+	seal    any
+	message *a2a.Message
+	secrets []string
+}
+
+// Redact is [wire.RedactStatus] that keeps a sealed question, as it came, for the gate alone.
+func Redact(event a2a.Event, secrets []string) (completed bool) {
+	status, seal := wire.StatusOf(event), event.Meta()[profile.QuestionKey]
+	if seal == nil || !claimed(status.State).Interrupted() {
+		return wire.RedactStatus(event, secrets)
+	}
+	original := unredacted{seal, clone.Deep.Message(status.Message), secrets}
+	wire.RedactStatus(event, secrets)
+	if !reflect.DeepEqual(original.message, clone.Deep.Message(status.Message)) {
+		event.SetMeta(profile.QuestionKey, original)
+	}
+	return false
 }
 
 // screen has take apply some news: at once or, if that holds a question from an
 // agent that seals them, once the question has passed the gate.
 func (m *Machine) screen(c *Call, event a2a.Event, take func()) {
-	var status *a2a.TaskStatus
-	switch e := event.(type) {
-	case *a2a.Task:
-		status = &e.Status
-	case *a2a.TaskStatusUpdateEvent:
-		status = &e.Status
+	status := wire.StatusOf(event)
+	if status == nil || !claimed(status.State).Interrupted() {
+		take()
+		return
 	}
-	if !m.at.SealsQuestions || !m.signs() || status == nil || !claimed(status.State).Interrupted() {
+	said, redacted := event.Meta()[profile.QuestionKey].(unredacted)
+	if redacted {
+		event.SetMeta(profile.QuestionKey, said.seal)
+	}
+	if !m.at.SealsQuestions || !m.signs() {
 		take()
 	} else if m.accept(c, m.Identify(event.TaskInfo())) {
-		c.question = &withheld{status: status, take: take, claim: gate.Claim{
+		c.question = &withheld{status: status, secrets: said.secrets, take: take, claim: gate.Claim{
 			TaskID: m.ID(), ContextID: m.view.Info.ContextID,
-			Question: claimed(status.State).String(), Message: status.Message, Metadata: event.Meta(),
+			Question: claimed(status.State).String(), Message: cmp.Or(said.message, status.Message), Metadata: event.Meta(),
 		}}
 	}
 }
@@ -78,6 +108,7 @@ func (m *Machine) observeQuestion(c *Call, seen Observation) {
 	t.age, t.failure, c.failingSince = seen.Age, nil, noTime
 	if seen.Age != Unsealed {
 		q.status.Message, _ = seen.Event.(*a2a.Message) // as the gate leaves it
+		wire.RedactStatus(&a2a.TaskStatusUpdateEvent{Status: *q.status}, q.secrets)
 		if q.requests != len(m.record.Requests) {
 			t.age = Old
 		}

@@ -131,7 +131,8 @@ func (m *Machine) describe(s *sending) (err error) {
 		}
 	}
 	i := m.find(message.ID)
-	if i >= 0 && differs(r.Requests[i].Digest, s.entry.Digest) || i == 0 && m.ID() == "" && m.firstContent() != "" && !m.isFirstMessage(message) {
+	otherFirst := i == 0 && m.ID() == "" && m.firstContent() != "" && !m.isFirstMessage(message)
+	if otherFirst || i >= 0 && differs(r.Requests[i].Digest, s.entry.Digest) {
 		return fmt.Errorf("message %.100q was already sent with other content: give each message an id of its own", message.ID)
 	}
 	if err == nil && m.signs() {

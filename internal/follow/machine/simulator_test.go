@@ -121,7 +121,8 @@ func explore(t *testing.T, s scenario, outcomes map[string]int) {
 	}
 	outcomes[outcome]++
 	for _, f := range s.next {
-		explore(t, scenario{signs: s.signs, keyed: s.keyed, fails: s.fails, way: s.way, turns: s.turns, faults: append(slices.Clip(s.faults), f)}, outcomes)
+		faults := append(slices.Clip(s.faults), f)
+		explore(t, scenario{signs: s.signs, keyed: s.keyed, fails: s.fails, way: s.way, turns: s.turns, faults: faults}, outcomes)
 	}
 }
 

@@ -86,7 +86,7 @@ type agentKey struct {
 
 type cardSlot struct {
 	card     atomic.Pointer[Card]
-	held     atomic.Pointer[heldCopy]
+	held     atomic.Pointer[fetched]
 	nextTurn atomic.Pointer[time.Time] // of a forced fetch
 }
 
@@ -94,7 +94,7 @@ type cachedKeys struct {
 	set    *policy.KeySet
 	until  time.Time
 	serial uint64
-	held   *heldCopy
+	held   *fetched
 }
 
 // New returns a resolver, which should be closed.
@@ -210,7 +210,7 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *C
 			return nil, err
 		}
 	}
-	var held *heldCopy
+	var held *fetched
 	if outdated == nil {
 		held = slot.held.Load()
 	}
@@ -239,7 +239,7 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *C
 	}
 	r.recordNewest(card)
 	slot.card.Store(card)
-	slot.held.Store(doc.held)
+	slot.held.Store(doc.toHold())
 	r.cards.Add(key, slot)
 	if l.Route.Relayed() {
 		r.audit(ctx, cardRelayed, card.record)
@@ -303,7 +303,7 @@ func (r *Resolver) keysAt(ctx context.Context, l Lookup, url string, after uint6
 			if ok && last.serial > after && r.now().Before(last.until) {
 				return last, nil
 			}
-			var held *heldCopy
+			var held *fetched
 			if ok && after == 0 {
 				held = last.held
 			}
@@ -315,7 +315,7 @@ func (r *Resolver) keysAt(ctx context.Context, l Lookup, url string, after uint6
 			if doc.unchanged { // they are no newer, should they verify nothing
 				serial = last.serial
 			}
-			keys := &cachedKeys{set, r.now().Add(doc.lifetime), serial, doc.held}
+			keys := &cachedKeys{set, r.now().Add(doc.lifetime), serial, doc.toHold()}
 			r.keys.Add(key, keys)
 			return keys, nil
 		})
@@ -326,4 +326,37 @@ func (r *Resolver) keysAt(ctx context.Context, l Lookup, url string, after uint6
 			return keys.set, nil
 		}
 	}
+}
+
+// Error returns a failure as a user sees it.
+func Error(f *check.Failure) *trust.Error {
+	return &trust.Error{
+		Code: trust.Code(f.Code), Agent: f.Agent, KeyID: f.KeyID, Message: f.Message,
+		Expected: f.Expected, Found: f.Found, Hint: f.Hint, Option: f.Option, Err: f.Err,
+	}
+}
+
+// public is [Error] for any error about an agent. Several agents may have met
+// the same failure, in a shared fetch of keys.
+func public(err error, agent string) error {
+	failure, ok := errors.AsType[*check.Failure](err)
+	if !ok {
+		return err
+	}
+	named := Error(failure)
+	named.Agent = agent
+	return named
+}
+
+// Route is step 1 of admission. The error is a [*trust.Error] with AgentUnknown.
+func Route(p *trust.Policy, url string) (*policy.Route, error) {
+	asked, err := policy.ParseAddress(url)
+	if err != nil {
+		return nil, &trust.Error{Code: trust.AgentUnknown, Message: "no policy can list this URL", Err: err}
+	}
+	route, failure := (*policy.Policy)(p).Route(asked)
+	if failure != nil {
+		return nil, Error(failure)
+	}
+	return route, nil
 }
