@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/internal/forge"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
 )
@@ -22,7 +23,7 @@ func (a *Agent) CardJSON() []byte {
 		return pki.Must(json.Marshal(a2av0.FromV1AgentCard(a.card)))
 	case a.signer == nil:
 		return pki.Must(json.Marshal(a.card))
-	case a.config.misbehavior == "" && !a.legacyOnly():
+	case a.config.misbehavior == "" && !a.legacyOnly() && !a.config.resultsOnly:
 		return pki.Must(a.signer.Card())
 	}
 	return a.editedCard(func(forge.Object) {})
@@ -35,6 +36,12 @@ func (a *Agent) editedCard(edit func(forge.Object)) []byte {
 		panic(err)
 	}
 	card["supportedInterfaces"] = a.card.SupportedInterfaces
+	if a.config.resultsOnly {
+		delete(forge.Params(card), "questions")
+		capabilities := card["capabilities"].(forge.Object)
+		capabilities["extensions"] = slices.DeleteFunc(capabilities["extensions"].([]any),
+			func(extension any) bool { return extension.(forge.Object)["uri"] == profile.OnceURI })
+	}
 	edit(card)
 	lie := lies()[a.config.misbehavior]
 	if lie.card != nil {

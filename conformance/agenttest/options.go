@@ -22,6 +22,7 @@ type config struct {
 	unsigned, plain, push bool
 	bindings              []a2a.TransportProtocol
 	versions              []a2a.ProtocolVersion
+	resultsOnly           bool
 	now                   func() time.Time
 	misbehavior           Misbehavior
 
@@ -66,6 +67,10 @@ func Push() Option { return func(c *config) { c.push = true } }
 
 // Unsigned makes an agent that signs nothing. Its entry is at the transport level.
 func Unsigned() Option { return func(c *config) { c.unsigned = true } }
+
+// ResultsOnly makes an agent that seals its results, and declares neither keyed
+// messages nor sealed questions.
+func ResultsOnly() Option { return func(c *config) { c.resultsOnly = true } }
 
 // PlainHTTP turns TLS off, for gRPC too.
 func PlainHTTP() Option { return func(c *config) { c.plain = true } }
