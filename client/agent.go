@@ -82,12 +82,12 @@ func (a *Agent) ActiveExtensions() []string {
 // *task.FailedError, an *InputRequired or an *AuthRequired. A message with a
 // TaskID continues that task.
 func (a *Agent) Run(ctx context.Context, message *a2a.Message, options ...CallOption) (*task.Completed, error) {
-	return a.with(options).newTask(message).drive(ctx, plan{message: message, send: true, follow: true})
+	return a.with(options).begin(message).drive(ctx, plan{message: message, send: true, follow: true})
 }
 
 // Start sends a message, and returns as soon as the agent has taken it.
 func (a *Agent) Start(ctx context.Context, message *a2a.Message, options ...CallOption) (*Task, error) {
-	t := a.with(options).newTask(message)
+	t := a.with(options).begin(message)
 	if err := t.Reply(ctx, message); err != nil {
 		return nil, err
 	}

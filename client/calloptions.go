@@ -28,6 +28,7 @@ type settings struct {
 	chunks        bool
 	cancelRemote  bool
 	save          func(context.Context, Checkpoint) error
+	job           *jobName
 	historyLength *int
 	outputModes   []string
 	metadata      map[string]any

@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,20 +22,23 @@ type Checkpoint = streaming.Checkpoint
 
 // Checkpoint returns the task's checkpoint as it stands. To survive a crash at
 // any point, use [OnCheckpoint].
-func (t *Task) Checkpoint() Checkpoint { return t.driver.Checkpoint() }
+func (t *Task) Checkpoint() Checkpoint { return t.live().driver.Checkpoint() }
 
 // Resume returns a handle to the task in a checkpoint, and makes no request. Its
 // result is verified against the same requests, at no lower assurance. A task
 // that was refused stays so. Credentials aren't in a checkpoint: give them again.
 func (a *Agent) Resume(from Checkpoint, options ...CallOption) (*Task, error) {
-	if err := from.Check(); err != nil {
+	if a.with(options).settings.job != nil {
+		return nil, errors.New("a job has a checkpoint of its own: go on with it by calling Run or Start again")
+	}
+	return a.resume(nil, from, options)
+}
+
+func (a *Agent) resume(l *lease, from Checkpoint, options []CallOption) (*Task, error) {
+	if err := a.recognize(from); err != nil {
 		return nil, err
 	}
 	own := a.checkpoint(a2a.TaskInfo{})
-	if from.AgentDigest != own.AgentDigest || from.Scope != own.Scope {
-		return nil, fmt.Errorf("expected a checkpoint of %s in scope %q, found one of %.200q in scope %.200q",
-			own.Agent, own.Scope, from.Agent, from.Scope)
-	}
 	var kept []CallOption
 	for name, value := range from.SessionHeaders {
 		kept = append(kept, WithSessionHeader(name, value))
@@ -51,7 +55,20 @@ func (a *Agent) Resume(from Checkpoint, options ...CallOption) (*Task, error) {
 		return nil, err
 	}
 	from.Agent, from.Assurance = own.Agent, a.assurance()
-	return a.handle(from, false), nil
+	return a.handleUnder(l, from, false), nil
+}
+
+// recognize refuses a checkpoint that isn't of this agent.
+func (a *Agent) recognize(from Checkpoint) error {
+	if err := from.Check(); err != nil {
+		return err
+	}
+	own := a.checkpoint(a2a.TaskInfo{})
+	if from.AgentDigest != own.AgentDigest || from.Scope != own.Scope {
+		return fmt.Errorf("expected a checkpoint of %s in scope %q, found one of %.200q in scope %.200q",
+			own.Agent, own.Scope, from.Agent, from.Scope)
+	}
+	return nil
 }
 
 func (a *Agent) checkpoint(info a2a.TaskInfo) Checkpoint {
@@ -62,12 +79,11 @@ func (a *Agent) checkpoint(info a2a.TaskInfo) Checkpoint {
 	}
 }
 
-func (a *Agent) newTask(message *a2a.Message) *Task {
-	var info a2a.TaskInfo
-	if message != nil {
-		info = message.TaskInfo()
+func taskOf(message *a2a.Message) a2a.TaskInfo {
+	if message == nil {
+		return a2a.TaskInfo{}
 	}
-	return a.handle(a.checkpoint(info), true)
+	return message.TaskInfo()
 }
 
 // The longest waits between reads of a task.
@@ -77,10 +93,17 @@ const (
 )
 
 // handle returns a handle that is about to send, or one that only follows.
-func (a *Agent) handle(from Checkpoint, sends bool) *Task {
+func (a *Agent) handle(from Checkpoint, sends bool) *Task { return a.handleUnder(nil, from, sends) }
+
+// handleUnder is handle for a task that is a job's, unless l is nil.
+func (a *Agent) handleUnder(l *lease, from Checkpoint, sends bool) *Task {
 	from.Assurance = cmp.Or(from.Assurance, a.assurance())
 	from.SessionHeaders, from.Extensions = a.settings.sessionHeaders, a.settings.extensions
-	return &Task{agent: a, driver: follow.New(a.following(sends || from.PushID != ""), from)}
+	config := a.following(sends || from.PushID != "")
+	if l != nil {
+		config.Agent, config.Save, config.Saves, config.OwnRequests = leasedAgent{config.Agent, l}, l.save, true, true
+	}
+	return &Task{agent: a, lease: l, driver: follow.New(config, from)}
 }
 
 // following returns how the agent's tasks are followed. A task can have

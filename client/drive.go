@@ -23,9 +23,16 @@ type plan struct {
 	emit         func(streaming.Event) bool
 }
 
-// drive runs a call within what a client adds to following: the throttle, the
+func (t *Task) drive(ctx context.Context, p plan) (*task.Completed, error) {
+	if t.lease != nil {
+		return t.lease.job.drive(ctx, p)
+	}
+	return t.attempt(ctx, p)
+}
+
+// attempt runs a call within what a client adds to following: the throttle, the
 // circuit, the trace, and what is owed once the context has ended.
-func (t *Task) drive(ctx context.Context, p plan) (_ *task.Completed, err error) {
+func (t *Task) attempt(ctx context.Context, p plan) (_ *task.Completed, err error) {
 	first := p.send && t.driver.Unsent()
 	if first {
 		if err := t.agent.throttle().admit(false); err != nil {

@@ -21,19 +21,20 @@ import (
 type Task struct {
 	agent  *Agent
 	driver *follow.Driver
+	lease  *lease // nil unless the task is a job's
 
 	sending atomic.Pointer[chan struct{}] // closed once a send that outlasted its call is over
 	span    span
 }
 
 // ID returns the task's id. A direct reply may have none.
-func (t *Task) ID() a2a.TaskID { return t.driver.Status().ID() }
+func (t *Task) ID() a2a.TaskID { return t.live().driver.Status().ID() }
 
 // ContextID returns the id of the conversation that the task belongs to.
-func (t *Task) ContextID() string { return t.driver.Status().ContextID() }
+func (t *Task) ContextID() string { return t.live().driver.Status().ContextID() }
 
 // Snapshot returns the task as this handle last knew it, with no request.
-func (t *Task) Snapshot() task.Snapshot { return t.driver.Snapshot() }
+func (t *Task) Snapshot() task.Snapshot { return t.live().driver.Snapshot() }
 
 func (t *Task) state() task.State { return t.driver.Status().State() }
 
@@ -71,7 +72,7 @@ func (t *Task) Reply(ctx context.Context, message *a2a.Message) error {
 }
 
 // Get reads the task once, as [Agent.Get] does.
-func (t *Task) Get(ctx context.Context) (task.Snapshot, error) { return t.once(ctx, machine.Read()) }
+func (t *Task) Get(ctx context.Context) (task.Snapshot, error) { return t.once(ctx, machine.Read) }
 
 // Cancel asks the agent to cancel the task, and returns what it then is. One
 // that completed first passes the gate, as with [Agent.Get].
@@ -80,13 +81,15 @@ func (t *Task) Cancel(ctx context.Context) (task.Snapshot, error) {
 	if err != nil {
 		return t.Snapshot(), t.wrap(err)
 	}
-	return t.once(ctx, machine.Cancel(metadata))
+	return t.once(ctx, func() *machine.Call { return machine.Cancel(metadata) })
 }
 
 // Close gives up the task's stream, for a task that won't be waited on soon. The
 // task goes on. A stream that nobody reads also closes after Timeouts.Silence.
 // Close waits for a send that has outlasted its call.
-func (t *Task) Close() {
+func (t *Task) Close() { t.live().release() }
+
+func (t *Task) release() {
 	if sending := t.sending.Load(); sending != nil {
 		<-*sending
 	}
@@ -95,7 +98,14 @@ func (t *Task) Close() {
 	t.finishSpan(nil)
 }
 
-func (t *Task) once(ctx context.Context, call *machine.Call) (_ task.Snapshot, err error) {
+func (t *Task) once(ctx context.Context, call func() *machine.Call) (task.Snapshot, error) {
+	if t.lease != nil {
+		return t.lease.job.once(ctx, call)
+	}
+	return t.request(ctx, call())
+}
+
+func (t *Task) request(ctx context.Context, call *machine.Call) (_ task.Snapshot, err error) {
 	if t.ID() == "" {
 		err = fmt.Errorf("%w: the task's id is empty", a2a.ErrInvalidParams)
 	} else if !t.refused() {

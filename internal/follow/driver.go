@@ -47,6 +47,16 @@ type Config struct {
 	// Receiver is set where Push is, and Save where Saves is.
 	Receiver *push.Hub
 	Save     func(context.Context, streaming.Checkpoint) error
+	// OwnRequests says that Save keeps the list of what was sent, so the ledger's isn't taken.
+	OwnRequests bool
+}
+
+func (c *Config) sync(s machine.Sync) machine.Observation {
+	seen := c.Ledger.sync(s)
+	if c.OwnRequests {
+		seen.Known = nil
+	}
+	return seen
 }
 
 // Driver is one task's handle. It is safe for concurrent use.
@@ -69,7 +79,7 @@ func New(config *Config, from streaming.Checkpoint) *Driver {
 	from.Requests = slices.Clone(from.Requests)
 	m := machine.New(&config.Config, from)
 	if from.TaskID != "" {
-		m.Learn(config.Ledger.sync(machine.Sync{Checkpoint: m.Checkpoint(), Changed: true, Outcome: m.Err()}), false)
+		m.Learn(config.sync(machine.Sync{Checkpoint: m.Checkpoint(), Changed: true, Outcome: m.Err()}), false)
 	}
 	return &Driver{config: config, machine: m, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
 }
@@ -170,7 +180,7 @@ func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(s
 		sleep(ctx, a.Least, nil)
 		sleep(ctx, a.Most-rand.N(a.Most/4+1)-a.Least, d.wake)
 	case machine.Sync:
-		return d.config.Ledger.sync(a)
+		return d.config.sync(a)
 	case machine.Save:
 		seen.Err = d.save(ctx, a)
 	case machine.Judge:
