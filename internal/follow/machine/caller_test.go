@@ -38,6 +38,7 @@ type world struct {
 	late           []delayed
 	streams        []*stream
 	mayHaveArrived []string
+	lastKey        any // of the last message to leave
 	tampered       bool
 	steps          int
 }
@@ -245,10 +246,14 @@ func (w *world) checkRequest(r *wire.Request) {
 	case r.Message == nil:
 	case slices.Contains(w.mayHaveArrived, r.Message.ID) && r.Message.Metadata[profile.KeyMember] == nil:
 		w.failf("message %s was sent twice, without a key", r.Message.ID)
+	case slices.Contains(w.mayHaveArrived, r.Message.ID) && r.Message.Metadata[profile.KeyMember] != w.lastKey:
+		w.failf("message %s was sent twice, under two keys", r.Message.ID)
 	case r.Message.Metadata[profile.KeyMember] != nil && r.Message.Metadata[profile.KeyMember] != w.stored.Key:
 		w.failf("message %s left before its key was saved", r.Message.ID)
 	case !slices.ContainsFunc(w.stored.Requests, func(saved streaming.Request) bool { return saved.MessageID == r.Message.ID }):
 		w.failf("message %s left before its checkpoint was saved", r.Message.ID)
+	default:
+		w.lastKey = r.Message.Metadata[profile.KeyMember]
 	}
 }
 
