@@ -218,8 +218,14 @@ func (a *scriptedAgent) GetTask(ctx context.Context, _ *a2a.GetTaskRequest) (*a2
 	p.mu.Lock()
 	p.polls++
 	early, webhook := p.polls <= p.pace.polls && !p.ended, p.webhook
+	sends, stuck := p.sends, p.afterEnd > 10
 	p.mu.Unlock()
-	if !early {
+	switch {
+	case stuck: // a quick failure, in place of a hang
+		return nil, fmt.Errorf("%w: the task has been read again and again", a2a.ErrInvalidRequest)
+	case sends > 0 && sends < len(p.script.Sent):
+		return p.script.Questions[sends-1], nil
+	case !early:
 		return p.finished(), nil
 	}
 	if webhook == nil {

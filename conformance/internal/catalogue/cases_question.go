@@ -49,7 +49,10 @@ func questionCases() []group {
 			"a question with a result's typ": asking(func(s *Scene) { s.header["typ"] = profile.SealType }),
 			"a question's seal passed off as the result's": asking(sealUnder(profile.QuestionKey, profile.SealKey), func(s *Scene) {
 				move := s.tamper
-				s.tamper = func(t *a2a.Task) { move(t); t.Status.State = a2a.TaskStateCompleted }
+				s.tamper = func(t *a2a.Task) {
+					move(t)
+					t.Status.State, t.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{unsealedDraft()}
+				}
 			}),
 		}},
 		{"question 6", trust.SealTimeInvalid, cases{
