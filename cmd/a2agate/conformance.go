@@ -21,7 +21,7 @@ type conformanceCommand struct {
 	doctorCommand             // for its flags that say what to trust
 	text, slowText, junitPath string
 	checkTimeout              span
-	strict                    bool
+	strict, cancelUnknown     bool
 }
 
 func newConformanceCommand() *cobra.Command {
@@ -43,6 +43,7 @@ and, given --root, the seals too. --transport limits the test to those bindings.
 	cmd.Flags().StringVar(&c.slowText, "slow-text", "", "`text` that keeps the agent working, to test subscribing and canceling")
 	cmd.Flags().StringVar(&c.junitPath, "junit", "", "also write JUnit XML to this `file`; with -, print it in place of the table")
 	cmd.Flags().Var(&c.checkTimeout, "check-timeout", "fail a check that takes longer (default 2m)")
+	cmd.Flags().BoolVar(&c.cancelUnknown, "cancel-unknown", false, "also cancel an unknown task, which crashes an agent on fasta2a")
 	cmd.Flags().BoolVar(&c.strict, "strict", false, "fail the agent for warnings too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.within(cmd, c.run) }
 	return cmd
@@ -60,6 +61,7 @@ func (c *conformanceCommand) run(s *session) error {
 	}
 	config := vendorcheck.Config{
 		Message: client.Text(c.text), Bindings: c.bindings, Options: s.options, Timeout: time.Duration(c.checkTimeout), Strict: c.strict,
+		CancelUnknown: c.cancelUnknown,
 	}
 	if c.slowText != "" {
 		config.SlowMessage = client.Text(c.slowText)

@@ -46,7 +46,7 @@ func errorChecks() []check {
 	tolerated := func(c check) check { c.tolerated = true; return c }
 	return []check{
 		expect("get-unknown", "reading an unknown task", "3.1.3", notFound, onUnknown(wire.GetTask)),
-		expect("cancel-unknown", "canceling an unknown task", "3.1.5", notFound, onUnknown(wire.CancelTask)),
+		expect("cancel-unknown", "canceling an unknown task", "3.1.5", notFound, (*probe).cancelUnknown),
 		expect("subscribe-unknown", "subscribing to an unknown task", "3.1.6", notFound, onUnknown(wire.Subscribe)),
 		expect("send-unknown", "a message for an unknown task", "3.4.2", notFound, onUnknown(wire.Send)),
 		expect("send-ended", "a message for an ended task", "3.1.1", unsupported, onEnded(wire.Send)),
@@ -100,6 +100,13 @@ func (p *probe) provoke(ctx context.Context, op wire.Op, id a2a.TaskID) error {
 
 func onUnknown(op wire.Op) provocation {
 	return func(p *probe, ctx context.Context) error { return p.provoke(ctx, op, a2a.NewTaskID()) }
+}
+
+func (p *probe) cancelUnknown(ctx context.Context) error {
+	if !p.CancelUnknown {
+		return skipped("it crashes an agent on fasta2a, so it runs only when asked for, with --cancel-unknown")
+	}
+	return onUnknown(wire.CancelTask)(p, ctx)
 }
 
 func onEnded(op wire.Op) provocation {

@@ -22,6 +22,8 @@ type Config struct {
 	// SlowMessage is work that runs until it is canceled. Without it, the checks
 	// that need a running task use Message, and are skipped if it ends too soon.
 	SlowMessage *a2a.Message
+	// CancelUnknown adds the check that cancels an unknown task, which crashes an agent on fasta2a.
+	CancelUnknown bool
 	// Bindings limits the checks to these. The default is all in the card.
 	Bindings []a2a.TransportProtocol
 	// Options apply to every request: credentials, say.

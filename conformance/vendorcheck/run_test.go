@@ -26,7 +26,7 @@ import (
 var (
 	everyBinding = agenttest.Bindings(a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC)
 	oneBinding   = agenttest.Bindings(a2a.TransportProtocolJSONRPC)
-	thorough     = vendorcheck.Config{Message: client.Text("chunks 3"), SlowMessage: client.Text("hold")}
+	thorough     = vendorcheck.Config{Message: client.Text("chunks 3"), SlowMessage: client.Text("hold"), CancelUnknown: true}
 )
 
 func newClient(t *testing.T, entry trust.Entry) *client.Client {
