@@ -2,6 +2,8 @@ module github.com/a2agate/a2agate
 
 go 1.26.0
 
+ignore node_modules
+
 require (
 	github.com/a2aproject/a2a-go v0.3.15
 	github.com/a2aproject/a2a-go/v2 v2.7.0
