@@ -107,8 +107,10 @@ func (c *conn) admitted() *resolver.Card { return c.selection.Load().card }
 func (c *conn) Traits() machine.Traits {
 	selected := c.selection.Load()
 	card := selected.card
+	spoken, _ := selected.endpoints()
 	return machine.Traits{
-		Signs: card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(),
+		Version03: spoken != nil && spoken.Version == binding.Version03,
+		Signs:     card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(),
 		Streams: card.Capabilities().Streaming, Lists: selected.chosen.Version == a2a.Version,
 	}
 }

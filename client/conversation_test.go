@@ -252,8 +252,8 @@ func TestAReplyToAWorkingTaskDoesNotEndIt(t *testing.T) {
 
 func TestContinuingByIDLooksPastTheOldQuestion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := script(t, streamingCard, events(stream, `{"task":`+asking("q1")+`}`), result(get, asking("q1")),
-			result(get, taskJSON("COMPLETED", "Sunny")))
+		s := script(t, streamingCard, result(get, asking("q1")), events(`"contextId":"c1"`, `{"task":`+asking("q1")+`}`),
+			result(get, asking("q1")), result(get, taskJSON("COMPLETED", "Sunny")))
 		if done, err := s.agent().Run(t.Context(), &a2a.Message{TaskID: "t1", Parts: client.Text("Paris").Parts}); done.Text() != "Sunny" {
 			t.Errorf("got %q, %v", done.Text(), err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
@@ -148,7 +149,7 @@ type AuthRequired struct {
 func (e *AuthRequired) Error() string { return interruption(e.Task, "authorization", e.Message) }
 
 func interruption(t *Task, need string, m *a2a.Message) string {
-	return fmt.Sprintf("%s needs %s: %.1000q", nameOf(t), need, task.Text(m))
+	return fmt.Sprintf("%s needs %s: %.1000q", nameOf(t), need, answer.Render(m))
 }
 
 // notStarted marks an error that came before any agent could start work.

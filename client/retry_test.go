@@ -81,8 +81,8 @@ func TestReadsAreRepeatedWhileTheFaultIsTransient(t *testing.T) {
 		{name: "a reset and a cut body", card: pollingCard, text: "ok",
 			steps: []step{sent, {Want: get, Then: wiretest.Reset}, reply(get, `{"res`).And(wiretest.Reset), done}},
 		{name: "a 500", card: pollingCard, err: a2a.ErrInternalError, says: `task "t1"`, steps: []step{sent, status(500)}},
-		{name: "a protocol error under a transient status", card: pollingCard, err: a2a.ErrTaskNotFound,
-			steps: []step{sent, rpcError(get, -32001).Under(503)}},
+		{name: "a protocol error under a transient status", card: pollingCard, err: a2a.ErrInvalidParams,
+			steps: []step{sent, rpcError(get, -32602).Under(503)}},
 		{name: "an outage that outlasts its timeout", card: pollingCard, says: "Timeouts.Outage",
 			steps: []step{sent, status(503).Under(503, "Retry-After", "600")}},
 	})

@@ -121,11 +121,19 @@ func (t *Task) request(ctx context.Context, call *machine.Call) (_ task.Snapshot
 func (t *Task) outcome(s task.Snapshot) (*task.Completed, error) {
 	switch s.State() {
 	case task.StateInputRequired:
-		return nil, t.wrap(&InputRequired{Task: t, Message: s.Unverified().Message, Verified: s.QuestionVerified()})
+		return nil, t.wrap(&InputRequired{Task: t, Message: t.question(s), Verified: s.QuestionVerified()})
 	case task.StateAuthRequired:
-		return nil, t.wrap(&AuthRequired{Task: t, Message: s.Unverified().Message, Verified: s.QuestionVerified()})
+		return nil, t.wrap(&AuthRequired{Task: t, Message: t.question(s), Verified: s.QuestionVerified()})
 	}
 	return s.Result(), t.wrap(s.Err())
+}
+
+// question returns what a task asks, less any secret that its artifacts or tokens added up to.
+func (t *Task) question(s task.Snapshot) *a2a.Message {
+	asked := &a2a.TaskStatusUpdateEvent{TaskID: s.ID(), Status: a2a.TaskStatus{Message: s.Unverified().Message}}
+	conn := t.agent.conn
+	(&disclosure{redacting: redacting{remote: conn.selection.Load().remote.remoteKey, held: &conn.scope.client.secrets}}).redact(asked)
+	return asked.Status.Message
 }
 
 // wrap gives an error the handle, wherever there is a task or a claim to go on with.

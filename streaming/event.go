@@ -19,6 +19,9 @@ type Progress struct {
 	// Message and Timestamp may be nil.
 	Message   *a2a.Message
 	Timestamp *time.Time
+	// Unchanged is set in a notice, given every 30 seconds, of how long polls have found
+	// nothing new. An agent that has crashed may leave its task working for ever.
+	Unchanged time.Duration
 }
 
 // UnverifiedChunk is a piece of an artifact that the gate has not judged: fit

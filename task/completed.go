@@ -3,14 +3,12 @@ package task
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/clone"
-	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/trust/receipt"
@@ -52,7 +50,7 @@ func (c *Completed) Message() *a2a.Message { return c.view().Copies.Message(c.ju
 // Direct reports whether the agent replied with a message, and ran no task.
 func (c *Completed) Direct() bool { return c.judged().Direct() }
 
-// Parts returns the parts of the artifacts or, without any, of the message.
+// Parts returns all the parts of the artifacts or, without any, of the message, thoughts included.
 func (c *Completed) Parts() []*a2a.Part { return c.view().Copies.Parts(c.judged().Parts()) }
 
 // Evidence says who vouches for the result, and how far.
@@ -69,59 +67,27 @@ func (c *Completed) Evidence() trust.Evidence {
 	return e
 }
 
-// Text returns the text of Parts, with a line break between artifacts. Progress
-// messages are never a part of it.
-func (c *Completed) Text() string {
-	artifacts := c.judged().Artifacts()
-	if len(artifacts) == 0 {
-		return Text(c.judged().Message())
-	}
-	var pieces []string
-	for _, a := range artifacts {
-		start := len(pieces)
-		pieces = appendText(pieces, a.Parts)
-		if !c.view().Pieces && start > 0 && len(pieces) > start && needsBreak(pieces[start-1], pieces[start]) {
-			pieces[start-1] += "\n"
-		}
-	}
-	return strings.Join(pieces, "")
+func (c *Completed) answer() answer.Answer {
+	return answer.Of(c.judged().Artifacts(), c.judged().Message(), c.view().Pieces)
 }
 
-func needsBreak(before, after string) bool {
-	const space = " \t\r\n"
-	return !strings.ContainsAny(before[len(before)-1:], space) && !strings.ContainsAny(after[:1], space)
-}
+// Text returns the answer's text, whole and once: that of the artifacts or, where they have none,
+// of the message. It leaves out what a framework marks as a thought or a call of a tool.
+func (c *Completed) Text() string { return c.answer().Text() }
 
-func appendText(pieces []string, parts []*a2a.Part) []string {
-	for _, p := range parts {
-		if text := p.Text(); text != "" {
-			pieces = append(pieces, text)
-		}
-	}
-	return pieces
-}
+// Render returns the whole answer for a person or a model: the message, the text,
+// data as JSON, and files by name. It leaves out what Text does.
+func (c *Completed) Render() string { return c.answer().Render() }
 
-// Text returns the text of a message, which may be nil.
-func Text(m *a2a.Message) string {
-	if m == nil {
-		return ""
-	}
-	return strings.Join(appendText(nil, m.Parts), "")
-}
+// Text returns the text of a message, which may be nil, less its thoughts and calls of tools.
+// A question that is only a call for its caller to answer is given as JSON.
+func Text(m *a2a.Message) string { return answer.Text(m) }
 
-// Decode stores the result's first data part in v, as encoding/json would, and
-// takes 4.0 for an integer. A result with no data part is read as JSON text.
+// Decode stores in v the first value of the answer that suits it, as encoding/json would, and
+// takes 4.0 for an integer. It tries each data part, then the text as JSON, then each Markdown
+// fence in the text. An object none of whose members is a field of v's struct doesn't suit.
 func (c *Completed) Decode(v any) error {
-	for _, p := range c.judged().Parts() {
-		if data, ok := p.Content.(a2a.Data); ok {
-			return jsonval.Into(data.Value, v)
-		}
-	}
-	value, err := jsonval.Parse([]byte(c.Text()), trust.Limits{}.WithDefaults().JSONDepth)
-	if err != nil {
-		return fmt.Errorf("expected a data part or JSON text in the result, found %.60q: %w", c.Text(), err)
-	}
-	return jsonval.Into(value, v)
+	return c.answer().Decode(v, trust.Limits{}.WithDefaults().JSONDepth)
 }
 
 // Verified is a result whose seal verified. A function that must have verified
@@ -161,14 +127,15 @@ func (c *Completed) changed() error {
 	}
 }
 
-// Forward returns the result's parts for the next agent's request. Each names
+// Forward returns the answer's parts for the next agent's request. Each names
 // the seal that it came under, so that receipts prove what was made from what.
 // If the caller has changed a file's bytes, none does.
 func (v *Verified) Forward() []*a2a.Part {
+	parts := v.view().Copies.Parts(v.answer().Parts())
 	if v.changed() != nil {
-		return receipt.WithSource("", v.Parts()...)
+		return receipt.WithSource("", parts...)
 	}
-	return receipt.WithSource(v.Evidence().SealHash, v.Parts()...)
+	return receipt.WithSource(v.Evidence().SealHash, parts...)
 }
 
 // Receipt returns a file from which the verdict can be checked again, offline.

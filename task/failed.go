@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/answer"
 )
 
 // FailedError is a task that its agent ended without a result.
@@ -17,7 +19,7 @@ type FailedError struct {
 
 func (e *FailedError) Error() string {
 	s := fmt.Sprintf("the agent ended task %.200q as %v", e.TaskID, e.State)
-	if text := Text(e.Message); text != "" {
+	if text := answer.Render(e.Message); text != "" {
 		s += fmt.Sprintf(": %.1000q", text)
 	}
 	return s

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"time"
@@ -78,7 +79,7 @@ func (s Snapshot) Unverified() (u Unverified) {
 		u.Timestamp = new(*at)
 	}
 	if s.State() != StateCompleted {
-		u.Message = v.Copies.Message(v.Status.Message)
+		u.Message = v.Copies.Message(cmp.Or(v.Explanation, v.Status.Message))
 	}
 	return u
 }

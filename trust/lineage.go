@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
@@ -17,11 +18,11 @@ import (
 // that it came from. It is not a reserved key, so the next seal covers it.
 const SourceKey = receipt.SourceKey
 
-// Forward returns the parts of the content that a receipt holds, if any, for the
+// Forward returns the parts of the answer that a receipt holds, if any, for the
 // next request. Each carries SealHash under [SourceKey], so that receipts prove who
 // produced what from what. The parts and their metadata maps are copies.
 func (p *Proof) Forward() []*a2a.Part {
-	return receipt.WithSource(p.SealHash, gate.PartsOf(p.Artifacts, p.Message)...)
+	return receipt.WithSource(p.SealHash, answer.Of(p.Artifacts, p.Message, false).Parts()...)
 }
 
 // ReceiptFile is a receipt, with the name that errors and a [Lineage] call it by.
@@ -195,7 +196,7 @@ func (l *linker) sourceOf(part *a2a.Part) (*Node, *Error) {
 func (l *linker) sealedBy(source *Node) map[string]bool {
 	if l.parts[source] == nil {
 		l.parts[source] = map[string]bool{}
-		for _, part := range gate.PartsOf(source.Artifacts, source.Message) {
+		for _, part := range append(gate.PartsOf(source.Artifacts, nil), gate.PartsOf(nil, source.Message)...) {
 			l.parts[source][partDigest(part)] = true
 		}
 	}

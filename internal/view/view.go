@@ -21,6 +21,9 @@ type Task struct {
 	Result           *opaque.Value[Result] // of a completed task
 	Err              error                 // of one that is failed, canceled or rejected
 
+	// Explanation is the words of a question or a failure, where its status has none.
+	Explanation *a2a.Message
+
 	Status    a2a.TaskStatus
 	Artifacts []*a2a.Artifact
 	History   []*a2a.Message

@@ -3,25 +3,25 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 )
 
-var (
-	noTime  time.Time
-	errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task has none of its artifacts",
-		a2a.ErrInvalidAgentResponse)
-)
+var noTime time.Time
 
 // poll asks for a whole copy of the task, on behalf of the call that leads.
-func (m *Machine) poll() Action {
+func (m *Machine) poll() Request {
 	r := &wire.Request{Op: wire.GetTask, TaskID: m.ID(), HistoryLength: m.config.HistoryLength}
-	if m.record.Unanswered || m.record.Lost {
-		r.HistoryLength = nil // history is what shows that a message arrived
+	if m.turn.heard.wantsHistory && m.at.Version03 {
+		r.HistoryLength = new(math.MaxInt32)
+	} else if m.record.Unanswered || m.record.Lost || m.turn.heard.wantsHistory {
+		r.HistoryLength = nil // history is what shows that a message arrived, and may hold the answer
 	}
 	return Request{Request: r}
 }
@@ -38,14 +38,32 @@ func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
 	case c.goal == toRead:
 		m.observeRead(c, copied, seen.Err)
 	case seen.Err == nil:
-		c.fetched = true
+		c.fetched, c.missingSince = true, noTime
 		m.screen(c, copied, func() { m.takePoll(c, copied) })
+	case c.goal == toSend && len(m.record.Requests) == 0 && KeepsNoTask(seen.Err): // the reply goes without a context
 	case c.goal == toSend:
 		c.finish(unsent(seen.Err))
 	case m.settleByStream(seen.Err):
 		c.fetched = true
+	case errors.Is(seen.Err, a2a.ErrTaskNotFound) && len(m.record.Requests) > 0 && !m.record.Joined:
+		m.lookAgain(c, seen.Err)
 	default:
 		m.endure(c, seen)
+	}
+}
+
+// replicaSearch is how long a task that this client began is read again when it isn't found.
+const replicaSearch = 10 * time.Second
+
+// lookAgain allows for an agent whose replicas each keep their own tasks in memory.
+func (m *Machine) lookAgain(c *Call, notFound error) {
+	if c.missingSince.IsZero() {
+		c.missingSince = m.at.Now
+	}
+	m.turn.idleRounds, m.turn.polled = min(m.turn.idleRounds, 4), true // each read is another draw, so they don't slow down
+	if missing := m.at.Now.Sub(c.missingSince); missing >= min(replicaSearch, m.config.Outage) {
+		m.fail(c, option.Errorf("Blocking", "%w, in every read for %v: if the agent's replicas don't share their tasks, use Blocking",
+			notFound, missing.Round(time.Second)))
 	}
 }
 
@@ -60,7 +78,7 @@ func (m *Machine) settleByStream(err error) bool {
 	switch {
 	case m.signs() || !KeepsNoTask(err):
 		return false
-	case m.State() == task.StateUnjudged && !m.missedEvents:
+	case m.State() == task.StateUnjudged && !m.missedEvents && !m.turn.heard.tooLarge && !m.cutShort():
 		m.incomplete = false
 	case m.State().Interrupted() && m.inDoubt():
 		m.record.Unanswered, m.record.Lost, m.turn.doubted = false, true, false
@@ -99,7 +117,12 @@ func (m *Machine) takeCopy(c *Call, copied *a2a.Task, fresh bool) {
 		return
 	}
 	m.display.outdated = m.display.outdated || m.Size() != size || copied.Status.State.Terminal()
-	m.missedEvents = m.missedEvents || m.State() < task.StateInputRequired
+	if m.State() < task.StateInputRequired {
+		m.missedEvents, m.turn.heard.gap = true, true
+	}
+	if m.turn.changedAt.IsZero() || m.Size() != size || m.status() != before {
+		m.turn.changedAt = m.at.Now
+	}
 	m.noteStatus(before, fresh)
 }
 
@@ -113,26 +136,11 @@ func (m *Machine) replace(c *Call, copied *a2a.Task) bool {
 	case keep && completed && len(copied.Artifacts) == 0 && m.Size() > 0 && (m.missedEvents || m.stream != nil):
 		return m.accept(c, errTorn)
 	}
-	m.findAnswer(copied)
-	err := m.Replace(copied, keep)
-	m.incomplete = err != nil || !completed
+	found, err := m.findAnswer(copied)
+	if err == nil {
+		err = m.Replace(copied, keep)
+		m.explain()
+	}
+	m.incomplete = err != nil || !completed || !found
 	return m.accept(c, err)
-}
-
-// findAnswer gives a completion that has no content the agent's last message,
-// which is where many agents put their answer. A seal covers no such message, so
-// this is only for an agent that doesn't sign.
-func (m *Machine) findAnswer(event a2a.Event) {
-	status, last := wire.StatusOf(event), m.turn.lastSaid
-	if e, ok := event.(*a2a.Task); ok {
-		if len(e.Artifacts) > 0 {
-			return
-		}
-		if n := len(e.History); n > 0 && e.History[n-1].Role == a2a.MessageRoleAgent {
-			last = e.History[n-1]
-		}
-	}
-	if status.Message == nil && status.State == a2a.TaskStateCompleted && !m.signs() && m.Size() == 0 {
-		status.Message = last
-	}
 }

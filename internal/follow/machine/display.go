@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"time"
+
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/clone"
@@ -71,8 +73,16 @@ func (m *Machine) nextEvent(c *Call) streaming.Event {
 	return event
 }
 
+// stallNotice is how often a listener hears that a task hasn't changed.
+const stallNotice = 30 * time.Second
+
 func (m *Machine) catchUp() {
 	d := &m.display
+	if t, idle := &m.turn, m.unchanged(); idle >= stallNotice && m.at.Now.Sub(t.toldAt) >= stallNotice {
+		notice := m.progress(nil)
+		notice.Unchanged, t.toldAt = idle, m.at.Now
+		d.queue = append(d.queue, notice)
+	}
 	if d.status && m.State() < task.StateInputRequired {
 		d.status, d.queue = false, append(d.queue, m.progress(m.view.Status.Message))
 	}

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -36,10 +37,10 @@ func (m *Machine) follow(c *Call) Action {
 	case m.repeatsQuestion() && c.fetched:
 		return c.finish(m.deliveryUnknown(nil))
 	case m.at.Stopped != nil:
-		return c.finish(errors.Join(m.at.Stopped, m.turn.failure))
+		return c.finish(m.stopped())
 	case !c.rested && (state != task.StateUnjudged || m.turn.failure != nil):
 		return m.pause(c)
-	case m.shouldSubscribe():
+	case m.shouldSubscribe(c):
 		m.turn.subscribed = true
 		m.markGap()
 		return Request{Request: &wire.Request{Op: wire.Subscribe, TaskID: m.ID()}}
@@ -50,11 +51,33 @@ func (m *Machine) follow(c *Call) Action {
 	return m.poll()
 }
 
+// unchanged returns how long polls have found a task that is at work just as it was.
+func (m *Machine) unchanged() time.Duration {
+	if t := &m.turn; t.polled && t.failure == nil && !t.changedAt.IsZero() && m.State() < task.StateInputRequired {
+		return m.at.Now.Sub(t.changedAt)
+	}
+	return 0
+}
+
+// stopped returns the error of a call whose context has ended. A server whose
+// executor has crashed may leave its task working for ever, so it says for how long.
+func (m *Machine) stopped() error {
+	if idle := m.unchanged(); idle >= time.Second/2 {
+		return fmt.Errorf("%w: the task is %v, and nothing in it has changed for %v", m.at.Stopped, m.State(), idle.Round(time.Second))
+	}
+	return errors.Join(m.at.Stopped, m.turn.failure)
+}
+
 // shouldSubscribe has subscribing and polling take turns, so that neither one's
 // faults can hide the task's end. A subscription to a task that may be waiting
 // for its caller could stay silent for ever.
-func (m *Machine) shouldSubscribe() bool {
+func (m *Machine) shouldSubscribe(c *Call) bool {
 	t, state := &m.turn, m.State()
+	// A subscription can corrupt a 0.3 server's copy of the task, so it is only for a caller
+	// who asks for the events of someone else's task, and isn't renewed.
+	if m.at.Version03 && (!c.listening || len(m.record.Requests) > 0 || t.heard.broke) {
+		return false
+	}
 	mayBeWaiting := m.record.Unanswered || m.record.Lost || t.passedOver || t.doubted || state == task.StateUnknown && !t.polled
 	return m.streams() && !m.pollsOnly && !t.subscribed && !mayBeWaiting && state != task.StateUnjudged
 }
@@ -84,7 +107,7 @@ func (m *Machine) pause(c *Call) Action {
 func (m *Machine) endure(c *Call, seen Observation) {
 	switch {
 	case m.at.Stopped != nil:
-		m.fail(c, errors.Join(m.at.Stopped, m.turn.failure))
+		m.fail(c, m.stopped())
 	case !retry.Transient(seen.Err):
 		m.fail(c, seen.Err)
 	case m.outageIsOver(c, seen):

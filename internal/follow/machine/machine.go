@@ -39,7 +39,7 @@ type Moment struct {
 }
 
 // Traits are what the policy and the card say of the agent.
-type Traits struct{ Signs, SealsQuestions, Streams, Lists bool }
+type Traits struct{ Signs, SealsQuestions, Streams, Lists, Version03 bool }
 
 // Machine is the state of one task's conversation.
 type Machine struct {
@@ -82,7 +82,10 @@ type turn struct {
 	doubtedSince time.Time
 	authReported bool // the caller knows of this auth-required status
 
-	lastSaid  *a2a.Message // by the agent
+	changedAt time.Time // when a poll last found the task changed
+	toldAt    time.Time // when the listener last heard that it hasn't
+
+	heard     hearing
 	lastEvent *a2a.Message // the stream's, if it was an agent's message
 }
 
@@ -108,8 +111,9 @@ type Call struct {
 	rested  bool // it has slept since its last request
 	epoch   int  // the machine's, when a single request was made
 	fetched bool // it has read the task
+	reread  bool // and then again, for its history
 
-	failingSince, unknownSince time.Time
+	failingSince, unknownSince, missingSince time.Time
 
 	over, saveFailed bool
 	err              error

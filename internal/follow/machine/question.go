@@ -32,7 +32,7 @@ const (
 type withheld struct {
 	status   *a2a.TaskStatus // inside the news
 	claim    gate.Claim
-	requests int // how many had been sent when it went to the gate
+	requests int      // how many had been sent when it went to the gate
 	secrets  []string // to remove from the question once it has passed
 	take     func()
 }

@@ -42,6 +42,9 @@ func (m *Machine) read(c *Call) Action {
 			c.request.HistoryLength = m.config.HistoryLength
 		}
 		return Request{Request: c.request}
+	case state == task.StateUnjudged && m.incomplete && c.judge && m.turn.heard.wantsHistory && !c.reread:
+		c.reread, c.epoch, c.request = true, m.epoch, m.poll().Request
+		return Request{Request: c.request}
 	case state == task.StateUnjudged && !m.incomplete && c.judge:
 		return m.judge(c, m.Claim())
 	}

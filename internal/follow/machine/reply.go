@@ -65,8 +65,8 @@ func (m *Machine) noteStatus(before status, fresh bool) {
 	t, r, now, said := &m.turn, &m.record, m.status(), m.view.Status.Message
 	t.authReported = t.authReported && now == before
 	m.display.status = m.display.status || fresh || now != before
-	if said != nil && said.Role != a2a.MessageRoleUser && now.state < task.StateInputRequired {
-		t.lastSaid = said
+	if now.state < task.StateInputRequired && (fresh || now != before || now.stamp == "") {
+		m.hear(said)
 	}
 	if t.age != Unsealed {
 		m.noteSealedQuestion()

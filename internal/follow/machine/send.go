@@ -72,6 +72,8 @@ func (m *Machine) send(c *Call) Action {
 	switch s := c.send; {
 	case s.stage == departed && m.stream != nil && m.ID() == "" && m.State() < task.StateInputRequired:
 		return ReadEvent{m.stream} // without the id, nothing could be saved, canceled or resumed
+	case s.stage == departed && m.stream != nil && m.onlyMessages():
+		return ReadEvent{m.stream} // a direct reply is whole only at the stream's end
 	case s.stage == departed && m.mustRecover():
 		return m.recoverAnswer(c)
 	case s.stage == departed:
@@ -116,6 +118,8 @@ func (m *Machine) check(c *Call) Action {
 		s.stage, s.answered, s.attempts, m.unconfirmed, r.first = departed, true, 1, s, message
 	case resumed && !m.has(s.entry):
 		return m.poll() // only the task itself tells what is being replied to
+	case m.ID() != "" && m.view.Info.ContextID == "" && m.State() == task.StateUnknown && !m.has(s.entry):
+		return m.poll() // servers give a reply that names no context a new one, or refuse it
 	}
 	return nil
 }
@@ -200,7 +204,8 @@ func (m *Machine) deliver(c *Call) Action {
 		return nil
 	}
 	s, r := c.send, new(*c.send.request)
-	s.stage, s.answered, m.record.unnamed, m.unconfirmed, m.turn = departed, false, m.ID() == "", s, turn{}
+	s.stage, s.answered, m.record.unnamed, m.unconfirmed = departed, false, m.ID() == "", s
+	m.turn = turn{heard: hearing{sizeBefore: m.Size(), request: s.entry.MessageID}}
 	if r.Op, r.HistoryLength = wire.SendStreaming, m.config.HistoryLength; !m.streams() {
 		// Not waiting for the work is how a new task's id is learned before a fault
 		// can lose it. A later turn has the id, and an early answer to it could be
@@ -262,12 +267,16 @@ func (m *Machine) observeDelivery(c *Call, r *wire.Request, seen Observation) {
 func (m *Machine) takeAnswer(c *Call, first a2a.Event, fresh bool) {
 	message, isMessage := first.(*a2a.Message)
 	whole, isTask := first.(*a2a.Task)
+	if m.stream != nil && !isMessage && wire.StatusOf(first) != nil {
+		m.claimFailure(first)
+	}
+	m.followSuccessor(first.TaskInfo())
 	switch state := m.State(); {
 	case isMessage && (state == task.StateSubmitted || state == task.StateWorking): // it only acknowledges the reply
 		m.markAnswered()
 		m.missedEvents = true
 		m.accept(c, m.Identify(message.TaskInfo()))
-	case isMessage && (m.stream == nil || message.Role != a2a.MessageRoleUser): // a direct reply
+	case isMessage && (m.stream == nil || m.signs() && message.Role != a2a.MessageRoleUser): // a direct reply, whole
 		m.incomplete = false
 		m.accept(c, m.Apply(message))
 	case m.stream != nil:
@@ -278,6 +287,16 @@ func (m *Machine) takeAnswer(c *Call, first a2a.Event, fresh bool) {
 	default:
 		m.markGap()
 		m.takeEvent(c, first)
+	}
+}
+
+// followSuccessor goes on with the task that an agent has answered a reply with, if
+// that is another in the same context. A signing agent's seal would be refused for it.
+func (m *Machine) followSuccessor(said a2a.TaskInfo) {
+	if info := m.view.Info; !m.signs() && differs(said.TaskID, info.TaskID) && said.ContextID == info.ContextID && !m.State().Terminal() {
+		m.Task, m.record.TaskID, m.record.unnamed = NewTask(said, m.config.MaxBytes), said.TaskID, true
+		m.incomplete, m.missedEvents, m.turn.heard.sizeBefore, m.display.outdated = false, false, 0, m.display.shown
+		m.markAnswered()
 	}
 }
 

@@ -1,12 +1,15 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
@@ -32,7 +35,14 @@ func (m *Machine) abandonStream(c *Call, action CloseStream) {
 }
 
 // markGap notes that some of the task's events may not have been heard.
-func (m *Machine) markGap() { m.incomplete, m.missedEvents = true, true }
+func (m *Machine) markGap() {
+	m.incomplete, m.missedEvents, m.turn.heard.gap, m.turn.heard.broke = true, true, true, true
+}
+
+// onlyMessages reports whether all that the turn's stream has brought is messages, which are then a direct reply.
+func (m *Machine) onlyMessages() bool {
+	return m.turn.lastEvent != nil && !m.signs() && (m.State() == task.StateUnknown || m.State().Interrupted()) && !m.turn.subscribed
+}
 
 func (m *Machine) observeSubscription(c *Call, seen Observation) {
 	switch {
@@ -61,14 +71,19 @@ func (m *Machine) observeStream(c *Call, seen Observation) {
 	case err == nil:
 		m.takeEvent(c, seen.Event)
 	case m.State() >= task.StateUnjudged: // another call has ended it
-	case ended && last != nil && !m.missedEvents && m.Size() == 0 && (!m.signs() || last.Metadata[profile.SealKey] != nil):
-		// Some agents answer with a message, and never end the task that they began.
-		m.incomplete, c.synced = false, false
-		m.accept(c, m.Apply(last))
+	case ended && m.onlyMessages(),
+		// Some agents answer with messages, and never end the task that they began.
+		ended && last != nil && !m.missedEvents && m.Size() == 0 && (!m.signs() || last.Metadata[profile.SealKey] != nil):
+		m.takeMessages(c)
 	case m.at.Stopped != nil && m.ID() == "":
 		m.fail(c, m.deliveryUnknown(m.at.Stopped))
 	case m.at.Stopped != nil:
 		m.fail(c, m.at.Stopped)
+	case m.onlyMessages() && m.record.Key == "": // no task holds the rest
+		if err = fmt.Errorf("the agent's stream of messages broke before its end: %w", err); m.ID() == "" {
+			err = m.deliveryUnknown(err)
+		}
+		m.fail(c, err)
 	case ended || retry.Transient(err) || errors.Is(err, context.Canceled) || m.refusesSubscription(err):
 		if m.abandonStream(c, CloseStream{Broken: true}); !ended {
 			m.turn.failure, c.lostBy = err, err
@@ -76,6 +91,16 @@ func (m *Machine) observeStream(c *Call, seen Observation) {
 	default:
 		m.fail(c, err)
 	}
+}
+
+// takeMessages takes the messages of a stream that has ended in good order as the result.
+func (m *Machine) takeMessages(c *Call) {
+	if m.turn.heard.tooLarge {
+		m.fail(c, (&limit.Budget{TaskBytes: m.config.MaxBytes}).Err())
+		return
+	}
+	m.incomplete, c.synced = false, false
+	m.accept(c, m.Apply(cmp.Or(m.turn.heard.Message(), m.turn.lastEvent)))
 }
 
 // takeEvent applies an event that came on a stream.
@@ -86,7 +111,8 @@ func (m *Machine) takeEvent(c *Call, event a2a.Event) {
 	case nil:
 	case *a2a.Message:
 		if e.Role != a2a.MessageRoleUser && m.accept(c, m.Identify(e.TaskInfo())) { // a user's is an echo
-			t.lastEvent, t.lastSaid = e, e
+			t.lastEvent = e
+			m.hear(e)
 			m.showMessage(c, e)
 		}
 	case *a2a.TaskArtifactUpdateEvent:
@@ -94,7 +120,22 @@ func (m *Machine) takeEvent(c *Call, event a2a.Event) {
 			m.showChunk(e, c.listening)
 		}
 	default:
+		m.claimFailure(event)
 		m.screen(c, event, func() { m.takeStatusEvent(c, event) })
+	}
+}
+
+// claimFailure takes a failure on the task's own stream as the task's, whatever id it
+// has. A server whose executor throws may make one up, and leave the real task working.
+func (m *Machine) claimFailure(event a2a.Event) {
+	if m.signs() || m.ID() == "" || wire.StatusOf(event).State != a2a.TaskStateFailed {
+		return
+	}
+	switch e := event.(type) {
+	case *a2a.Task:
+		e.ID, e.ContextID = m.ID(), m.view.Info.ContextID
+	case *a2a.TaskStatusUpdateEvent:
+		e.TaskID, e.ContextID = m.ID(), m.view.Info.ContextID
 	}
 }
 
@@ -102,10 +143,12 @@ func (m *Machine) takeEvent(c *Call, event a2a.Event) {
 func (m *Machine) takeStatusEvent(c *Call, event a2a.Event) {
 	before := m.status()
 	snapshot, isSnapshot := event.(*a2a.Task)
-	m.findAnswer(event)
+	found, err := m.findAnswer(event)
 	if c.synced = false; !m.accept(c, m.Apply(event)) {
 		return
 	}
+	m.incomplete = m.incomplete || !found || err != nil // which a copy of the task settles
+	m.explain()
 	if m.noteStatus(before, !isSnapshot); !isSnapshot {
 		return
 	}

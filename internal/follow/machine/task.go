@@ -167,7 +167,7 @@ func (t *Task) takeStatus(status a2a.TaskStatus, metadata map[string]any) {
 		digest.StripMessage(status.Message) // so that no agent can pose as the gate
 	}
 	v, state := &t.view, claimed(status.State)
-	v.State, v.Status, v.QuestionVerified, t.sealed = int(state), status, false, metadata
+	v.State, v.Status, v.QuestionVerified, v.Explanation, t.sealed = int(state), status, false, nil, metadata
 	t.statuses++
 	t.sizes.message = digest.MessageSize(status.Message)
 	if len(metadata) > 0 {

@@ -1,0 +1,205 @@
+package answer
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+// Answer is a finished result less its asides, with nothing in it twice. It shares the result's parts.
+type Answer struct {
+	artifacts []section
+	message   section
+}
+
+// section is one artifact's or message's share of the answer, or that of a run
+// of artifacts that are the pieces of one text.
+type section struct {
+	name   string
+	parts  []*a2a.Part
+	text   string
+	pieces int // how many parts the text came in
+}
+
+// Of returns the answer in a result. With pieces, its artifacts are known to be the chunks of one.
+func Of(artifacts []*a2a.Artifact, message *a2a.Message, pieces bool) Answer {
+	a := Answer{message: sectionOf(message)}
+	onlyDrafts := a.message.text == "" && !HasText(artifacts)
+	for len(artifacts) > 0 {
+		n := len(artifacts)
+		if !pieces {
+			n = countPieces(artifacts)
+		}
+		for _, run := range split(artifacts[:n], pieces || arePieces(artifacts[:n])) {
+			var parts []*a2a.Part
+			for _, artifact := range run {
+				whole := named(artifact)
+				parts = appendSaid(parts, artifact.Parts, func(p *a2a.Part) bool {
+					role := cmp.Or(whole, RoleOf(p, artifact.Metadata))
+					return role == Said || role == Draft && onlyDrafts && isText(p)
+				})
+			}
+			a.artifacts = append(a.artifacts, newSection(run[0].Name, parts))
+		}
+		artifacts = artifacts[n:]
+	}
+	a.dropDrafts()
+	return a
+}
+
+// split returns the artifacts as one run, or as a run each.
+func split(artifacts []*a2a.Artifact, one bool) [][]*a2a.Artifact {
+	if one {
+		return [][]*a2a.Artifact{artifacts}
+	}
+	return slices.Collect(slices.Chunk(artifacts, 1))
+}
+
+// countPieces returns how many artifacts, from the first, share a name or have names that count up.
+func countPieces(artifacts []*a2a.Artifact) (n int) {
+	first, err := strconv.Atoi(artifacts[0].Name)
+	for n = 1; n < len(artifacts); n++ {
+		if name := artifacts[n].Name; name != artifacts[0].Name && (err != nil || name != strconv.Itoa(first+n)) {
+			break
+		}
+	}
+	return n
+}
+
+// arePieces reports whether artifacts that are named alike are the tokens of one text:
+// their names count from 0 or 1, or one is cut at a space, as no whole text is.
+func arePieces(run []*a2a.Artifact) bool {
+	if len(run) < 2 || run[0].Name != run[1].Name {
+		return run[0].Name == "0" || run[0].Name == "1"
+	}
+	return slices.ContainsFunc(run, func(a *a2a.Artifact) bool {
+		if len(a.Parts) != 1 {
+			return false
+		}
+		text := a.Parts[0].Text()
+		return !strings.Contains(text, "\n") && (strings.HasPrefix(text, " ") || strings.HasSuffix(text, " "))
+	})
+}
+
+func sectionOf(m *a2a.Message) section {
+	if m == nil {
+		return section{}
+	}
+	return newSection("", appendSaid(nil, m.Parts, func(p *a2a.Part) bool { return !RoleOf(p, m.Metadata).Aside() }))
+}
+
+func appendSaid(said, parts []*a2a.Part, belongs func(*a2a.Part) bool) []*a2a.Part {
+	said = slices.Grow(said, len(parts))
+	for _, p := range parts {
+		if p != nil && belongs(p) {
+			said = append(said, p)
+		}
+	}
+	return said
+}
+
+// sure is the length from which two texts that are equal are taken for one that was repeated.
+const sure = 8
+
+func newSection(name string, parts []*a2a.Part) section {
+	texts, last := make([]string, 0, len(parts)), 0
+	for i, p := range parts {
+		if text := p.Text(); text != "" {
+			texts, last = append(texts, text), i
+		}
+	}
+	s := section{name, parts, strings.Join(texts, ""), len(texts)}
+	if s.pieces > 2 { // the pieces may have been followed by the whole
+		whole := texts[s.pieces-1]
+		if len(whole) >= sure && sameText(s.text[:len(s.text)-len(whole)], whole) {
+			s.parts, s.text, s.pieces = append(withoutText(parts[:last]), parts[last:]...), whole, 1
+		}
+	}
+	return s
+}
+
+func sameText(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }
+
+func isText(p *a2a.Part) bool {
+	_, ok := p.Content.(a2a.Text)
+	return ok
+}
+
+func withoutText(parts []*a2a.Part) []*a2a.Part {
+	return slices.DeleteFunc(slices.Clone(parts), isText)
+}
+
+// dropDrafts removes a text that a later artifact gives again: one that a framework
+// names as a draft, or one that came in pieces and then whole.
+func (a *Answer) dropDrafts() {
+	if len(a.artifacts) < 2 {
+		return
+	}
+	var later section // the next that has text
+	names := map[string]bool{}
+	for i, s := range slices.Backward(a.artifacts) {
+		if s.text == "" {
+			continue
+		}
+		if isSuperseded(s.name, names) || s.pieces > 1 && later.pieces == 1 && sameText(s.text, later.text) {
+			a.artifacts[i] = section{name: s.name, parts: withoutText(s.parts)}
+		} else if later = s; s.name != "" {
+			names[s.name] = true
+		}
+	}
+}
+
+// sections returns the artifacts' and, unless one of them has text, the message's.
+// Beside text, a message only covers the answer.
+func (a Answer) sections() []section {
+	if slices.ContainsFunc(a.artifacts, func(s section) bool { return s.text != "" }) {
+		return a.artifacts
+	}
+	return append(slices.Clip(a.artifacts), a.message)
+}
+
+// Parts returns the answer's parts.
+func (a Answer) Parts() (parts []*a2a.Part) {
+	for _, s := range a.sections() {
+		parts = append(parts, s.parts...)
+	}
+	return parts
+}
+
+// Text returns the answer's text, with a line break between artifacts that have no space there.
+func (a Answer) Text() string {
+	var texts []string
+	for _, s := range a.sections() {
+		if n := len(texts); n > 0 && s.text != "" && !spaceBetween(texts[n-1], s.text) {
+			texts = append(texts, "\n")
+		}
+		if s.text != "" {
+			texts = append(texts, s.text)
+		}
+	}
+	return strings.Join(texts, "")
+}
+
+func spaceBetween(before, after string) bool {
+	return strings.ContainsAny(before[len(before)-1:]+after[:1], " \t\r\n")
+}
+
+// HasText reports whether artifacts hold any of an answer's text.
+func HasText(artifacts []*a2a.Artifact) bool {
+	return slices.ContainsFunc(artifacts, func(a *a2a.Artifact) bool {
+		return a != nil && slices.ContainsFunc(a.Parts, func(p *a2a.Part) bool { return p != nil && p.Text() != "" && RoleIn(p, a) == Said })
+	})
+}
+
+// Text returns the text of a message, which may be nil. A question that is only a
+// call of a tool is given as JSON.
+func Text(m *a2a.Message) string {
+	s := sectionOf(m)
+	if s.text == "" && slices.ContainsFunc(s.parts, func(p *a2a.Part) bool { return RoleOf(p, m.Metadata) == Asked }) {
+		return Render(m)
+	}
+	return s.text
+}

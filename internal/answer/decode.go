@@ -1,0 +1,112 @@
+package answer
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
+)
+
+// Decode stores in v the first of the answer's values that suits v's type: a data
+// part, the text as JSON, or a fenced block in the text.
+func (a Answer) Decode(v any, maxDepth int) error {
+	target := reflect.ValueOf(v)
+	if target.Kind() != reflect.Pointer || target.IsNil() {
+		return &json.InvalidUnmarshalError{Type: reflect.TypeOf(v)}
+	}
+	var first error
+	for value := range a.values(maxDepth) {
+		// An empty target is a trial, which can be undone. Any other is tried on a new one first.
+		empty := target.Elem().IsZero()
+		err := matches(value, target.Type().Elem())
+		if err == nil && !empty {
+			err = jsonval.Into(value, reflect.New(target.Type().Elem()).Interface())
+		}
+		if err == nil {
+			if err = jsonval.Into(value, v); err == nil {
+				return nil
+			}
+		}
+		if first = cmp.Or(first, err); empty {
+			target.Elem().SetZero()
+		}
+	}
+	return cmp.Or(first, fmt.Errorf("expected a data part or JSON text in the result, found %.60q", a.Text()))
+}
+
+// fence finds Markdown's fenced blocks. No line of JSON starts with a fence's characters.
+var fence = regexp.MustCompile("(?s)(?:```|~~~)[`~]*[ \t]*([A-Za-z][\\w+-]*)?(.*?)(?:\n[ \t]*(?:```|~~~)[`~]*|```[ \t\r]*(?:\n|$))")
+
+func (a Answer) values(maxDepth int) iter.Seq[any] {
+	return func(yield func(any) bool) {
+		for _, s := range append(slices.Clip(a.artifacts), a.message) {
+			for _, p := range s.parts {
+				if data, ok := p.Content.(a2a.Data); ok && !yield(data.Value) {
+					return
+				}
+			}
+		}
+		parsed := func(text string) bool {
+			value, err := jsonval.Parse([]byte(text), maxDepth)
+			return err != nil || yield(value)
+		}
+		text := a.Text()
+		if !parsed(text) {
+			return
+		}
+		for _, s := range a.sections() {
+			if s.text != text && !parsed(s.text) {
+				return
+			}
+		}
+		for _, block := range fence.FindAllStringSubmatch(text, -1) {
+			if language := strings.ToLower(block[1]); (language == "" || strings.HasPrefix(language, "json")) && !parsed(block[2]) {
+				return
+			}
+		}
+	}
+}
+
+// matches refuses a value that would leave a struct of type t, or a list of them, all
+// zeros: null, or an object that has members and none of t's fields. It asks encoding/json
+// about each name, so that the rules for tags and embedded structs are that package's own.
+func matches(value any, t reflect.Type) error {
+	text, err := jsonval.Append(nil, value)
+	if err != nil {
+		return err
+	}
+	r := jsonval.NewReader(text, false, jsonval.MaxDepth)
+	defer r.Close() // which is left unread
+	inner := t
+	for inner.Kind() == reflect.Pointer || (inner.Kind() == reflect.Slice || inner.Kind() == reflect.Array) && r.Kind() == '[' {
+		if inner.Kind() != reflect.Pointer {
+			r.Elements(func() bool { return false }) // as far as the first
+		}
+		inner = inner.Elem()
+	}
+	if inner.Kind() != reflect.Struct || reflect.PointerTo(inner).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+		return nil
+	}
+	matched := string(text) != "null"
+	for name := range r.Members {
+		probe := json.NewDecoder(bytes.NewReader(append(jsonval.AppendString([]byte("{"), string(name)), ":null}"...)))
+		probe.DisallowUnknownFields()
+		if matched = probe.Decode(reflect.New(inner).Interface()) == nil; matched {
+			break
+		}
+		r.Skip()
+	}
+	if !matched {
+		return fmt.Errorf("expected JSON with a field of %v in the result, found %.100q", inner, text)
+	}
+	return nil
+}

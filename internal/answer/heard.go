@@ -1,0 +1,143 @@
+package answer
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+// Heard gathers what an agent says in one turn into one message, in linear time. Frameworks
+// send an answer as tokens, as all the text so far, or whole among notes of progress, and
+// don't say which. It shares the parts that it is given. The zero value has heard nothing.
+type Heard struct {
+	last    *a2a.Message
+	changed bool // the last message isn't all that there is to give
+	// parts has each text once, at the place of its first piece.
+	parts []*a2a.Part
+	texts []*text
+	size  int64
+}
+
+// Add takes the agent's next message. A user's is an echo of the request, and is left out.
+func (h *Heard) Add(m *a2a.Message) {
+	if m == nil || m.Role == a2a.MessageRoleUser {
+		return
+	}
+	h.last, h.changed = m, h.last != nil
+	// A message with a tool's call or result is about nothing else.
+	whole := marked(m.Metadata)
+	for _, p := range m.Parts {
+		if p != nil && !whole.Aside() && p.Data() != nil {
+			whole = shaped(p)
+		}
+	}
+	if said := sectionOf(m).text; said != "" && !whole.Aside() {
+		h.addText(m.ID, said)
+	}
+	for _, p := range m.Parts {
+		if p == nil || isText(p) && !whole.Aside() && !marked(p.Metadata).Aside() {
+			continue
+		}
+		if whole.Aside() {
+			p = new(*p)
+			p.Metadata, h.changed = maps.Clone(p.Metadata), true
+			p.SetMeta(roleKey, whole.String())
+		}
+		h.parts, h.size = append(h.parts, p), h.size+partSize(p)
+	}
+}
+
+func (h *Heard) addText(id, piece string) {
+	if len(h.texts) == 0 || h.open().endsBefore(id, piece) {
+		place := a2a.NewTextPart("")
+		h.parts, h.texts, h.size = append(h.parts, place), append(h.texts, &text{place: place}), h.size+2*partSize(place)
+	}
+	t := h.open()
+	h.size -= int64(t.all.Len())
+	t.add(id, piece)
+	h.size += int64(t.all.Len())
+}
+
+func (h *Heard) open() *text { return h.texts[len(h.texts)-1] }
+
+// Last returns the last message as it came, or nil.
+func (h *Heard) Last() *a2a.Message { return h.last }
+
+// EndsInTokens reports whether the last text came in several pieces.
+func (h *Heard) EndsInTokens() bool { return len(h.texts) > 0 && h.open().pieces > 1 }
+
+// Size returns about how much memory is held.
+func (h *Heard) Size() int64 { return h.size }
+
+// Substantial reports whether any text has been heard that isn't plainly a note of progress.
+func (h *Heard) Substantial() bool {
+	return slices.ContainsFunc(h.texts, func(t *text) bool { return !isProgress(t.String()) })
+}
+
+// Message returns all that was heard as one message, or nil. Notes of progress are left
+// out, but for the last where there is no other text.
+func (h *Heard) Message() *a2a.Message {
+	if !h.changed || len(h.parts) == 0 {
+		return h.last
+	}
+	m, texts, substantial, before := new(*h.last), h.texts, h.Substantial(), ""
+	m.Parts = make(a2a.ContentParts, 0, len(h.parts))
+	if marked(m.Metadata) != Said {
+		m.Metadata = nil
+	}
+	for _, p := range h.parts {
+		if len(texts) == 0 || p != texts[0].place {
+			m.Parts = append(m.Parts, p)
+			continue
+		}
+		said := texts[0].String()
+		if texts = texts[1:]; isProgress(said) && (substantial || len(texts) > 0) {
+			continue
+		}
+		if before != "" && !spaceBetween(before, said) {
+			said = "\n" + said
+		}
+		m.Parts, before = append(m.Parts, a2a.NewTextPart(said)), said
+	}
+	return m
+}
+
+// Conclude returns a task's final message, given the one that its completion carries, if any. One that has
+// text stands alone, unless it is only the last of the tokens, or says no more than that the work is done.
+func (h *Heard) Conclude(final *a2a.Message) *a2a.Message {
+	if said := sectionOf(final).text; said != "" && final.Role != a2a.MessageRoleUser {
+		if len(h.texts) == 0 || sameText(h.open().String(), said) {
+			return final
+		}
+		if t := h.open(); t.cutAtSpace && isClosing(said) {
+			return h.Message()
+		} else if !t.goesOnWith(final.ID, said) {
+			return final
+		}
+	}
+	h.Add(final)
+	return h.Message()
+}
+
+// InHistory returns what a task's history has of the agent's last turn, less any echo
+// of the message that began it, whose id is request.
+func InHistory(history []*a2a.Message, request string) *Heard {
+	start := len(history)
+	for start > 0 && history[start-1].Role != a2a.MessageRoleUser {
+		start--
+	}
+	h := new(Heard)
+	for _, m := range history[start:] {
+		if m.ID == "" || m.ID != request {
+			h.Add(m)
+		}
+	}
+	return h
+}
+
+// Has reports whether a piece of text is in what was heard.
+func (h *Heard) Has(piece string) bool {
+	return slices.ContainsFunc(h.texts, func(t *text) bool { return strings.Contains(t.String(), strings.TrimSpace(piece)) })
+}

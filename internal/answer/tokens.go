@@ -1,0 +1,121 @@
+package answer
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/limit"
+)
+
+func partSize(p *a2a.Part) int64 { return limit.PartCost + int64(digest.Size([]*a2a.Part{p}, nil)) }
+
+// text is one text that an agent gives in pieces, each either the next token or all of it so far.
+type text struct {
+	place    *a2a.Part
+	all      strings.Builder
+	id, last string // of the latest piece
+	pieces   int    // in all
+	// growths counts the pieces that began with the whole of the one before, for as long as each has.
+	growths           int
+	oneID, cutAtSpace bool
+}
+
+func (t *text) add(id, piece string) {
+	all := t.all.String()
+	rising := t.pieces > 0 && t.growths >= 0 && strings.HasPrefix(piece, t.last)
+	switch {
+	case rising && len(piece) > len(t.last):
+		t.growths++
+	case t.pieces > 0 && (!rising || t.growths == 0):
+		t.growths = -1
+	}
+	// One short piece may start with the one before by chance, as "10" does after "1".
+	whole := strings.TrimSpace(all)
+	again := len(whole) >= sure && strings.HasPrefix(strings.TrimSpace(piece), whole) && (piece != all || whole == all)
+	if again || t.growths >= 2 {
+		t.all.Reset()
+		t.pieces = 0
+	} else if t.pieces > 0 && spaceBetween(all, piece) {
+		t.cutAtSpace = true
+	}
+	t.all.WriteString(piece)
+	t.id, t.last, t.pieces, t.oneID = id, piece, t.pieces+1, id == t.id
+}
+
+func (t *text) String() string {
+	if t.growths == 1 && t.oneID {
+		return t.last
+	}
+	return t.all.String()
+}
+
+// endsBefore reports whether a piece begins another message. Between the tokens of one
+// text there is a space wherever a sentence ends, and between two messages there is none.
+func (t *text) endsBefore(id, piece string) bool {
+	all, next := t.String(), firstRune(piece)
+	switch {
+	case strings.HasPrefix(piece, t.last) || strings.HasPrefix(piece, all): // it may be all the text so far
+		return false
+	case t.pieces == 1 && isProgress(all):
+		return unicode.IsUpper(next) || endsSentence(all) && !unicode.IsSpace(next) && next != '.'
+	case spaceBetween(all, piece) || !unicode.IsUpper(next) || id != "" && id == t.id && t.growths < 1:
+		return false
+	case endsSentence(all):
+		return t.pieces == 1 && isPhrase(all) || IsSentence(piece)
+	}
+	return t.pieces == 1 && isPhrase(all) && isPhrase(piece) && !unicode.IsUpper(lastRune(all))
+}
+
+// goesOnWith reports whether a piece can only be this text's next token.
+func (t *text) goesOnWith(id, piece string) bool {
+	first := firstRune(piece)
+	cutShort := t.cutAtSpace && !endsSentence(t.String()) && !unicode.IsLetter(first) && !unicode.IsDigit(first) && len(piece) < sure
+	return !isProgress(t.String()) && (first == ' ' || cutShort || id != "" && id == t.id && t.pieces > 1 && !unicode.IsUpper(first))
+}
+
+func firstRune(s string) rune {
+	r, _ := utf8.DecodeRuneInString(s)
+	return r
+}
+
+func lastRune(s string) rune {
+	r, _ := utf8.DecodeLastRuneInString(s)
+	return r
+}
+
+func endsSentence(s string) bool { return strings.ContainsRune(".!?…", lastRune(s)) }
+
+func isPhrase(s string) bool { return unicode.IsUpper(firstRune(s)) && strings.Contains(s, " ") }
+
+// IsSentence reports whether a text begins and ends as a whole sentence does.
+func IsSentence(s string) bool {
+	return len(s) >= 5 && unicode.IsUpper(firstRune(s)) && endsSentence(s)
+}
+
+const maxNote = 100
+
+var (
+	progress = regexp.MustCompile(`(?i)^(\pL.*\w(\.\.\.|…)|(one moment|just a (moment|second)|please wait|` +
+		`(work|think|look|search|check|start|load|fetch|generat|analy[sz])ing( on it| it up| into it)?|` +
+		`processing( (your |the )?(request|task))?|(task )?(started|submitted|received))(,? please)?[.!]?)$`)
+	closing = regexp.MustCompile(`(?i)^((the )?(task|request|work) )?(is )?(done|completed?|finished)( successfully)?[.!]?$`)
+)
+
+// isProgress reports whether a whole message plainly says only that work goes on: it
+// is one short line that trails off, or one of the phrases that agents use for that.
+func isProgress(s string) bool { return len(s) <= maxNote && progress.MatchString(s) }
+
+func isClosing(s string) bool { return len(s) <= maxNote && closing.MatchString(s) }
+
+// Substance returns a message's text, unless that is only space or a note of progress.
+func Substance(m *a2a.Message) string {
+	if said := sectionOf(m).text; m != nil && m.Role != a2a.MessageRoleUser && !isProgress(said) {
+		return strings.TrimSpace(said)
+	}
+	return ""
+}

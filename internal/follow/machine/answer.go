@@ -1,0 +1,167 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/answer"
+	"github.com/a2agate/a2agate/internal/clone"
+	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/task"
+)
+
+// hearing is what an agent has said in this turn's messages and statuses, where
+// many put their answer. No seal covers those, so a signing agent's aren't kept.
+type hearing struct {
+	answer.Heard
+	// gap says that some of it may be missing, and broke that a stream was the cause.
+	gap, broke, tooLarge bool
+	// substance is the last text that was more than a note of progress, which a history must hold.
+	substance string
+	pieces    int // how many such there have been
+	// wantsHistory says that the caller's history length has cut off what may be the answer.
+	wantsHistory bool
+	sizeBefore   int64  // of the artifacts, when the turn began
+	request      string // the id of the message that began it
+}
+
+var errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task doesn't hold what was streamed",
+	a2a.ErrInvalidAgentResponse)
+
+// hear takes a message of a task that is still working.
+func (m *Machine) hear(said *a2a.Message) {
+	h := &m.turn.heard
+	if said == nil || m.signs() || said.ID != "" && said.ID == h.request {
+		return
+	}
+	if text := answer.Substance(said); text != "" {
+		h.substance, h.pieces = text, h.pieces+1
+	}
+	if h.gap || h.tooLarge {
+		return
+	}
+	// Past the limit the task goes on, since all of this may be progress and no answer.
+	if h.Add(said); h.Size() > m.config.MaxBytes {
+		h.Heard, h.tooLarge = answer.Heard{}, true
+	}
+}
+
+// findAnswer gives a completion whose artifacts have no text all that the agent said in
+// the turn: as it was heard or, after a gap, as the task's history has it. It reports
+// whether the answer can be had from this event, or only from a copy of the task.
+func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
+	status, h := wire.StatusOf(event), &m.turn.heard
+	if status.State != a2a.TaskStateCompleted || m.signs() {
+		return true, nil
+	}
+	whole, isCopy := event.(*a2a.Task)
+	artifacts := m.artifacts.Artifacts()
+	if isCopy && len(whole.Artifacts) > 0 {
+		artifacts = whole.Artifacts
+	}
+	if answer.HasText(artifacts) {
+		return true, nil
+	}
+	said, stands := &h.Heard, answer.Text(status.Message) != ""
+	switch {
+	case !h.gap && !h.tooLarge && (h.substance != "" || !isCopy):
+	case !isCopy:
+		return stands, nil
+	case !stands && m.lacksHistory(whole):
+		h.wantsHistory = true
+		return false, nil
+	default:
+		var err error
+		if said, err = m.fromHistory(whole, stands || len(artifacts) > 0); err != nil {
+			return false, err
+		}
+	}
+	if len(artifacts) == 0 || said.Substantial() {
+		final := said.Conclude(status.Message)
+		if status.Message = final; said == &h.Heard { // which a later copy of the task must not add to again
+			h.Heard = answer.Heard{}
+			h.Add(final)
+		}
+	}
+	return true, nil
+}
+
+// lacksHistory reports whether a copy's history may have been cut off within the last turn:
+// at the caller's length, or by a 0.3 server that gives none unless it is asked.
+func (m *Machine) lacksHistory(copied *a2a.Task) bool {
+	if m.turn.heard.wantsHistory || slices.ContainsFunc(copied.History, isUsers) {
+		return false
+	}
+	if most := m.config.HistoryLength; most != nil {
+		return len(copied.History) >= *most
+	}
+	return m.at.Version03 && len(copied.History) == 0 && len(copied.Artifacts) == 0
+}
+
+// cutShort reports whether a completion holds the end of a history that is known to be longer.
+func (m *Machine) cutShort() bool { return m.turn.heard.wantsHistory && m.config.HistoryLength != nil }
+
+func isUsers(said *a2a.Message) bool { return said.Role == a2a.MessageRoleUser }
+
+// fromHistory returns what a finished task's history has of the last turn. Unless the
+// task has other content, that must hold what was last heard.
+func (m *Machine) fromHistory(copied *a2a.Task, hasOther bool) (*answer.Heard, error) {
+	h := &m.turn.heard
+	said := answer.InHistory(copied.History, h.request)
+	if most := m.config.HistoryLength; h.wantsHistory && most != nil {
+		copied.History = copied.History[len(copied.History)-min(max(*most, 0), len(copied.History)):]
+	}
+	switch {
+	case said.Last() == nil && !h.gap && !h.tooLarge:
+		return &h.Heard, nil
+	case hasOther || h.substance == "" || said.Has(h.substance):
+	case h.tooLarge:
+		return nil, (&limit.Budget{TaskBytes: m.config.MaxBytes}).Err()
+	case !answer.IsSentence(h.substance) || said.Substantial() || h.broke && (h.Substantial() || h.pieces > 1):
+		return nil, errTorn
+	default: // the agent keeps no statuses, and its last was caught whole
+		said.Add(&a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2a.NewTextPart(h.substance)}})
+	}
+	return said, nil
+}
+
+// explain finds the words of a question or a failure whose status has none: in this
+// turn's last artifact, or in what the agent said before it stopped.
+func (m *Machine) explain() {
+	v, h, state := &m.view, &m.turn.heard, m.State()
+	if m.signs() || !state.Interrupted() && v.Err == nil {
+		return
+	}
+	said, silent := &h.Heard, answer.Render(v.Status.Message) == ""
+	if silent && (h.gap || !said.Substantial()) {
+		said = answer.InHistory(v.History, h.request)
+	}
+	var parts []*a2a.Part
+	if artifacts := m.artifacts.Artifacts(); state.Interrupted() && len(artifacts) > 0 {
+		asked, known := answer.Question(artifacts[len(artifacts)-1])
+		if fresh := m.Size() != h.sizeBefore; known && fresh || silent && (known || fresh && !said.Substantial() || said.Last() == nil) {
+			parts = asked
+		}
+	}
+	switch {
+	case parts != nil || !silent || !said.Substantial():
+	case state.Interrupted():
+		parts = said.Message().Parts
+	case answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer, and no reason
+		parts = said.Last().Parts
+	}
+	if parts == nil {
+		return
+	}
+	explanation := *cmp.Or(v.Status.Message, &a2a.Message{Role: a2a.MessageRoleAgent})
+	explanation.Parts = clone.Shallow.Parts(parts)
+	digest.StripMessage(&explanation)
+	if v.Explanation = &explanation; v.Err != nil {
+		v.Err = &task.FailedError{TaskID: m.ID(), State: state, Message: clone.Deep.Message(&explanation)}
+	}
+}
