@@ -62,7 +62,12 @@ func (s *Signer) Describe(card *a2a.AgentCard) *a2a.AgentCard {
 	provider := cmp.Or(card.Provider, new(a2a.AgentProvider))
 	described.Provider = &a2a.AgentProvider{Org: cmp.Or(provider.Org, card.Name), URL: cmp.Or(provider.URL, s.site.root)}
 	described.Capabilities.Extensions = slices.DeleteFunc(slices.Clone(card.Capabilities.Extensions),
-		func(e a2a.AgentExtension) bool { return e.URI == profile.ExtensionURI })
+		func(e a2a.AgentExtension) bool {
+			return e.URI == profile.ExtensionURI || e.URI == profile.OnceURI && s.once.Store != ""
+		})
+	if s.once.Store != "" {
+		described.Capabilities.Extensions = append(described.Capabilities.Extensions, s.once.Extension())
+	}
 
 	// a2a-go writes a nil list as null, which the schema doesn't allow.
 	described.DefaultInputModes = append([]string{}, card.DefaultInputModes...)
@@ -103,10 +108,11 @@ func (s *Signer) declare(unsigned []byte, keys *keyring, now time.Time) (map[str
 	}
 	card := parsed.(map[string]any)
 	params := profile.Params{
-		AgentURL: s.site.agentURL,
-		IssuedAt: stamp(now),
-		Expires:  stamp(now.Add(s.config.CardLifetime)),
-		Keys:     keys.declared(now),
+		AgentURL:  s.site.agentURL,
+		IssuedAt:  stamp(now),
+		Expires:   stamp(now.Add(s.config.CardLifetime)),
+		Keys:      keys.declared(now),
+		Questions: profile.SealedQuestions,
 	}
 	if params.SecurityDigest, err = profile.SecurityDigest(card); err != nil {
 		return nil, err

@@ -115,7 +115,7 @@ func (t *turn) open(signer *Signer, call *a2asrv.ExecutorContext) (err error) {
 		}
 	}
 	call.Metadata = unreserved(call.Metadata)
-	t.sealer.request(request)
+	t.sealer.Requests = append(t.sealer.Requests, request)
 	t.unsaved = true
 	return nil
 }
@@ -132,13 +132,18 @@ func resume(signer *Signer, call *a2asrv.ExecutorContext) (*Sealer, error) {
 	if _, err := sealer.Next(call.StoredTask); err != nil {
 		return nil, err
 	}
-	earlier, _ := call.StoredTask.Metadata[requestsKey].([]any)
-	for _, request := range earlier {
+	sealer.Requests = storedRequests(call.StoredTask)
+	return sealer, nil
+}
+
+func storedRequests(task *a2a.Task) (requests []string) {
+	stored, _ := task.Metadata[requestsKey].([]any)
+	for _, request := range stored {
 		if request, ok := request.(string); ok {
-			sealer.Requests = append(sealer.Requests, request)
+			requests = append(requests, request)
 		}
 	}
-	return sealer, nil
+	return requests
 }
 
 // pass hands on what stands for one of the agent's events, and reports whether

@@ -90,7 +90,8 @@ type cardKey struct {
 type delegated struct {
 	SealKey
 	declared profile.Key
-	jws      jose.Signer // nil for a retired key
+	// Each kind of seal has its own "typ". Both are nil for a retired key.
+	jws, questionJWS jose.Signer
 }
 
 func newKeyring(keys Keys, jku string, now time.Time) (*keyring, error) {
@@ -183,6 +184,9 @@ func delegate(key SealKey) (delegated, error) {
 
 func (d *delegated) signWith(key jwsKey) (err error) {
 	d.jws, err = key.signer(d.ID, new(jose.SignerOptions).WithType(profile.SealType))
+	if err == nil {
+		d.questionJWS, err = key.signer(d.ID, new(jose.SignerOptions).WithType(profile.QuestionType))
+	}
 	return err
 }
 

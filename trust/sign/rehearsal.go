@@ -172,7 +172,7 @@ func (s *Signer) rehearseReply(at time.Time) (claim gate.Claim, sent gate.Sent, 
 	if err != nil {
 		return claim, sent, err
 	}
-	sealer.request(request)
+	sealer.Requests = []string{request}
 	served, err := sealer.Next(a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("Ready.")))
 	if err != nil {
 		return claim, sent, err

@@ -47,7 +47,7 @@ func materializer() taskstore.UpdateMaterializer {
 		if status, ok := event.(*a2a.TaskStatusUpdateEvent); ok && status.Status.State != a2a.TaskStateWorking {
 			updated = restore(updated)
 		}
-		return updated, err
+		return withoutOldQuestion(updated), err
 	})
 }
 

@@ -4,24 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
 // ErrKeyFailed is what a caller is told when a key can't sign. The cause, which
 // may describe the key's service, goes to the log.
 var ErrKeyFailed = errors.New("the agent's signing key failed: its operator can find the cause in its log")
 
-// Sealer follows one task's events, and seals the one that completes it. It
+// Sealer follows one task's events, and seals each question and the one that completes it. It
 // keeps a running hash for each artifact, and no content. It is not safe for
 // concurrent use.
 type Sealer struct {
-	// Requests holds the [RequestDigest] of each of the user's messages in this
-	// task, oldest first. While it is empty, nothing is sealed.
+	// Requests holds the [RequestDigest] of the user's message for each time that the
+	// task has run one, oldest first. While it is empty, nothing is sealed.
 	Requests []string
 
 	signer        *Signer
@@ -69,19 +69,13 @@ func (t *Sealer) Next(event a2a.Event) ([]a2a.Event, error) {
 	}
 	last, first := served[len(served)-1], !t.begun
 	t.begun = true
-	var status a2a.TaskStatus
-	switch last := last.(type) {
-	case *a2a.Message:
-		if first { // within a task, a message is progress: sealed, it could pass for the result
-			status = a2a.TaskStatus{State: a2a.TaskStateCompleted, Message: last}
-		}
-	case *a2a.Task:
-		status = last.Status
-	case *a2a.TaskStatusUpdateEvent:
-		status = last.Status
+	status := ledger.StatusOf(last)
+	// Within a task, a message is progress: sealed, it could pass for the result.
+	if reply, ok := last.(*a2a.Message); ok && first {
+		status = a2a.TaskStatus{State: a2a.TaskStateCompleted, Message: reply}
 	}
-	if status.State == a2a.TaskStateCompleted && len(t.Requests) > 0 {
-		if err := t.seal(last, status.Message); err != nil {
+	if (status.State == a2a.TaskStateCompleted || ledger.IsQuestion(status)) && len(t.Requests) > 0 {
+		if err := t.seal(last, status); err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +154,7 @@ func (t *Sealer) status(status a2a.TaskStatus, metadata map[string]any) (*a2a.Ta
 		switch {
 		case err == nil:
 			status.Message = clean
-		case status.State == a2a.TaskStateCompleted:
+		case status.State == a2a.TaskStateCompleted || ledger.IsQuestion(status) && len(t.Requests) > 0:
 			return nil, err
 		default: // no seal covers it, so it is served as it would be without one
 			interim := *status.Message
@@ -235,38 +229,36 @@ func (t *Sealer) snapshotArtifacts(task *a2a.Task) ([]*a2a.Artifact, error) {
 	return artifacts, nil
 }
 
-// seal signs what the task holds, with its final message if it has one, and
-// puts the seal on the event.
-func (t *Sealer) seal(event a2a.Event, final *a2a.Message) error {
-	claims := profile.Seal{
+// seal signs a question, or all that a completed task holds, and puts the seal on the event.
+func (t *Sealer) seal(event a2a.Event, status a2a.TaskStatus) (err error) {
+	member, claims := profile.QuestionKey, profile.Seal{
 		Agent: t.agent, Tenant: t.tenant,
 		TaskID: string(t.task.TaskID), ContextID: t.task.ContextID,
 		Requests: t.Requests,
 	}
-	digests, err := t.artifacts.Digests()
-	if err != nil {
-		return err
+	switch status.State {
+	case a2a.TaskStateInputRequired:
+		claims.State = "input-required"
+	case a2a.TaskStateAuthRequired:
+		claims.State = "auth-required"
+	default:
+		member = profile.SealKey
+		digests, err := t.artifacts.Digests()
+		if err != nil {
+			return err
+		}
+		for i, artifact := range t.artifacts.Artifacts() {
+			claims.Artifacts = append(claims.Artifacts, profile.SealedArtifact{ID: string(artifact.ID), Digest: digests[i]})
+		}
 	}
-	claims.Artifacts = make([]profile.SealedArtifact, len(digests))
-	for i, artifact := range t.artifacts.Artifacts() {
-		claims.Artifacts[i] = profile.SealedArtifact{ID: string(artifact.ID), Digest: digests[i]}
-	}
-	if final != nil {
-		if claims.Message, err = digest.Message(final); err != nil {
+	if status.Message != nil {
+		if claims.Message, err = digest.Message(status.Message); err != nil {
 			return err
 		}
 	}
 	seal, err := t.signer.seal(claims)
 	if err == nil {
-		event.SetMeta(profile.SealKey, seal)
+		event.SetMeta(member, seal)
 	}
 	return err
-}
-
-// request adds a digest to Requests, unless it is there: a message that was sent
-// twice is listed once.
-func (t *Sealer) request(digest string) {
-	if !slices.Contains(t.Requests, digest) {
-		t.Requests = append(t.Requests, digest)
-	}
 }

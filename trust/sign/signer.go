@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/trust/sign/turns"
 )
 
 // Config says who an agent is and what it signs with. Only Keys is required.
@@ -28,6 +29,9 @@ type Config struct {
 	MaxRequestBytes int64
 	// Transport configures a2a-go's JSON-RPC and REST handlers.
 	Transport []a2asrv.TransportOption
+	// Turns is where [New] records keyed messages. The default is in memory, and
+	// replicas should share one. Its owner closes it.
+	Turns turns.Store
 	// Now is the clock that dates cards and seals. The default is time.Now.
 	Now func() time.Time
 }
@@ -41,6 +45,7 @@ const (
 type Signer struct {
 	config Config
 	site   *site
+	once   profile.Once // what New adds to the card
 	keys   atomic.Pointer[keyring]
 
 	mu       sync.Mutex // held while a card is signed, so that a burst of fetches signs once
@@ -52,6 +57,13 @@ type Signer struct {
 // that clients would refuse is an error here. It leaves the card that it is given
 // as it is.
 func NewSigner(card *a2a.AgentCard, config Config) (*Signer, error) {
+	if config.Turns != nil {
+		return nil, errors.New("a Signer runs no message, so it has no use for Config.Turns: use New")
+	}
+	return newSigner(card, config, profile.Once{})
+}
+
+func newSigner(card *a2a.AgentCard, config Config, once profile.Once) (*Signer, error) {
 	if card == nil {
 		return nil, errors.New("expected the agent's card, found nil")
 	}
@@ -67,7 +79,7 @@ func NewSigner(card *a2a.AgentCard, config Config) (*Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Signer{config: config, site: site}
+	s := &Signer{config: config, site: site, once: once}
 	if s.unsigned, err = json.Marshal(s.Describe(card)); err != nil {
 		return nil, fmt.Errorf("encoding the card: %w", err)
 	}
@@ -129,7 +141,11 @@ func (s *Signer) seal(claims profile.Seal) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	signed, err := key.jws.Sign(payload)
+	jws := key.jws
+	if claims.State != "" {
+		jws = key.questionJWS
+	}
+	signed, err := jws.Sign(payload)
 	if err != nil {
 		return "", fmt.Errorf("signing with key %q: %w", key.ID, err)
 	}

@@ -7,6 +7,6 @@
 // Package sign decides what a seal covers. The proxy holds no credential of its
 // own and tries nothing again: both are left to the caller.
 //
-// It imports sign, retry, the internal packages, a2asrv and bbolt, and never
+// It imports sign, turns/bolt, retry, the internal packages and a2asrv, and never
 // package client.
 package proxy

@@ -10,7 +10,9 @@ import (
 
 	"github.com/a2agate/a2agate/internal/errcode"
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
 var errClosed = &wire.NetworkError{Unsent: true, Err: errors.New("the proxy is closed")}
@@ -32,6 +34,13 @@ func (p *Proxy) explain(ctx context.Context, err error) error {
 		}
 		return passed
 	}
+	if profile.KeyFaultOf(err) != "" {
+		return err
+	}
+	if errors.Is(err, ledger.ErrNotRun) {
+		c.answer(http.StatusServiceUnavailable, "1")
+		return a2a.NewError(a2a.ErrServerError, "the signing proxy can't record the message, so nothing was run: try again")
+	}
 	if tooLarge, ok := errors.AsType[*limit.Error](err); ok {
 		return fmt.Errorf("%w: the agent's answer is past its proxy's limit of %d (%s)", a2a.ErrInvalidAgentResponse,
 			tooLarge.Max, tooLarge.Option)
@@ -49,6 +58,12 @@ func (p *Proxy) explain(ctx context.Context, err error) error {
 	// The cause may name internal addresses, or describe a key's service.
 	c.answer(http.StatusBadGateway, "")
 	return &faultError{a2a.NewError(a2a.ErrServerError, "the signing proxy could not finish the call: its log has the cause")}
+}
+
+// turnedAway reports whether a send that met err provably started no work.
+func turnedAway(err error) bool {
+	answer, answered := errors.AsType[*wire.Error](err)
+	return wire.TurnedAway(err) || answered && ledger.NeverStarted(answer.Message)
 }
 
 // faultError is a failure that says nothing about the task, which a caller may

@@ -9,10 +9,10 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
 // operations is the proxy as an a2asrv.RequestHandler.
@@ -22,23 +22,29 @@ var errNoPush = fmt.Errorf("%w: the agent's notifications would go round its sig
 	a2a.ErrPushNotificationNotSupported)
 
 func (o operations) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (result a2a.SendMessageResult, _ error) {
-	err := o.send(ctx, wire.Send, req, func(ctx context.Context, r *response, event a2a.Event, _ binding.Stream) error {
-		if _, ok := event.(a2a.SendMessageResult); !ok {
-			return fmt.Errorf("%w: expected a task or a message, found an update of task %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID)
-		}
-		served, err := r.pass(ctx, event)
-		if err == nil {
+	err := o.send(ctx, wire.Send, req, func(ctx context.Context, r *response, events ledger.Events) error {
+		for event, err := range events { // there is one
+			if err != nil {
+				return err
+			}
+			if _, ok := event.(a2a.SendMessageResult); !ok {
+				return fmt.Errorf("%w: expected a task or a message, found an update of task %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID)
+			}
+			served, err := r.pass(ctx, event)
+			if err != nil {
+				return err
+			}
 			result = served[0].(a2a.SendMessageResult)
 		}
-		return err
+		return nil
 	})
 	return result, err
 }
 
 func (o operations) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		err := o.send(ctx, wire.SendStreaming, req, func(ctx context.Context, r *response, first a2a.Event, rest binding.Stream) error {
-			r.stream(ctx, first, rest, yield)
+		err := o.send(ctx, wire.SendStreaming, req, func(ctx context.Context, r *response, events ledger.Events) error {
+			r.stream(ctx, events, yield)
 			return nil
 		})
 		if err != nil {
@@ -47,12 +53,16 @@ func (o operations) SendStreamingMessage(ctx context.Context, req *a2a.SendMessa
 	}
 }
 
-// send checks a message, forwards it, and gives serve the upstream's answer.
+// send checks a message, forwards it unless it is a repeat, and gives serve the upstream's answer.
 func (o operations) send(
-	ctx context.Context, op wire.Op, req *a2a.SendMessageRequest, serve func(context.Context, *response, a2a.Event, binding.Stream) error,
+	ctx context.Context, op wire.Op, req *a2a.SendMessageRequest, serve func(context.Context, *response, ledger.Events) error,
 ) error {
 	request, err := sign.RequestDigest(req.Message)
 	if err != nil {
+		return err
+	}
+	turn := &ledger.Turn{Request: request, Task: req.Message.TaskInfo(), Tenant: req.Tenant}
+	if turn.Key, req.Message, err = ledger.TakeKey(req.Message); err != nil {
 		return err
 	}
 	if err := exact(callOf(ctx), req); err != nil {
@@ -66,18 +76,47 @@ func (o operations) send(
 	if err != nil {
 		return err
 	}
-	return o.run(ctx, func(ctx context.Context, endWithCaller func()) error {
+	caller := ctx
+	return o.run(caller, func(ctx context.Context, endWithCaller func()) error {
+		attended, leave := context.WithCancel(ctx)
+		defer leave()
+		defer context.AfterFunc(caller, leave)()
+		agent := o.reader(attended, op, config.HistoryLength)
 		// This goes on if the caller leaves: only the answer names the task to record.
-		first, rest, err := r.forward(ctx, request, &wire.Request{
+		agent.Run = o.upstream.events(ctx, &wire.Request{
 			Op: op, Message: req.Message, Metadata: req.Metadata,
 			OutputModes: config.AcceptedOutputModes, ReturnImmediately: config.ReturnImmediately, HistoryLength: config.HistoryLength,
 		})
-		if err != nil {
-			return err
-		}
-		endWithCaller()
-		return serve(ctx, r, first, rest)
+		return serve(ctx, r, func(yield func(a2a.Event, error) bool) {
+			answered := false
+			for event, err := range o.ledger.Send(attended, turn, agent) {
+				if err == nil && !answered {
+					endWithCaller()
+					answered, err = true, r.identify(event, turn)
+				}
+				if !yield(event, err) {
+					return
+				}
+			}
+		})
 	})
+}
+
+// reader is the upstream as the ledger asks it about a send, with the caller's own credentials.
+func (o operations) reader(ctx context.Context, op wire.Op, historyLength *int) ledger.Agent {
+	agent := ledger.Agent{
+		TurnedAway:   turnedAway,
+		Authenticate: func() error { return o.upstream.authenticate(ctx) },
+		Read: func(id a2a.TaskID) (*a2a.Task, error) {
+			return o.upstream.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: id, HistoryLength: historyLength})
+		},
+	}
+	if op == wire.SendStreaming {
+		agent.Subscribe = func(id a2a.TaskID) ledger.Events {
+			return o.upstream.events(ctx, &wire.Request{Op: wire.Subscribe, TaskID: id})
+		}
+	}
+	return agent
 }
 
 // exact refuses a send with an integer that a2a-go's decoder has rounded. The
@@ -116,11 +155,8 @@ func (o operations) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTas
 		if err == nil {
 			err = o.run(ctx, func(ctx context.Context, endWithCaller func()) error {
 				endWithCaller()
-				first, rest, err := o.upstream.open(ctx, &wire.Request{Op: wire.Subscribe, TaskID: req.ID})
-				if err == nil {
-					r.stream(ctx, first, rest, yield)
-				}
-				return err
+				r.stream(ctx, o.upstream.events(ctx, &wire.Request{Op: wire.Subscribe, TaskID: req.ID}), yield)
+				return nil
 			})
 		}
 		if err != nil {
@@ -182,7 +218,7 @@ func (o operations) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*
 // listed seals a task in a listing only with all of its content. One that can't
 // be sealed is listed without any, and a get of it says why.
 func (o operations) listed(ctx context.Context, task *a2a.Task, req *a2a.ListTasksRequest) *a2a.Task {
-	if req.IncludeArtifacts {
+	if req.IncludeArtifacts || ledger.IsQuestion(task.Status) { // whose seal covers no artifact
 		whole, err := task, error(nil)
 		// An upstream may have ignored includeArtifacts.
 		if task.Status.State == a2a.TaskStateCompleted && len(task.Artifacts) == 0 {

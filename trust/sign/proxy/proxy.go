@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,10 +17,14 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust/sign"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
+	"github.com/a2agate/a2agate/trust/sign/turns"
+	"github.com/a2agate/a2agate/trust/sign/turns/bolt"
 )
 
-// Config describes a proxy. Upstream, URL, Keys and Store are required.
+// Config describes a proxy. Upstream, URL and Keys are required, and one of Store and Turns.
 type Config struct {
 	// Upstream is the agent's URL, or its card's. Every call goes to this origin,
 	// at the path that the card gives, whatever host the card names.
@@ -27,8 +32,10 @@ type Config struct {
 	// URL is the proxy's public URL, as clients' policies name it.
 	URL  string
 	Keys sign.Keys
-	// Store is the path of the file that keeps each task's request digests.
+	// Store is the path of the file that keeps each task's request digests, and the keys of messages.
 	Store string
+	// Turns keeps them in place of a file, as in a database that replicas share. Its owner closes it.
+	Turns turns.Store
 
 	// Retention is how long after its last request a task can still be sealed.
 	// The default is 30 days.
@@ -67,7 +74,7 @@ type Proxy struct {
 	config   Config
 	signer   *sign.Signer
 	upstream *upstream
-	ledger   *ledger
+	ledger   *ledger.Ledger
 	routes   http.Handler
 
 	life    context.Context // ends the work that outlives its caller
@@ -97,18 +104,19 @@ func New(ctx context.Context, config Config) (_ *Proxy, err error) {
 	if err != nil {
 		return nil, err
 	}
+	p.ledger = &ledger.Ledger{Store: config.Turns, Now: config.Now, Retention: config.Retention}
+	if config.Turns == nil {
+		if p.ledger.Store, err = bolt.Open(config.Store, config.Retention); err != nil {
+			return nil, err
+		}
+	}
 	p.signer, err = sign.NewSigner(p.advertise(card), sign.Config{
 		Keys: config.Keys, URL: config.URL, MaxRequestBytes: config.MaxBytes, Now: config.Now,
 		Transport: []a2asrv.TransportOption{a2asrv.WithTransportKeepAlive(keepAlive)},
 	})
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, p.closeStore())
 	}
-	store, err := openStore(config.Store, config.Retention, config.Now)
-	if err != nil {
-		return nil, err
-	}
-	p.ledger = &ledger{store: store, pending: map[a2a.TaskID][]*pendingTurn{}}
 	// InterceptedHandler is where a2a-go checks a request's protocol version.
 	p.routes = p.signer.Handler(&a2asrv.InterceptedHandler{Handler: operations{p}, Logger: config.Logger})
 	p.life, p.end = context.WithCancel(context.Background())
@@ -127,7 +135,9 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("the provider: %w", err)
 	}
 	switch {
-	case c.Store == "":
+	case c.Store != "" && c.Turns != nil:
+		return c, errors.New("expected one store, found both Store and Turns")
+	case c.Store == "" && c.Turns == nil:
 		return c, errors.New("expected the path of a store: without one, a restart would leave tasks unsealed")
 	case c.Retention < 0 || c.MaxBytes < 0:
 		return c, errors.New("expected a retention and a size limit of zero (the default) or more")
@@ -148,6 +158,9 @@ func (p *Proxy) advertise(upstream *a2a.AgentCard) *a2a.AgentCard {
 	card := *upstream
 	card.SupportedInterfaces = nil
 	card.Capabilities.PushNotifications = false // they would go round the proxy
+	// Keys end here, so the offer that holds is the proxy's own.
+	card.Capabilities.Extensions = append(slices.DeleteFunc(slices.Clone(card.Capabilities.Extensions),
+		func(e a2a.AgentExtension) bool { return e.URI == profile.OnceURI }), p.ledger.Offer().Extension())
 	card.Provider = &a2a.AgentProvider{URL: p.config.Provider}
 	if upstream.Provider != nil {
 		card.Provider.Org = upstream.Provider.Org
@@ -196,13 +209,20 @@ func (p *Proxy) run(caller context.Context, operation func(ctx context.Context, 
 	return nil
 }
 
-// Close ends every call to the upstream, and closes the store.
+// Close ends every call to the upstream, and closes the store if it is a file.
 func (p *Proxy) Close() error {
 	p.refuseMore()
 	p.end()
 	p.working.Wait()
 	p.upstream.transport.CloseIdleConnections()
-	return p.ledger.store.db.Close()
+	return p.closeStore()
+}
+
+func (p *Proxy) closeStore() error {
+	if p.config.Turns != nil {
+		return nil
+	}
+	return p.ledger.Store.Close()
 }
 
 func (p *Proxy) refuseMore() {

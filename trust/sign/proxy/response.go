@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
 // response seals one answer of the upstream's, and passes it to its caller an event at a time.
@@ -22,6 +21,8 @@ type response struct {
 	opening string
 	// direct says that this is a direct reply to a send.
 	direct, begun bool
+	// worked says that the task has been seen at work, so a question that follows is a new one.
+	worked bool
 }
 
 func (p *Proxy) newResponse(tenant string, named a2a.TaskInfo) (*response, error) {
@@ -29,73 +30,37 @@ func (p *Proxy) newResponse(tenant string, named a2a.TaskInfo) (*response, error
 	return &response{Proxy: p, sealer: sealer, task: named}, err
 }
 
-// forward sends a user's message, and returns once the ledger knows its fate.
-func (r *response) forward(ctx context.Context, request string, req *wire.Request) (a2a.Event, binding.Stream, error) {
-	var turn *pendingTurn
-	if r.task.TaskID != "" {
-		var err error
-		if turn, err = r.ledger.recordTurn(r.task.TaskID, request); err != nil {
-			return nil, nil, binding.Unsent(fmt.Errorf("recording a request: %w", err))
-		}
-	}
-	first, rest, err := r.upstream.open(ctx, req)
-	switch {
-	case turn == nil:
-	case wire.TurnedAway(err):
-		if err := r.ledger.withdraw(turn); err != nil {
-			return nil, nil, fmt.Errorf("withdrawing a request: %w", err)
-		}
-	default: // taken, or perhaps taken: a seal that left it out could be a lie
-		r.ledger.confirm(turn)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-
+// identify learns from a send's first event what it is an answer to.
+func (r *response) identify(first a2a.Event, turn *ledger.Turn) error {
 	answered := first.TaskInfo()
 	_, r.direct = first.(*a2a.Message)
 	switch {
 	case r.task.TaskID != "" && (answered.TaskID == "" || answered.TaskID == r.task.TaskID):
-	case r.direct:
-		r.opening, r.task = request, answered
-	case answered.TaskID == "":
-		err = fmt.Errorf("%w: expected the first event to name its task", a2a.ErrInvalidAgentResponse)
+	case answered.TaskID == "" && !r.direct:
+		return fmt.Errorf("%w: expected the first event to name its task", a2a.ErrInvalidAgentResponse)
+	case r.direct || turn.Opened:
+		r.opening, r.task = turn.Request, answered
 	default:
 		r.task = answered
-		var fresh bool
-		if fresh, err = r.ledger.open(answered, request); err != nil {
-			err = fmt.Errorf("recording task %.80q: %w", answered.TaskID, err)
-		} else if fresh {
-			r.opening = request
-		}
 	}
-	if err != nil && rest != nil {
-		rest.Close(false)
-	}
-	return first, rest, err
+	return nil
 }
 
 // stream passes on events until the task is over or either side stops.
-func (r *response) stream(ctx context.Context, event a2a.Event, rest binding.Stream, yield func(a2a.Event, error) bool) {
-	finished := false
-	defer func() { rest.Close(finished) }()
-	for {
-		finished = r.direct || stateOf(event).Terminal()
-		served, err := r.pass(ctx, event)
-		for _, event := range served {
-			if !yield(callOf(ctx).chunks.swap(event), nil) {
-				return
-			}
-		}
-		if err == nil && !finished {
-			event, err = rest.Next()
-		}
-		if err == io.EOF || err == nil && finished { //nolint:errorlint // a wrapped EOF is a broken body
-			return
+func (r *response) stream(ctx context.Context, events ledger.Events, yield func(a2a.Event, error) bool) {
+	for event, err := range events {
+		var served []a2a.Event
+		if err == nil {
+			served, err = r.pass(ctx, event)
 		}
 		if err != nil {
 			r.interrupt(ctx, err, yield)
 			return
+		}
+		for _, event := range served {
+			if !yield(callOf(ctx).chunks.swap(event), nil) {
+				return
+			}
 		}
 	}
 }
@@ -116,10 +81,17 @@ func (r *response) pass(ctx context.Context, event a2a.Event) (_ []a2a.Event, er
 	if id := event.TaskInfo().TaskID; id != "" && id != r.task.TaskID {
 		return nil, fmt.Errorf("%w: expected an event of task %.80q, found one of %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID, id)
 	}
-	if r.direct || stateOf(event) == a2a.TaskStateCompleted {
-		if event, r.sealer.Requests, err = r.finalEvent(ctx, event); err != nil {
-			return nil, err
-		}
+	switch status := ledger.StatusOf(event); {
+	case r.direct || status.State == a2a.TaskStateCompleted:
+		event, r.sealer.Requests, err = r.finalEvent(ctx, event)
+	case ledger.IsQuestion(status):
+		r.sealer.Requests, err = r.ledger.Asked(ctx, r.taskOf(event), status, r.worked)
+		r.worked = false
+	case status.State == a2a.TaskStateWorking:
+		r.worked = true
+	}
+	if err != nil {
+		return nil, err
 	}
 	served, err := r.sealer.Next(event)
 	if err != nil {
@@ -135,7 +107,7 @@ func (r *response) finalEvent(ctx context.Context, event a2a.Event) (a2a.Event, 
 	if r.direct && r.opening != "" {
 		return event, []string{r.opening}, nil
 	}
-	requests, err := r.ledger.requests(ctx, a2a.TaskInfo{TaskID: r.task.TaskID, ContextID: event.TaskInfo().ContextID})
+	requests, err := r.ledger.Requests(ctx, r.taskOf(event))
 	_, snapshot := event.(*a2a.Task)
 	whole := r.direct || snapshot && !r.begun || len(requests) == 1 && requests[0] == r.opening
 	if whole || len(requests) == 0 {
@@ -150,12 +122,6 @@ func (r *response) finalEvent(ctx context.Context, event a2a.Event) (a2a.Event, 
 	return task, requests, nil
 }
 
-func stateOf(event a2a.Event) a2a.TaskState {
-	switch event := event.(type) {
-	case *a2a.Task:
-		return event.Status.State
-	case *a2a.TaskStatusUpdateEvent:
-		return event.Status.State
-	}
-	return a2a.TaskStateUnspecified
+func (r *response) taskOf(event a2a.Event) a2a.TaskInfo {
+	return a2a.TaskInfo{TaskID: r.task.TaskID, ContextID: event.TaskInfo().ContextID}
 }

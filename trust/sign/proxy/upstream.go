@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -26,6 +27,7 @@ import (
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
 const (
@@ -163,18 +165,46 @@ func (u *upstream) call(ctx context.Context, r *wire.Request) (wire.Reply, error
 	return t.Call(ctx, t.endpoint, r)
 }
 
-// open returns an operation's first event, and the rest where it streams.
-func (u *upstream) open(ctx context.Context, r *wire.Request) (a2a.Event, binding.Stream, error) {
-	if r.Op == wire.SendStreaming || r.Op == wire.Subscribe {
+// events runs an operation that is answered with an event, or a stream of them.
+func (u *upstream) events(ctx context.Context, r *wire.Request) ledger.Events {
+	return func(yield func(a2a.Event, error) bool) {
+		if r.Op == wire.Send {
+			reply, err := u.call(ctx, r)
+			if err == nil && reply.Event == nil {
+				err = fmt.Errorf("%w: expected a task or a message, found neither", a2a.ErrInvalidAgentResponse)
+			}
+			yield(reply.Event, err)
+			return
+		}
 		t := u.target.Load()
 		r.Tenant = t.tenant
-		return t.Open(ctx, t.endpoint, r)
+		event, rest, err := t.Open(ctx, t.endpoint, r)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		_, finished := event.(*a2a.Message)
+		finished = finished && r.Op == wire.SendStreaming // a direct reply
+		defer func() { rest.Close(finished) }()
+		for err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
+			finished = finished || err == nil && ledger.StatusOf(event).State.Terminal()
+			if !yield(event, err) || err != nil || finished {
+				return
+			}
+			event, err = rest.Next()
+		}
 	}
-	reply, err := u.call(ctx, r)
-	if err == nil && reply.Event == nil {
-		err = fmt.Errorf("%w: expected a task or a message, found neither", a2a.ErrInvalidAgentResponse)
+}
+
+// authenticate has the upstream judge the caller's credentials without running
+// anything, by asking for a task that doesn't exist.
+func (u *upstream) authenticate(ctx context.Context) error {
+	_, err := u.call(ctx, &wire.Request{Op: wire.GetTask, TaskID: a2a.NewTaskID()})
+	answer, answered := errors.AsType[*wire.Error](err)
+	if answered && answer.Specific() && !errors.Is(err, a2a.ErrUnauthenticated) && !errors.Is(err, a2a.ErrUnauthorized) {
+		return nil
 	}
-	return reply.Event, nil, err
+	return err
 }
 
 // task runs an operation that is answered with the task that it names.

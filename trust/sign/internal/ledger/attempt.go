@@ -1,0 +1,216 @@
+package ledger
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/log"
+
+	"github.com/a2agate/a2agate/internal/profile"
+)
+
+// A repeat waits for a first attempt for as long as that renews its lease.
+const lease, renewal = 15 * time.Second, 4 * time.Second
+
+// ErrNotRun wraps the store's failure, where a message was turned away for it.
+var ErrNotRun = errors.New("the message can't be recorded, so nothing was run")
+
+// attempt is one delivery of a message, from its arrival to its first answer.
+type attempt struct {
+	*Ledger
+	*Turn
+	name    string
+	claim   string // the id of the record that it holds while it runs, if any
+	message []byte
+	listed  bool // as a run of the task that it names
+}
+
+func (l *Ledger) newAttempt(turn *Turn) *attempt {
+	a := &attempt{Ledger: l, Turn: turn, name: rand.Text()[:16]}
+	a.message = turn.Key.derive("message", turn.Request, string(turn.Task.TaskID), turn.Task.ContextID, turn.Tenant, turn.Caller)
+	if turn.Key != "" {
+		a.claim = turn.Key.recordID()
+	} else if turn.Task.TaskID == "" {
+		a.claim = "unkeyed/" + a.name // which shows, before it runs, that its task can be recorded
+	}
+	return a
+}
+
+// hold makes this the only attempt in the process with its key, so that the others needn't poll the store.
+func (a *attempt) hold(ctx context.Context) (release func(), _ error) {
+	done := make(chan struct{})
+	for a.Key != "" {
+		other, busy := a.held.LoadOrStore(a.claim, done)
+		if !busy {
+			break
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return func() { a.held.CompareAndDelete(a.claim, done); close(done) }, nil
+}
+
+// begin records that the message is about to run, or returns the answer to an earlier attempt.
+func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
+	if store, _ := profile.StoreOf(string(a.Key)); a.Key != "" && store != a.Store.Name() {
+		return nil, profile.KeyUnavailable.Answer()
+	}
+	a.watch(ctx, agent)
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		var earlier *keyRecord
+		var next step
+		err := a.update(context.WithoutCancel(ctx), func(t *transaction) { earlier, next = a.admit(t) })
+		switch {
+		case err != nil:
+			return nil, a.refuse(ctx, err)
+		case next == runIt:
+			return nil, nil
+		case next == answerAgain:
+			return earlier, nil
+		case next == refuseReuse:
+			return nil, profile.KeyReused.Answer()
+		case next == sayUnknown:
+			return nil, profile.KeyUnknown.Answer()
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// watch learns which question a reply answers, where the record may lack it. It would
+// otherwise pass for a new question, if the agent went on showing it.
+func (a *attempt) watch(ctx context.Context, agent Agent) {
+	if a.Retention == 0 || a.Task.TaskID == "" {
+		return
+	}
+	var r *taskRecord
+	// Whatever fails here is met again, and reported, when the reply is recorded or sent.
+	_ = a.update(ctx, func(t *transaction) { r = read[taskRecord](t, taskRecordID(a.Task.TaskID)) })
+	if r.Unwatched {
+		if task, err := agent.Read(a.Task.TaskID); err == nil && IsQuestion(task.Status) {
+			_, _ = a.Asked(ctx, task.TaskInfo(), task.Status, false)
+		}
+	}
+}
+
+func (a *attempt) admit(t *transaction) (*keyRecord, step) {
+	t.admits, a.listed = true, false
+	if a.claim != "" {
+		earlier := read[keyRecord](t, a.claim)
+		if next := earlier.next(a.message, t.now); next != runIt {
+			return earlier, next
+		}
+		a.lease(t)
+	}
+	if a.Retention > 0 && a.Task.TaskID != "" {
+		// A task that isn't known stays so: a seal would leave out its earlier requests.
+		if r := read[taskRecord](t, taskRecordID(a.Task.TaskID)); len(r.Runs) > 0 {
+			r.Runs = append(r.Runs, run{Request: a.Request, Attempt: a.name, Pending: t.now.Add(pendingFor).Unix()})
+			r.Expires = t.now.Add(a.Retention).Unix()
+			t.write(taskRecordID(a.Task.TaskID), r, time.Unix(r.Expires, 0))
+			a.listed = true
+		}
+	}
+	return nil, runIt
+}
+
+func (a *attempt) lease(t *transaction) {
+	t.write(a.claim, keyRecord{Message: a.message, Attempt: a.name, Lease: t.now.Add(lease).Unix()}, t.now.Add(a.Store.Window()))
+}
+
+// refuse turns a message away for its store's failure. A client sends it again without
+// its key on "unavailable", so that is said only of a key that is known to be new.
+func (a *attempt) refuse(ctx context.Context, cause error) error {
+	log.Error(ctx, "a message was turned away, because it can't be recorded", cause)
+	if !errors.Is(cause, errUnread) {
+		_ = a.record(ctx, nil, true) // in case the write was made, for all that it failed
+		if a.Key != "" {
+			return profile.KeyUnavailable.Answer()
+		}
+	}
+	return ErrNotRun
+}
+
+// keepAlive renews the key's lease until stop is called.
+func (a *attempt) keepAlive(ctx context.Context) (stop func()) {
+	if a.Key == "" {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan struct{})
+	timer := time.AfterFunc(renewal, func() { // most attempts are answered sooner
+		defer close(stopped)
+		for alive := true; alive; alive = sleep(ctx, renewal) == nil {
+			_ = a.update(ctx, func(t *transaction) { // if it lapses, a repeat is told "unknown"
+				if read[keyRecord](t, a.claim).Attempt == a.name {
+					a.lease(t)
+				}
+			})
+		}
+	})
+	return func() {
+		if cancel(); !timer.Stop() {
+			<-stopped
+		}
+	}
+}
+
+// settle records the attempt's fate. It fails only where a seal would now be missing,
+// or list a message that its caller takes for turned away.
+func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool) error {
+	err := a.record(ctx, answer, turnedAway)
+	for pause := 50 * time.Millisecond; err != nil && pause < time.Second; pause *= 4 {
+		time.Sleep(pause) // the work has run, so this is worth a wait
+		err = a.record(ctx, answer, turnedAway)
+	}
+	if err != nil && (a.opens(answer) || a.listed && turnedAway) {
+		return fmt.Errorf("recording what became of a message: %w", err)
+	} else if err != nil {
+		log.Error(ctx, "what became of a message can't be recorded", err)
+	}
+	return nil
+}
+
+// opens reports whether an answer is a task that the message began.
+func (a *attempt) opens(answer a2a.Event) bool {
+	if _, direct := answer.(*a2a.Message); direct || answer == nil || a.Retention == 0 {
+		return false
+	}
+	return answer.TaskInfo().TaskID != "" && answer.TaskInfo().TaskID != a.Task.TaskID
+}
+
+// record is safe to repeat.
+func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool) error {
+	return a.update(context.WithoutCancel(ctx), func(t *transaction) {
+		if a.claim != "" {
+			switch r := read[keyRecord](t, a.claim); {
+			case r.Attempt != a.name:
+			case turnedAway || a.Key == "":
+				t.write(a.claim, nil, t.now)
+			default:
+				t.write(a.claim, r.settled(a.Key, answer), t.now.Add(a.Store.Window()))
+			}
+		}
+		if a.listed {
+			if r := read[taskRecord](t, taskRecordID(a.Task.TaskID)); len(r.Runs) > 0 {
+				r.settle(a.name, turnedAway)
+				t.write(taskRecordID(a.Task.TaskID), r, time.Unix(r.Expires, 0))
+			}
+		}
+		if a.opens(answer) {
+			id := taskRecordID(answer.TaskInfo().TaskID)
+			r := read[taskRecord](t, id)
+			a.Opened = r.open(answer.TaskInfo(), a.Request)
+			r.Expires = t.now.Add(a.Retention).Unix()
+			t.write(id, r, time.Unix(r.Expires, 0))
+		}
+	})
+}
