@@ -1,7 +1,6 @@
 package wiretest
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,7 +15,7 @@ import (
 )
 
 // Judge returns package client's verdict on exactly these events. The client sends the caller's messages again, to a
-// [Server] that asks for input after each but the last, and then answers with what the events add up to. So the client
+// [Server] that is at work after each but the last, and then answers with what the events add up to. So the client
 // can't hide a bad copy by reading the task from the agent.
 func (c *Caller) Judge(events []a2a.Event) (*task.Completed, error) {
 	c.t.Helper()
@@ -30,9 +29,6 @@ func (c *Caller) Judge(events []a2a.Event) (*task.Completed, error) {
 	}
 	defer handle.Close()
 	for _, message := range c.Sent.Messages[1:] {
-		if _, err := handle.Wait(c.t.Context()); !errors.As(err, new(*client.InputRequired)) {
-			c.t.Fatalf("expected the replay to ask for input, found %v", err)
-		}
 		if err := handle.Reply(c.t.Context(), message); err != nil {
 			return nil, err
 		}
@@ -75,8 +71,8 @@ func (c *Caller) script(result a2a.Event) (steps []Step) {
 	}
 	info := result.TaskInfo()
 	for _, message := range c.Sent.Messages[:len(c.Sent.Messages)-1] {
-		question := a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("?"))}
-		steps = append(steps, answer(message.ID, &a2a.Task{ID: info.TaskID, ContextID: info.ContextID, Status: question}))
+		working := a2a.TaskStatus{State: a2a.TaskStateWorking} // a question would need a seal
+		steps = append(steps, answer(message.ID, &a2a.Task{ID: info.TaskID, ContextID: info.ContextID, Status: working}))
 	}
 	reread := answer("", result) // the client may read a task once more before its verdict
 	reread.Optional = true

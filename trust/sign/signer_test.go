@@ -105,7 +105,7 @@ func declared(t *testing.T, signer *sign.Signer) profile.Params {
 	}
 	served, err := signer.Card()
 	wiretest.Check(t, errors.Join(err, json.Unmarshal(served, &card)))
-	return card.Capabilities.Extensions[0].Params
+	return card.Capabilities.Extensions[len(card.Capabilities.Extensions)-1].Params
 }
 
 func TestTheCardIsRedatedOnDemandAndOutlivesAKeyOutage(t *testing.T) {

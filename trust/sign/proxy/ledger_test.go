@@ -160,8 +160,11 @@ func TestATurnSentTwiceAtOnceIsListedIfEitherWasTaken(t *testing.T) {
 	})
 	go func() { _, err := twin.Try(&copied); refused <- err }()
 	<-arrived
-	pki.Must(c.Try(turn))
+	turn.Op = wire.SendStreaming
+	_, rest, err := c.Open(t.Context(), turn, 1)
+	wiretest.Check(t, err)
 	close(taken)
+	pki.Must(rest())
 	if err := <-refused; !wire.TurnedAway(err) {
 		t.Fatalf("the twin got %v", err)
 	}
