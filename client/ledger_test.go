@@ -99,7 +99,7 @@ func TestEveryReadOfATaskIsJudgedAgainstWhatTheClientSent(t *testing.T) {
 }
 
 func TestAReplyByIDIsJudgedWithTheMessagesBeforeIt(t *testing.T) {
-	vendor := vendorOf(t, rewriting("pay 10", "pay 99"))
+	vendor := vendorOf(t, rewriting("pay 10", "pay 99"), agenttest.ResultsOnly())
 	for text, want := range map[string]error{"ask pay 10": trust.BindingMismatch, "ask pay 11": nil} {
 		agent := admit(t, newClient(t, vendor.Policy()), vendor.URL)
 		_, err := agent.Run(t.Context(), client.Text(text))
@@ -211,7 +211,7 @@ func TestAListingBindsACheckpointUnlessItLackedWhatTheCheckpointKnows(t *testing
 func TestAReplyThatWasTurnedAwayMayBeSentAgainByID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, first, second := newNotary(t), numbered("m1"), numbered("m2")
-		question := `{"task":` + asking("q1") + `}`
+		question := n.seal(&a2a.Task{ID: "t1", ContextID: "c1", Status: a2a.TaskStatus{State: a2a.TaskStateInputRequired}}, []*a2a.Message{first})
 		agent := n.agent(n.script(
 			result(send, question), step{Want: send, Status: 400},
 			result(get, question), result(send+"\nm2", n.task("ok", first, second)),

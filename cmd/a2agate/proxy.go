@@ -6,10 +6,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +21,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/trust/sign/keydir"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
+	"github.com/a2agate/a2agate/trust/sign/turns/postgres"
 )
 
 // proxyFlags are what proxy.Config doesn't take as it is typed.
@@ -51,7 +54,7 @@ SIGTERM drains. Health is at /healthz.`,
 	flags.StringVar(&f.listen, "listen", "localhost:8080", "the `address` to listen on")
 	flags.StringVar(&f.URL, "url", "", "the `URL` that clients reach the proxy at (default: that of --listen)")
 	flags.StringVar(&f.keys, "keys", defaultKeyDir, "the key `folder`")
-	flags.StringVar(&f.Store, "store", "a2agate-proxy.db", "the `file` that keeps each task's request digests")
+	flags.StringVar(&f.Store, "store", "a2agate-proxy.db", "the `file` that records what has run, or a postgres:// URL for replicas to share")
 	flags.DurationVar(&f.Retention, "retention", proxy.DefaultRetention, "how long after its last request a task can be sealed")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS with this certificate chain `file`")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "the private key `file` of --tls-cert")
@@ -93,6 +96,14 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 	}
 	f.URL = cmp.Or(f.URL, scheme+net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
 
+	// Whatever looks like a connection string is kept from the errors of a file, which quote its name.
+	if strings.Contains(f.Store, "://") || strings.HasPrefix(f.Store, "postgres:") || strings.Contains(f.Store, "password=") {
+		if f.Turns, err = postgres.Open(cmd.Context(), f.Store); err != nil {
+			return proxyFailure(fmt.Errorf("--store: %w", err))
+		}
+		defer f.Turns.Close()
+		f.Store = ""
+	}
 	p, err := proxy.New(cmd.Context(), f.Config)
 	if err != nil {
 		return proxyFailure(err)
