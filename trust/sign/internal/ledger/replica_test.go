@@ -1,0 +1,112 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
+	"github.com/a2agate/a2agate/trust/sign/turns"
+)
+
+var errRefused = errors.New("refused")
+
+func replica(store turns.Store) *ledger.Ledger {
+	return &ledger.Ledger{Store: store, Now: time.Now, Retention: 24 * time.Hour}
+}
+
+// deliver sends a turn to an agent that takes a while to answer with task t, or to fail.
+func deliver(ctx context.Context, l *ledger.Ledger, turn ledger.Turn, takes time.Duration, failure error) (ran bool, err error) {
+	task := &a2a.Task{ID: "t"}
+	l.Send(ctx, &turn, ledger.Agent{
+		Run:        func(yield func(a2a.Event, error) bool) { ran = true; time.Sleep(takes); yield(task, failure) },
+		TurnedAway: func(err error) bool { return errors.Is(err, errRefused) },
+		Read:       func(a2a.TaskID) (*a2a.Task, error) { return task, nil },
+	})(func(_ a2a.Event, answer error) bool { err = answer; return true })
+	return ran, err
+}
+
+func TestAReplicaWaitsForAnothersFirstAttempt(t *testing.T) {
+	for name, c := range map[string]struct {
+		failure   error
+		cutOff    bool // the first replica loses the store
+		caller    string
+		runsAgain bool
+		fault     profile.KeyFault
+	}{
+		"that is answered":       {},
+		"that is turned away":    {failure: errRefused, runsAgain: true},
+		"that breaks off":        {failure: errors.New("reset"), fault: profile.KeyUnknown},
+		"whose replica is lost":  {cutOff: true, fault: profile.KeyUnknown},
+		"unless it is another's": {caller: "another", fault: profile.KeyReused},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				store := turns.NewMemory(turns.DefaultMemoryBytes)
+				own := &watchedStore{Store: store, rows: map[string][]byte{}}
+				turn := ledger.Turn{Key: ledger.Key(replica(store).Offer().NewKey()), Request: "r"}
+				ended := make(chan error)
+				go func(turn ledger.Turn) {
+					_, err := deliver(t.Context(), replica(own), turn, 3*store.Window(), c.failure)
+					ended <- err
+				}(turn)
+				if synctest.Wait(); c.cutOff {
+					own.fail(context.Canceled, context.Canceled)
+				}
+				turn.Caller = c.caller
+				ran, err := deliver(t.Context(), replica(store), turn, 0, nil)
+				if ran != c.runsAgain || profile.KeyFaultOf(err) != c.fault || (err == nil) != (c.fault == "") {
+					t.Errorf("the repeat ran: %t, and got %v", ran, err)
+				}
+				<-ended
+			})
+		})
+	}
+}
+
+func TestAKeyIsKeptForItsWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := replica(turns.NewMemory(1)) // which its first record fills
+		turn := ledger.Turn{Key: ledger.Key(l.Offer().NewKey()), Request: "r"}
+		pki.Must(deliver(t.Context(), l, turn, 0, nil))
+		time.Sleep(l.Offer().Window - time.Second)
+		for _, other := range []ledger.Turn{{Key: ledger.Key(l.Offer().NewKey())}, {}} {
+			if ran, err := deliver(t.Context(), l, other, 0, nil); ran || err == nil {
+				t.Errorf("a full store ran new work: %t, with %v", ran, err)
+			}
+		}
+		if pki.Must(deliver(t.Context(), l, turn, 0, nil)) {
+			t.Error("the key was forgotten")
+		}
+	})
+}
+
+func TestAQuestionKeepsTheRequestsThatItFollowed(t *testing.T) {
+	l, task := replica(turns.NewMemory(turns.DefaultMemoryBytes)), a2a.TaskInfo{TaskID: "t"}
+	asking := func(id string) a2a.TaskStatus {
+		return a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: &a2a.Message{ID: id}}
+	}
+	want := func(question string, anew bool, requests ...string) {
+		t.Helper()
+		if got := pki.Must(l.Asked(t.Context(), task, asking(question), anew)); !slices.Equal(got, requests) {
+			t.Errorf("%s follows %v, want %v", question, got, requests)
+		}
+	}
+	want("q1", false)
+	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r1"}, 0, nil))
+	want("q1", false, "r1")
+	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r2", Task: task}, 0, nil))
+	want("q1", false, "r1")
+	want("q2", false, "r1", "r2")
+	want("q1", false, "r1") // a slow read
+	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r3", Task: task}, 0, nil))
+	want("q2", true, "r1", "r2", "r3")
+	want("q2", false, "r1", "r2", "r3")
+}
