@@ -18,10 +18,11 @@ import (
 const codeNonconforming = "A2AGATE_NONCONFORMING"
 
 type conformanceCommand struct {
-	doctorCommand             // for its flags that say what to trust
-	text, slowText, junitPath string
-	checkTimeout              span
-	strict                    bool
+	doctorCommand           // for its flags that say what to trust
+	text, slowText, askText string
+	junitPath               string
+	checkTimeout            span
+	strict                  bool
 }
 
 func newConformanceCommand() *cobra.Command {
@@ -41,6 +42,7 @@ and, given --root, the seals too. --transport limits the test to those bindings.
 	cmd.Flags().StringVar(&c.rootPath, "root", "", "with no policy file: check seals against the roots in this PEM `file`")
 	cmd.Flags().StringVar(&c.text, "text", "Hello", "`text` that the agent completes in one turn")
 	cmd.Flags().StringVar(&c.slowText, "slow-text", "", "`text` that keeps the agent working, to test subscribing and canceling")
+	cmd.Flags().StringVar(&c.askText, "ask-text", "", "`text` that the agent answers with a question, to test that it is sealed")
 	cmd.Flags().StringVar(&c.junitPath, "junit", "", "also write JUnit XML to this `file`; with -, print it in place of the table")
 	cmd.Flags().Var(&c.checkTimeout, "check-timeout", "fail a check that takes longer (default 2m)")
 	cmd.Flags().BoolVar(&c.strict, "strict", false, "fail the agent for warnings too")
@@ -63,6 +65,9 @@ func (c *conformanceCommand) run(s *session) error {
 	}
 	if c.slowText != "" {
 		config.SlowMessage = client.Text(c.slowText)
+	}
+	if c.askText != "" {
+		config.AskMessage = client.Text(c.askText)
 	}
 	s.showProgress("testing the agent")
 	found, err := vendorcheck.Run(s.ctx, s.clients, s.url, config)

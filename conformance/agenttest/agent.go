@@ -60,8 +60,8 @@ func Start(options ...Option) *Agent {
 	for _, option := range options {
 		option(&a.config)
 	}
-	if how := a.config.misbehavior; how != "" && (a.config.unsigned || how.Code() == "") {
-		panic(fmt.Sprintf("agenttest: Misbehave(%q) needs one of Misbehaviors(), and an agent that signs", how))
+	if how := a.config.misbehavior; how != "" && (a.config.unsigned || how.Code() == "" || a.config.resultsOnly && how.inQuestion()) {
+		panic(fmt.Sprintf("agenttest: Misbehave(%q) needs a known name, and an agent that signs what it lies about", how))
 	}
 	if !a.config.plain {
 		a.tlsRoot = pki.Must(pki.NewRoot(pki.Spec{Name: "agenttest TLS root"}))

@@ -56,6 +56,11 @@ func (a *Agent) falsifyStatus(status a2a.TaskStatus) a2a.TaskStatus {
 	if status.State == a2a.TaskStateCompleted && status.Message != nil {
 		status.Message = a.falsify(status.Message).(*a2a.Message)
 	}
+	asks := status.State == a2a.TaskStateInputRequired || status.State == a2a.TaskStateAuthRequired
+	if asks && status.Message != nil && a.config.misbehavior == SwappedQuestion {
+		status.Message = new(*status.Message)
+		status.Message.Parts = []*a2a.Part{a2a.NewTextPart(ForgedText)}
+	}
 	return status
 }
 
@@ -77,19 +82,23 @@ type seal struct {
 }
 
 func (a *Agent) falsifySeal(metadata map[string]any) map[string]any {
-	compact, sealed := metadata[profile.SealKey].(string)
+	how, key := a.config.misbehavior, profile.SealKey
+	if how.inQuestion() {
+		key = profile.QuestionKey
+	}
+	compact, sealed := metadata[key].(string)
 	if !sealed {
 		return metadata
 	}
 	metadata = maps.Clone(metadata)
-	if a.config.misbehavior == MissingSeal {
-		delete(metadata, profile.SealKey)
+	if how == MissingSeal || how == UnsealedQuestion {
+		delete(metadata, key)
 	}
-	if change := lies()[a.config.misbehavior].seal; change != nil {
+	if change := lies()[how].seal; change != nil {
 		segments := strings.Split(compact, ".")
 		s := &seal{header: decodeSegment(segments[0]), claims: decodeSegment(segments[1]), key: a.leaf.Key}
 		change(a, s)
-		metadata[profile.SealKey] = forge.Compact(s.key, "ES256", forge.JSON(s.header), forge.JSON(s.claims))
+		metadata[key] = forge.Compact(s.key, "ES256", forge.JSON(s.header), forge.JSON(s.claims))
 	}
 	return metadata
 }

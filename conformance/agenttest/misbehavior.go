@@ -42,15 +42,32 @@ const (
 	RevokedKey       Misbehavior = "revoked-key"       // the agent uses a key that its entry revokes
 	ForgedSeal       Misbehavior = "forged-seal"       // another key signed the seal
 	ReplayedSeal     Misbehavior = "replayed-seal"     // the seal is that of another task and request
+	RanTwice         Misbehavior = "ran-twice"         // the seal lists the last message twice, as after a doubled request
 	TamperedArtifact Misbehavior = "tampered-artifact" // content is replaced with ForgedText after sealing
 )
 
+// Misbehaviours in a question. The client fails the task, and nobody is asked.
+const (
+	UnsealedQuestion Misbehavior = "unsealed-question" // it lacks the seal that the card promises
+	SwappedQuestion  Misbehavior = "swapped-question"  // it is replaced with ForgedText after sealing
+	ReplayedQuestion Misbehavior = "replayed-question" // its seal is that of another task and request
+)
+
 // ForgedText is what [TamperedArtifact] puts in place of the first part of each
-// artifact and final message.
+// artifact and final message, and [SwappedQuestion] of each question.
 const ForgedText = "FORGED after sealing"
 
-// Misbehaviors returns them all, sorted by name.
-func Misbehaviors() []Misbehavior { return slices.Sorted(maps.Keys(lies())) }
+// Misbehaviors returns all that show on any request, sorted by name.
+func Misbehaviors() []Misbehavior {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(lies())), Misbehavior.inQuestion)
+}
+
+// QuestionMisbehaviors returns the rest, which show only when the agent asks.
+func QuestionMisbehaviors() []Misbehavior {
+	return []Misbehavior{ReplayedQuestion, SwappedQuestion, UnsealedQuestion}
+}
+
+func (m Misbehavior) inQuestion() bool { return slices.Contains(QuestionMisbehaviors(), m) }
 
 // Code returns the refusal that m earns under the agent's own entry, or "" for an unknown name.
 func (m Misbehavior) Code() trust.Code { return lies()[m].code }
@@ -102,11 +119,21 @@ func lies() map[Misbehavior]lie {
 		SelfSignedKey: {code: trust.ChainUntrusted, card: func(a *Agent, card forge.Object) { a.redeclare(card, pkitest.SelfSigned, nil) }},
 		RevokedKey:    {code: trust.KeyRevoked},
 		ForgedSeal:    {code: trust.SignatureInvalid, seal: func(a *Agent, s *seal) { s.key = a.cardKey }},
-		ReplayedSeal: {code: trust.BindingMismatch, seal: func(_ *Agent, s *seal) {
-			s.claims["taskId"], s.claims["requests"] = "an-earlier-task", []any{digest.Bytes(nil)}
+		ReplayedSeal:  {code: trust.BindingMismatch, seal: replay},
+		RanTwice: {code: trust.BindingMismatch, seal: func(_ *Agent, s *seal) {
+			runs := s.claims["requests"].([]any)
+			s.claims["requests"] = append(runs, runs[len(runs)-1])
 		}},
 		TamperedArtifact: {code: trust.DigestMismatch},
+
+		UnsealedQuestion: {code: trust.SealMissing},
+		SwappedQuestion:  {code: trust.DigestMismatch},
+		ReplayedQuestion: {code: trust.BindingMismatch, seal: replay},
 	}
+}
+
+func replay(_ *Agent, s *seal) {
+	s.claims["taskId"], s.claims["requests"] = "an-earlier-task", []any{digest.Bytes(nil)}
 }
 
 func (a *Agent) date(card forge.Object, fromNow time.Duration) {

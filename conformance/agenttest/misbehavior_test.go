@@ -1,6 +1,7 @@
 package agenttest_test
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"testing"
@@ -50,6 +51,35 @@ func TestEachMisbehaviorEarnsItsCode(t *testing.T) {
 				return page.Tasks[0].Err()
 			})
 		})
+	}
+}
+
+func TestALieInAQuestionEarnsItsCodeAndLeavesResultsAlone(t *testing.T) {
+	for _, how := range agenttest.QuestionMisbehaviors() {
+		liar := start(t, agenttest.Misbehave(how))
+		for _, options := range [][]client.CallOption{nil, {client.WithoutStreaming()}} {
+			agent := pki.Must(bind(t, liar.Policy(), liar.URL))
+			if _, err := agent.Run(t.Context(), client.Text("hello"), options...); err != nil {
+				t.Errorf("%s: a result gave %v", how, err)
+			}
+			if _, err := agent.Run(t.Context(), client.Text("ask"), options...); !errors.Is(err, how.Code()) {
+				t.Errorf("%s: want %s, got %v", how, how.Code(), err)
+			}
+		}
+	}
+}
+
+func TestUnderResultsOnlyAQuestionIsUnverifiedAndNoKeyIsSent(t *testing.T) {
+	for promises, options := range map[bool][]agenttest.Option{true: nil, false: {agenttest.ResultsOnly()}} {
+		vendor, keyed := start(t, options...), false
+		_, err := pki.Must(bind(t, vendor.Policy(), vendor.URL)).Run(t.Context(), client.Text("ask"),
+			client.OnCheckpoint(func(_ context.Context, saved client.Checkpoint) error {
+				keyed = keyed || saved.Key != ""
+				return nil
+			}))
+		if asked, ok := errors.AsType[*client.InputRequired](err); !ok || asked.Verified != promises || keyed != promises {
+			t.Errorf("want a key and a verified question to be %t, got %t and %+v", promises, keyed, asked)
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/conformance/vendorcheck"
+	"github.com/a2agate/a2agate/internal/profile"
 )
 
 type events = iter.Seq2[a2a.Event, error]
@@ -20,6 +21,7 @@ type events = iter.Seq2[a2a.Event, error]
 type flawed struct {
 	a2asrv.RequestHandler
 	send              func(*a2a.SendMessageRequest)
+	sent              func(a2a.SendMessageResult, error) (a2a.SendMessageResult, error)
 	get, cancel       func(*a2a.Task, error) (*a2a.Task, error)
 	list              func(*a2a.ListTasksRequest)
 	stream, subscribe func(a2a.Event) []a2a.Event
@@ -28,6 +30,9 @@ type flawed struct {
 func (f flawed) SendMessage(ctx context.Context, r *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
 	if f.send != nil {
 		f.send(r)
+	}
+	if f.sent != nil {
+		return f.sent(f.RequestHandler.SendMessage(ctx, r))
 	}
 	return f.RequestHandler.SendMessage(ctx, r)
 }
@@ -105,6 +110,26 @@ func edited(edit func(*a2a.Task)) func(*a2a.Task, error) (*a2a.Task, error) {
 	}
 }
 
+// misnaming gives another error for one fault of a key.
+func misnaming(fault profile.KeyFault, instead error) flawed {
+	return flawed{sent: func(result a2a.SendMessageResult, err error) (a2a.SendMessageResult, error) {
+		if profile.KeyFaultOf(err) == fault {
+			return nil, instead
+		}
+		return result, err
+	}}
+}
+
+// inHistory edits the history of each task that a send gives.
+func inHistory(edit func([]*a2a.Message) []*a2a.Message) flawed {
+	return flawed{sent: func(result a2a.SendMessageResult, err error) (a2a.SendMessageResult, error) {
+		if honest, ok := result.(*a2a.Task); ok {
+			return edited(func(t *a2a.Task) { t.History = edit(t.History) })(honest, err)
+		}
+		return result, err
+	}}
+}
+
 func TestEachDepartureIsFoundByItsOwnCheck(t *testing.T) {
 	stock := ids(check(t, start(t, oneBinding).Entry(), thorough), vendorcheck.Warn)
 	for _, c := range []struct {
@@ -112,13 +137,13 @@ func TestEachDepartureIsFoundByItsOwnCheck(t *testing.T) {
 		flaw         flawed
 		fails, warns string
 	}{
-		{"a stream that begins with an update", flawed{stream: repeat(0, is[*a2a.Task])}, "stream", ""},
+		{"a stream that begins with an update", flawed{stream: repeat(0, is[*a2a.Task])}, "once/repeat question/stream stream", ""},
 		{"a stream that ends early", flawed{stream: repeat(0, isEnd)}, "stream", ""},
 		{"a stream that goes on after its end", flawed{stream: repeat(2, isEnd)}, "stream", ""},
 		{"a stream that repeats chunks", flawed{stream: repeat(2, is[*a2a.TaskArtifactUpdateEvent])}, "seal/stream", ""},
 		{"a subscription that never tells of the end", flawed{subscribe: repeat(0, isEnd)}, "subscribe", ""},
-		{"a store that drops metadata", flawed{get: edited(func(t *a2a.Task) { t.Metadata = nil })}, "seal/get seal/resume", ""},
-		{"a read of another task", flawed{get: edited(func(t *a2a.Task) { t.ID = "other" })}, "cancel get", ""},
+		{"a store that drops metadata", flawed{get: edited(func(t *a2a.Task) { t.Metadata = nil })}, "question/get seal/get seal/resume", ""},
+		{"a read of another task", flawed{get: edited(func(t *a2a.Task) { t.ID = "other" })}, "cancel get question/get", ""},
 		{"history that wasn't asked for", flawed{get: edited(func(t *a2a.Task) { t.History = []*a2a.Message{thorough.Message} })}, "", "history"},
 		{"a listing of another context", flawed{list: func(r *a2a.ListTasksRequest) { r.ContextID = "other" }}, "list", ""},
 		{"a listing that always has artifacts", flawed{list: func(r *a2a.ListTasksRequest) { r.IncludeArtifacts = true }}, "", "list"},
@@ -130,6 +155,18 @@ func TestEachDepartureIsFoundByItsOwnCheck(t *testing.T) {
 			}
 			return t, nil
 		}}, "error/cancel-ended error/cancel-unknown", ""},
+		{"keys that are ignored", flawed{send: func(r *a2a.SendMessageRequest) { delete(r.Message.Metadata, profile.KeyMember) }},
+			"once/foreign once/malformed once/repeat once/reused", ""},
+		{"a repeat that runs in the same task", inHistory(func(h []*a2a.Message) []*a2a.Message { return slices.Concat(h, h) }),
+			"once/repeat", ""},
+		{"a key that is kept in history", inHistory(func(h []*a2a.Message) []*a2a.Message {
+			shown := *h[0]
+			shown.Metadata = map[string]any{profile.KeyMember: "the key"}
+			return []*a2a.Message{&shown}
+		}), "once/repeat", ""},
+		{"a reused key's fault unnamed", misnaming(profile.KeyReused, a2a.ErrInvalidParams), "once/reused", ""},
+		{"a malformed key taken for a foreign one", misnaming(profile.KeyMalformed, profile.KeyUnavailable.Answer()), "once/malformed", ""},
+		{"a foreign key of unknown fate", misnaming(profile.KeyUnavailable, profile.KeyUnknown.Answer()), "once/foreign", ""},
 		{"the wrong error", flawed{get: func(t *a2a.Task, err error) (*a2a.Task, error) {
 			if err != nil {
 				err = a2a.ErrInternalError

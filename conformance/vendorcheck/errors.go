@@ -21,16 +21,19 @@ type protocolError struct {
 	grpc       string
 }
 
+const precondition = "FAILED_PRECONDITION"
+
+var (
+	invalidParams = protocolError{"InvalidParamsError", a2a.ErrInvalidParams, -32602, http.StatusBadRequest, "INVALID_ARGUMENT"}
+	notFound      = protocolError{"TaskNotFoundError", a2a.ErrTaskNotFound, -32001, http.StatusNotFound, "NOT_FOUND"}
+	notCancelable = protocolError{"TaskNotCancelableError", a2a.ErrTaskNotCancelable, -32002, http.StatusBadRequest, precondition}
+	noPush        = protocolError{"PushNotificationNotSupportedError", a2a.ErrPushNotificationNotSupported, -32003,
+		http.StatusBadRequest, precondition}
+	unsupported = protocolError{"UnsupportedOperationError", a2a.ErrUnsupportedOperation, -32004, http.StatusBadRequest, precondition}
+	badVersion  = protocolError{"VersionNotSupportedError", a2a.ErrVersionNotSupported, -32009, http.StatusBadRequest, precondition}
+)
+
 func errorChecks() []check {
-	const precondition = "FAILED_PRECONDITION"
-	var (
-		notFound      = protocolError{"TaskNotFoundError", a2a.ErrTaskNotFound, -32001, http.StatusNotFound, "NOT_FOUND"}
-		notCancelable = protocolError{"TaskNotCancelableError", a2a.ErrTaskNotCancelable, -32002, http.StatusBadRequest, precondition}
-		noPush        = protocolError{"PushNotificationNotSupportedError", a2a.ErrPushNotificationNotSupported, -32003,
-			http.StatusBadRequest, precondition}
-		unsupported = protocolError{"UnsupportedOperationError", a2a.ErrUnsupportedOperation, -32004, http.StatusBadRequest, precondition}
-		badVersion  = protocolError{"VersionNotSupportedError", a2a.ErrVersionNotSupported, -32009, http.StatusBadRequest, precondition}
-	)
 	expect := func(id, what, clause string, want protocolError, provoke provocation) check {
 		return check{
 			id: "error/" + id, name: what + " is " + want.name, clause: "A2A " + clause + ", 5.4",

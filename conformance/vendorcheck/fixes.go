@@ -43,7 +43,7 @@ func remedy(code trust.Code) (gateSteps, fix string) {
 	case trust.SigningUndeclared:
 		return "1", "declare the sealing key under keys, in the signing extension's params"
 	case trust.SealMissing:
-		return "2", "put the seal in the metadata of the completing update or direct reply, and keep it in the stored task's"
+		return "2", "put the seal in the metadata of the update that completes or asks, or of the direct reply, and keep it in the stored task's"
 	case trust.SealMalformed:
 		return "3", "give the seal's header exactly alg, kid and typ, and its claims a createdAt and distinct artifact ids"
 	case trust.SignerMismatch:
@@ -61,9 +61,9 @@ func remedy(code trust.Code) (gateSteps, fix string) {
 	case trust.SignatureInvalid:
 		return "12", "seal with the private key of the leaf that the card declares"
 	case trust.BindingMismatch:
-		return "13", "seal the interface's URL and tenant, the task's ids, and the digest of each message as it arrived"
+		return "13", "seal the interface's URL and tenant, the task's ids, and the digest of each message that ran, as it arrived"
 	case trust.DigestMismatch:
-		return "14", "seal last: nothing after the signer, such as a store or a gateway, may change an artifact or the final message"
+		return "14", "seal last: nothing after the signer, such as a store or a gateway, may change an artifact or a sealed message"
 	}
 	return "", ""
 }

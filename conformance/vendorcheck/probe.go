@@ -34,6 +34,7 @@ type probe struct {
 	// a listing showed it.
 	first, read, listed *work
 	streamed            *work
+	usedKey             string // of a message that has run
 }
 
 // work is one message, and what some path has shown of its task.

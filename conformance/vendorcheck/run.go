@@ -22,6 +22,9 @@ type Config struct {
 	// SlowMessage is work that runs until it is canceled. Without it, the checks
 	// that need a running task use Message, and are skipped if it ends too soon.
 	SlowMessage *a2a.Message
+	// AskMessage is work that the agent answers with a question. Without it, the
+	// checks of sealed questions are skipped.
+	AskMessage *a2a.Message
 	// Bindings limits the checks to these. The default is all in the card.
 	Bindings []a2a.TransportProtocol
 	// Options apply to every request: credentials, say.
@@ -38,8 +41,8 @@ type Config struct {
 // sent, or the end of ctx.
 func Run(ctx context.Context, c *client.Client, url string, config Config) (*Report, error) {
 	config.Message, config.Timeout = cmp.Or(config.Message, client.Text("Hello")), cmp.Or(config.Timeout, 2*time.Minute)
-	for _, m := range []*a2a.Message{config.Message, cmp.Or(config.SlowMessage, config.Message)} {
-		if _, err := wire.CopyMessage(m); err != nil {
+	for _, m := range []*a2a.Message{config.Message, config.SlowMessage, config.AskMessage} {
+		if _, err := wire.CopyMessage(cmp.Or(m, config.Message)); err != nil {
 			return nil, fmt.Errorf("the message to send: %w", err)
 		}
 	}
@@ -115,7 +118,7 @@ func (r *runner) checkInterfaces(ctx context.Context, card *trust.Declaration) {
 			continue
 		}
 		tested = true
-		for _, c := range slices.Concat(operationChecks(), errorChecks()) {
+		for _, c := range slices.Concat(operationChecks(), questionChecks(), keyChecks(), errorChecks()) {
 			ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("no outcome after %v", r.Timeout))
 			err := c.run(p, ctx)
 			if err != nil && ctx.Err() != nil {

@@ -20,13 +20,14 @@ import (
 	"github.com/a2agate/a2agate/conformance/jspeer"
 	"github.com/a2agate/a2agate/conformance/vendorcheck"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust"
 )
 
 var (
 	everyBinding = agenttest.Bindings(a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC)
 	oneBinding   = agenttest.Bindings(a2a.TransportProtocolJSONRPC)
-	thorough     = vendorcheck.Config{Message: client.Text("chunks 3"), SlowMessage: client.Text("hold")}
+	thorough     = vendorcheck.Config{Message: client.Text("chunks 3"), SlowMessage: client.Text("hold"), AskMessage: client.Text("ask")}
 )
 
 func newClient(t *testing.T, entry trust.Entry) *client.Client {
@@ -88,6 +89,8 @@ func conforms(t *testing.T, report *vendorcheck.Report, interfaces int, checks s
 const (
 	operations = "send completes get stream subscribe cancel "
 	seals      = "seal/send seal/get seal/list seal/stream seal/resume "
+	questions  = "question/get question/send question/stream "
+	keys       = "once/repeat once/reused once/malformed once/foreign "
 )
 
 func TestHonestAgentsConform(t *testing.T) {
@@ -99,13 +102,14 @@ func TestHonestAgentsConform(t *testing.T) {
 		passes, skipped string
 	}{
 		{"signing", []agenttest.Option{everyBinding}, thorough, 3,
-			operations + seals + "list error/get-unknown error/cancel-ended error/no-push", "extended"},
+			operations + seals + questions + keys + "list error/get-unknown error/cancel-ended error/no-push", "extended"},
 		{"with a tenant and an extended card", []agenttest.Option{agenttest.Tenant("acme"), agenttest.ExtendedCard(func(*a2a.AgentCard) {})},
-			thorough, 2, operations + seals + "extended", "error/no-extended"},
+			thorough, 2, operations + seals + questions + keys + "extended", "error/no-extended"},
 		{"unsigned", []agenttest.Option{agenttest.Unsigned()}, thorough, 2, operations, seals + "admission/6"},
+		{"sealing only results", []agenttest.Option{agenttest.ResultsOnly()}, thorough, 2, operations + seals, questions + keys},
 		{"not streaming", []agenttest.Option{agenttest.NoStreaming()}, thorough, 2, "send cancel seal/resume error/no-streaming",
 			"stream subscribe seal/stream"},
-		{"replying directly", nil, vendorcheck.Config{Message: client.Text("reply")}, 2, "send stream seal/send seal/stream",
+		{"replying directly", nil, vendorcheck.Config{Message: client.Text("reply")}, 2, keys + "send stream seal/send seal/stream",
 			"get cancel subscribe"},
 		{"on 0.3 too", []agenttest.Option{agenttest.Unsigned(), everyBinding, agenttest.Versions("1.0", "0.3")}, thorough, 6, operations, "list"},
 		{"signing, with 0.3 beside", []agenttest.Option{agenttest.Versions("0.3", "1.0")}, thorough, 2, seals, "interface"},
@@ -130,8 +134,9 @@ func TestTheJSPeerConforms(t *testing.T) {
 	leaf := pki.Must(root.Leaf(pki.Spec{Name: "signing.js.example"}))
 	t.Run("signing", func(t *testing.T) {
 		url := jspeer.Start(t,
-			jspeer.Config{Identity: &jspeer.Identity{KeyID: "js", Issuer: "signing.js.example", Key: leaf.Key, Chain: leaf.Chain}})
-		conforms(t, check(t, trust.Entry{URL: url, Roots: []*x509.Certificate{root.Cert}}, thorough), 3, operations+seals+"list")
+			jspeer.Config{Keyed: true, Identity: &jspeer.Identity{KeyID: "js", Issuer: "signing.js.example", Key: leaf.Key, Chain: leaf.Chain}})
+		conforms(t, check(t, trust.Entry{URL: url, Roots: []*x509.Certificate{root.Cert}}, thorough), 3,
+			operations+seals+questions+keys+"list")
 	})
 	t.Run("0.3", func(t *testing.T) {
 		url := jspeer.Start(t, jspeer.Config{Version: "0.3"})
@@ -167,6 +172,17 @@ func TestEveryMisbehaviourFailsWithItsCode(t *testing.T) {
 	}
 }
 
+func TestEachLieInAQuestionFailsOnEveryPath(t *testing.T) {
+	for _, how := range agenttest.QuestionMisbehaviors() {
+		report := check(t, start(t, agenttest.Misbehave(how), oneBinding).Entry(), thorough)
+		wrongCode := func(r vendorcheck.Result) bool { return r.Outcome == vendorcheck.Fail && r.Code != how.Code() }
+		if failed := ids(report, vendorcheck.Fail); !slices.Equal(failed, strings.Fields(questions)) ||
+			slices.ContainsFunc(report.Results, wrongCode) {
+			t.Errorf("%s: expected %s to fail with %s, found %v", how, questions, how.Code(), failed)
+		}
+	}
+}
+
 func TestAnAgentThatWasNotTestedDoesNotConform(t *testing.T) {
 	t.Parallel()
 	gone := start(t)
@@ -176,9 +192,14 @@ func TestAnAgentThatWasNotTestedDoesNotConform(t *testing.T) {
 		"admission/2": check(t, gone.Entry(), thorough),
 		"interface":   check(t, start(t).Entry(), vendorcheck.Config{Bindings: []a2a.TransportProtocol{a2a.TransportProtocolGRPC}}),
 		"send":        check(t, start(t, oneBinding, agenttest.NoStreaming()).Entry(), hasty),
-		"completes":   check(t, start(t).Entry(), vendorcheck.Config{Message: client.Text("ask"), SlowMessage: thorough.SlowMessage}),
+		"question/get question/send question/stream": check(t, start(t, oneBinding).Entry(),
+			vendorcheck.Config{AskMessage: client.Text("hello"), SlowMessage: thorough.SlowMessage}),
+		"once/repeat": check(t, start(t, oneBinding, agenttest.Unsigned(), agenttest.Card(func(card *a2a.AgentCard) {
+			card.Capabilities.Extensions = []a2a.AgentExtension{{URI: profile.OnceURI, Params: map[string]any{"store": "s", "window": 60.0}}}
+		})).Entry(), thorough),
+		"completes": check(t, start(t).Entry(), vendorcheck.Config{Message: client.Text("ask"), SlowMessage: thorough.SlowMessage}),
 	} {
-		if got := ids(report, vendorcheck.Fail); !slices.Equal(got, []string{want}) {
+		if got := ids(report, vendorcheck.Fail); !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("expected only %s to fail, found %v", want, got)
 		}
 	}
