@@ -97,7 +97,8 @@ func replay(t *testing.T, v vector, policy *trust.Policy, joined bool) error {
 	}
 	if asked, ok := errors.AsType[*client.TaskError](err); ok && asked.Task.Snapshot().State().Interrupted() && w.sends == len(v.Sent) {
 		shown := asked.Task.Snapshot()
-		if said := shown.Unverified().Message; shown.QuestionVerified() == v.Verified && (said == nil || bytes.Contains(v.Result, []byte(said.ID))) {
+		said := shown.Unverified().Message
+		if shown.QuestionVerified() == v.Verified && (said == nil || bytes.Contains(v.Result, []byte(said.ID))) {
 			return nil
 		}
 	}
