@@ -27,6 +27,10 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A2A call streams its request.
 	body, err := io.ReadAll(r.Body)
 	orAbort(err)
+	if kind := x.fault.Kind; x.fault.At == BeforeAgent && (kind == Late || kind == Double) {
+		f.proxy.update(func(c *Counts) { c.Held++ })
+		go f.deliverLater(r.Clone(f.proxy.lifetime), body, x.fault)
+	}
 	if !x.passes(BeforeAgent) {
 		return
 	}
@@ -35,6 +39,28 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer resp.Body.Close()
 	if x.passes(AfterAgent) {
 		x.answer(resp)
+	}
+}
+
+// deliverLater holds a request, and then stays only until the agent has begun to answer it.
+func (f *front) deliverLater(r *http.Request, body []byte, fault Fault) {
+	defer f.proxy.update(func(c *Counts) { c.Held-- })
+	if !awaits(r, time.After(fault.Wait)) || fault.Release != nil && !awaits(r, fault.Release) {
+		return
+	}
+	if resp, err := f.forward(r, body); err == nil {
+		_, _ = io.CopyN(io.Discard, resp.Body, 1) // a stream's headers may come before the agent has acted
+		resp.Body.Close()
+	}
+}
+
+// awaits reports whether the signal came before the request was given up.
+func awaits[T any](r *http.Request, signal <-chan T) bool {
+	select {
+	case <-signal:
+		return true
+	case <-r.Context().Done():
+		return false
 	}
 }
 
@@ -110,7 +136,14 @@ func (x *exchange) passes(at Point) bool {
 		return true
 	}
 	x.proxy.update(func(c *Counts) { c.Faults[f.Kind]++ })
+	if f.Kind == Late {
+		if f.Kind = Status; f.Code == 0 {
+			f.Kind = Reset
+		}
+	}
 	switch f.Kind {
+	case Double:
+		return true
 	case Status:
 		if f.RetryAfter != "" {
 			x.w.Header().Set("Retry-After", f.RetryAfter)
@@ -120,10 +153,8 @@ func (x *exchange) passes(at Point) bool {
 	case Truncate:
 		return false
 	case Delay:
-		select {
-		case <-time.After(f.Wait):
+		if awaits(x.r, time.After(f.Wait)) {
 			return true
-		case <-x.r.Context().Done():
 		}
 	case Stall:
 		<-x.r.Context().Done()

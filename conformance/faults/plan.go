@@ -25,6 +25,12 @@ const (
 	Delay Kind = "delay"
 	// Status answers in the agent's place, as a gateway does.
 	Status Kind = "status"
+	// Late fails the request for its client, with Fault.Code or else a reset, and
+	// delivers it afterwards. It strikes only BeforeAgent.
+	Late Kind = "late"
+	// Double passes the request on, and delivers a copy too, whose answer nobody
+	// gets. It strikes only BeforeAgent.
+	Double Kind = "double"
 )
 
 // Point is when a fault strikes.
@@ -48,8 +54,10 @@ type Fault struct {
 	// Offset is for InBody. A stream that is shorter meets the fault in place of
 	// its end. In any other body, the offset wraps round.
 	Offset int
-	// Wait is for Delay.
+	// Wait is for Delay, and is how long Late and Double hold their request.
 	Wait time.Duration
+	// Release, if there is one, holds that request further, until it is closed.
+	Release <-chan struct{}
 	// Code and RetryAfter are for Status, which can't strike InBody.
 	Code       int
 	RetryAfter string
@@ -63,8 +71,10 @@ type Plan func(*http.Request) Fault
 // the sequence of faults, which requests take in the order of their arrival.
 //
 // A 429, or a 503 with Retry-After, promises that no work began, so those come
-// only before the agent has the request.
-func Random(seed uint64, share float64) Plan {
+// only before the agent has the request. [Late] and [Double] make an agent without
+// keys run a message unasked, so they come only if they are named in also.
+func Random(seed uint64, share float64, also ...Kind) Plan {
+	kinds := append([]Kind{Reset, Stall, Truncate, Delay, Status}, also...)
 	var mu sync.Mutex
 	r := rand.New(rand.NewPCG(seed, 0))
 	return func(*http.Request) Fault {
@@ -73,13 +83,13 @@ func Random(seed uint64, share float64) Plan {
 		if r.Float64() >= share {
 			return Fault{}
 		}
-		return draw(r)
+		return draw(r, kinds)
 	}
 }
 
-func draw(r *rand.Rand) Fault {
+func draw(r *rand.Rand, kinds []Kind) Fault {
 	f := Fault{
-		Kind:   pick(r, Reset, Stall, Truncate, Delay, Status),
+		Kind:   pick(r, kinds...),
 		At:     pick(r, BeforeAgent, AfterAgent, InBody, InBody),
 		Offset: r.IntN(2048) >> r.IntN(3),
 	}
@@ -92,6 +102,12 @@ func draw(r *rand.Rand) Fault {
 		f.At = InBody
 	case Delay:
 		f.Wait = time.Duration(1+r.IntN(50)) * time.Millisecond
+	case Late, Double:
+		// Some race the next attempt, and some come turns later.
+		f.At, f.Wait = BeforeAgent, time.Duration(r.IntN(1000)>>r.IntN(10))*time.Millisecond
+		if f.Kind == Late {
+			f.Code = pick(r, 0, http.StatusBadGateway, http.StatusGatewayTimeout)
+		}
 	case Status:
 		f.At = pick(r, BeforeAgent, AfterAgent)
 		f.Code = pick(r, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)

@@ -15,6 +15,9 @@ import (
 // Proxy stands in front of one or more listeners. It is safe for concurrent use.
 type Proxy struct {
 	plan Plan
+	// lifetime ends the requests that are held, which no client waits for.
+	lifetime context.Context
+	stop     context.CancelFunc
 
 	mu      sync.Mutex
 	fronts  []*front
@@ -31,11 +34,15 @@ type Counts struct {
 	Faults map[Kind]int
 	// OpenRequests and OpenConnections are the clients', now.
 	OpenRequests, OpenConnections int
+	// Held counts the late and doubled requests that the agent has yet to answer.
+	Held int
 }
 
 // New returns a proxy that follows plan. The caller must close it.
 func New(plan Plan) *Proxy {
-	return &Proxy{plan: plan, counts: Counts{Faults: map[Kind]int{}}, roots: x509.NewCertPool(), changed: make(chan struct{})}
+	p := &Proxy{plan: plan, counts: Counts{Faults: map[Kind]int{}}, roots: x509.NewCertPool(), changed: make(chan struct{})}
+	p.lifetime, p.stop = context.WithCancel(context.Background())
+	return p
 }
 
 // Front starts forwarding a new loopback port to server. It returns server under
@@ -105,8 +112,9 @@ func (p *Proxy) Await(ctx context.Context, met func(Counts) bool) Counts {
 	}
 }
 
-// Close ends every connection.
+// Close ends every connection, and drops the requests that are held.
 func (p *Proxy) Close() {
+	p.stop()
 	p.mu.Lock()
 	fronts := p.fronts
 	p.mu.Unlock()
@@ -114,7 +122,7 @@ func (p *Proxy) Close() {
 		f.server.Close()
 		<-f.stopped
 	}
-	p.Await(context.Background(), func(c Counts) bool { return c.OpenRequests == 0 })
+	p.Await(context.Background(), func(c Counts) bool { return c.OpenRequests+c.Held == 0 })
 	for _, f := range fronts {
 		f.http1.CloseIdleConnections()
 		f.http2.CloseIdleConnections()

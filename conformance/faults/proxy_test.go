@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -72,6 +73,50 @@ func TestAStallLastsUntilTheClientLeaves(t *testing.T) {
 		t.Fatalf("expected no answer, found %v", err)
 	}
 	proxy.Await(t.Context(), func(c faults.Counts) bool { return noRequest(c) && noConnection(c) })
+}
+
+func TestAHeldRequestArrivesWholeAfterItsClientHasLeft(t *testing.T) {
+	for _, c := range []struct {
+		kind         faults.Kind
+		code, status int // zero for no answer
+		atOnce       int32
+	}{{faults.Late, 504, 504, 0}, {faults.Late, 0, 0, 0}, {faults.Double, 0, 200, 1}} {
+		t.Run(fmt.Sprint(c.kind, "/", c.code), func(t *testing.T) {
+			var arrived atomic.Int32
+			release := make(chan struct{})
+			fault := faults.Fault{Kind: c.kind, At: faults.BeforeAgent, Code: c.code, Release: release}
+			url, proxy := fronted(t, fault, func(_ http.ResponseWriter, r *http.Request) {
+				if body, _ := io.ReadAll(r.Body); string(body) == "yes" {
+					arrived.Add(1)
+				}
+			})
+			var status int
+			if resp, err := http.Post(url, "text/plain", strings.NewReader("yes")); err == nil {
+				status = resp.StatusCode
+				resp.Body.Close()
+			}
+			if held := proxy.Counts().Held; status != c.status || arrived.Load() != c.atOnce || held != 1 {
+				t.Errorf("status %d, %d arrived, %d held; expected %+v, and one held", status, arrived.Load(), held, c)
+			}
+			close(release)
+			if proxy.Await(t.Context(), noRequest); arrived.Load() != c.atOnce+1 {
+				t.Errorf("expected %d to arrive in all, found %d", c.atOnce+1, arrived.Load())
+			}
+		})
+	}
+}
+
+func TestClosingDropsAHeldRequest(t *testing.T) {
+	fault := faults.Fault{Kind: faults.Late, At: faults.BeforeAgent, Code: 504, Wait: time.Hour}
+	url, proxy := fronted(t, fault, func(http.ResponseWriter, *http.Request) { t.Error("the request arrived") })
+	resp, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	if proxy.Close(); proxy.Counts().Held != 0 {
+		t.Error("the request is still held")
+	}
 }
 
 func TestASeedFixesTheFaults(t *testing.T) {

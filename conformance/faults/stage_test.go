@@ -45,5 +45,5 @@ func (s stage) settled(t *testing.T, met func(faults.Counts) bool) faults.Counts
 	return s.proxy.Await(ctx, met)
 }
 
-func noRequest(c faults.Counts) bool    { return c.OpenRequests == 0 }
+func noRequest(c faults.Counts) bool    { return c.OpenRequests+c.Held == 0 }
 func noConnection(c faults.Counts) bool { return c.OpenConnections == 0 }
