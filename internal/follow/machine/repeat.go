@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -121,8 +122,11 @@ func (m *Machine) observeListing(c *Call, seen Observation) {
 	} else {
 		s.token, s.pages = seen.NextPageToken, s.pages+1
 	}
+	// Elsewhere a 500 is left to the caller, who has the task's id. Here it would cost the task.
+	answer, answered := errors.AsType[*wire.Error](seen.Err)
+	mayPass := retry.Transient(seen.Err) || answered && answer.HTTPStatus == http.StatusInternalServerError
 	switch {
-	case len(s.found) > 1 || s.failures >= searchFailures || seen.Err != nil && !retry.Transient(seen.Err):
+	case len(s.found) > 1 || s.failures >= searchFailures || seen.Err != nil && !mayPass:
 		s.round = len(searchWaits)
 	case seen.Err != nil: // the same page is asked for again
 	case s.token != "" && s.pages < searchPages:
