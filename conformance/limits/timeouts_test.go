@@ -93,6 +93,7 @@ func TestWaitsEndAtTheirTimeouts(t *testing.T) {
 		headers, silence   = 30 * time.Second, time.Minute
 		sending, outage    = 10 * time.Minute, 2 * time.Minute
 		attempts, backoffs = 5, 2 * time.Second
+		search             = 15 * time.Second // for the task of a send whose answer is lost
 	)
 	type routes = map[string]http.HandlerFunc
 	never, begins, ends := after(0), string(event(working)), string(event(completed))
@@ -115,7 +116,10 @@ func TestWaitsEndAtTheirTimeouts(t *testing.T) {
 		{"a read that stops halfway", routes{get: after(0, working[:20])}, read, trust.LimitExceeded, "Timeouts.Headers",
 			attempts * headers, attempts*headers + backoffs},
 		{"a send answered just in time", routes{stream: after(sending-1, ends)}, work, "", "", sending - 1, sending + time.Second},
-		{"a send that is never answered", routes{stream: never}, work, trust.DeliveryUnknown, "Timeouts.Send", sending, sending},
+		{"a send that is never answered", routes{stream: never}, work, trust.DeliveryUnknown, "Timeouts.Send", sending,
+			sending + search},
+		{"a send that is never answered, and nor is a listing", routes{stream: never, "GET /rest/tasks": never}, work,
+			trust.DeliveryUnknown, "Timeouts.Send", sending + search, sending + search + backoffs},
 		{"a stream that lives a day on heartbeats", routes{stream: after(silence-1, append(heartbeats, ends)...), get: never,
 			subscribe: never}, work, "", "", 24 * time.Hour, 25 * time.Hour},
 		{"a silent stream, whose task is read", routes{stream: after(0, begins), subscribe: after(0, begins), get: after(0, completed)}, work,
