@@ -26,10 +26,18 @@ type ours struct {
 	options []client.CallOption
 }
 
-func newOurs(t *testing.T, s stage) caller {
+func newOurs(t *testing.T, s stage, waived bool) caller {
+	entry := s.Entry()
+	if waived {
+		entry.Verify, entry.CardKeys, entry.Roots = trust.VerifyTransport, nil, nil
+	}
+	policy, err := trust.NewPolicy(entry)
+	if err != nil {
+		t.Fatal(err)
+	}
 	// The waits are shortened and the retry budget raised to match the load. The
 	// circuit breaker is off, so that every task meets the network.
-	c, err := client.New(s.Policy(), a2agrpc.Option(),
+	c, err := client.New(policy, a2agrpc.Option(),
 		client.WithTimeouts(client.Timeouts{Headers: patience, Send: 8 * patience, Silence: patience}),
 		client.WithThrottle(client.Throttle{BreakAfter: -1}),
 		client.WithRetry(retry.Config{MinWait: 5 * time.Millisecond, Budget: 10_000}))
@@ -53,6 +61,14 @@ func (o ours) with(options ...client.CallOption) ours {
 	return o
 }
 
+func (o ours) optionsFor(j job) []client.CallOption {
+	options := append([]client.CallOption{client.WithBindings(j.binding), client.WithVersion(j.version)}, o.options...)
+	if j.polled {
+		options = append(options, client.WithoutStreaming())
+	}
+	return options
+}
+
 func (o ours) close() error { return o.client.Close() }
 
 // mayGiveUp reports whether the retry rules leave err to the caller: a 500 is
@@ -65,14 +81,13 @@ func mayGiveUp(err error) bool {
 // maxCalls stops a task that keeps asking the same question.
 const maxCalls = 40
 
+// run waits again where the retry rules give up. DELIVERY_UNKNOWN ends a job, so
+// that every one is counted, and the caller never repeats a message in doubt.
 func (o ours) run(ctx context.Context, j job) (outcome, error) {
-	options := append([]client.CallOption{client.WithBindings(j.binding), client.WithVersion(j.version)}, o.options...)
-	if j.polled {
-		options = append(options, client.WithoutStreaming())
-	}
-	done, err := o.agent.Run(ctx, j.message(0), options...)
+	done, err := o.agent.Run(ctx, j.message(0), o.optionsFor(j)...)
 	for range maxCalls {
-		known, hasID := errors.AsType[*client.TaskError](err)
+		known, hasHandle := errors.AsType[*client.TaskError](err)
+		hasID := hasHandle && known.Task.ID() != ""
 		refusal, coded := errors.AsType[*trust.Error](err)
 		_, ended := errors.AsType[*task.FailedError](err)
 		question, asks := errors.AsType[*client.InputRequired](err)
@@ -85,10 +100,12 @@ func (o ours) run(ctx context.Context, j job) (outcome, error) {
 			return wronglyRefused, err
 		case ended:
 			return j.failedByAgent(), err
+		case errors.Is(err, trust.DeliveryUnknown) && hasID:
+			return replyUnknown, err
+		case errors.Is(err, trust.DeliveryUnknown):
+			return unknown, err
 		case !hasID && client.SafeToFailOver(err):
 			return neverStarted, err
-		case !hasID && errors.Is(err, trust.DeliveryUnknown):
-			return unknown, err
 		case !hasID:
 			return unexplained, err
 		case asks:

@@ -23,7 +23,7 @@ type stock struct {
 	transport *http.Transport
 }
 
-func newStock(t *testing.T, s stage) caller {
+func newStock(t *testing.T, s stage, _ bool) caller {
 	var card a2a.AgentCard
 	if err := json.Unmarshal(s.CardJSON(), &card); err != nil {
 		t.Fatal(err)

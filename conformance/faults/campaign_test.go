@@ -19,7 +19,7 @@ import (
 
 var (
 	full    = flag.Bool("full", false, "run 10,000 tasks, and cut streams at every byte")
-	compare = flag.Bool("compare", false, "run the same tasks with a2a-go's client, and print both in a table")
+	compare = flag.Bool("compare", false, "run the keyed agent's tasks with a2a-go's client too")
 	seed    = flag.Uint64("seed", 1, "the seed of the tasks and of the faults")
 )
 
@@ -29,6 +29,13 @@ type caller interface {
 	close() error
 }
 
+func size(usual, ifFull int) int {
+	if *full {
+		return ifFull
+	}
+	return usual
+}
+
 func jobs(n int) []job {
 	r := rand.New(rand.NewPCG(*seed, 1))
 	all := make([]job, n)
@@ -36,7 +43,7 @@ func jobs(n int) []job {
 		fate := r.IntN(10)
 		all[i] = job{
 			name: fmt.Sprint("job", i), binding: bindings[i%len(bindings)], secure: r.IntN(2) == 0, polled: r.IntN(3) == 0,
-			questions: max(r.IntN(6)-3, 0), fails: fate == 0, forged: fate == 1, unsigned: fate != 1 && r.IntN(3) == 0,
+			questions: max(r.IntN(6)-3, 0), fails: fate == 0, forged: fate == 1, waived: fate != 1 && r.IntN(3) == 0,
 		}
 	}
 	return all
@@ -45,48 +52,62 @@ func jobs(n int) []job {
 // tally is what became of a campaign.
 type tally struct {
 	outcomes                      map[outcome]int
-	requests, faults              int
-	repeated, ranUnstarted        int
+	requests, faults, held        int
+	arrivedTwice, overtaken       int
+	ranTwice                      int
+	ranUnstarted, ranUnknown      int
 	openRequests, openConnections int
-	timedOut                      int // sends, which should be only those that a stall met
-	complaints                    []string
+	why                           map[outcome][]string
 }
 
-// campaign runs the jobs side by side, with a fault on a share of the requests.
-func campaign(t *testing.T, all []job, share float64, connect func(*testing.T, stage) caller) tally {
-	type kind struct{ secure, forged, unsigned bool }
-	plan, stages, callers := faults.Random(*seed, share), map[kind]stage{}, map[kind]caller{}
-	for _, k := range []kind{{}, {forged: true}, {unsigned: true}, {secure: true}, {secure: true, forged: true},
-		{secure: true, unsigned: true}} {
-		options := []agenttest.Option{agenttest.Executor(worker(10 * time.Millisecond))}
+// campaign is a kind of agent, a network and a client.
+type campaign struct {
+	vendor  vendor
+	share   float64       // of the requests, which meet a fault
+	also    []faults.Kind // of the faults that come only if named
+	connect func(t *testing.T, s stage, waived bool) caller
+}
+
+const third = 1.0 / 3
+
+var (
+	lateAndDoubled = []faults.Kind{faults.Late, faults.Double}
+	// No client can keep an agent without keys from running what the network has doubled.
+	lateOnly = []faults.Kind{faults.Late}
+)
+
+// run runs the jobs side by side.
+func (c campaign) run(t *testing.T, all []job) tally {
+	type kind struct{ secure, forged, waived bool }
+	plan, stages, callers := faults.Random(*seed, c.share, c.also...), map[kind]stage{}, map[kind]caller{}
+	for _, k := range []kind{{}, {forged: true}, {waived: true}, {secure: true}, {secure: true, forged: true},
+		{secure: true, waived: true}} {
+		options := append(c.vendor.options(), agenttest.Executor(worker(10*time.Millisecond)))
 		if k.forged {
 			options = append(options, agenttest.Misbehave(agenttest.TamperedArtifact))
-		} else if k.unsigned {
+		} else if k.waived && c.vendor != keyed {
 			options = append(options, agenttest.Unsigned(), agenttest.Versions("1.0", "0.3"))
 		}
 		stages[k] = newStage(t, plan, k.secure, options...)
-		callers[k] = connect(t, stages[k])
+		callers[k] = c.connect(t, stages[k], k.waived)
 	}
 
-	result := tally{outcomes: map[outcome]int{}}
-	unstarted := map[string]bool{}
+	result := tally{outcomes: map[outcome]int{}, why: map[outcome][]string{}}
+	byFirstMessage := map[string]outcome{}
 	var mu sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(min(len(all)/10, 100)) // more would starve a small machine into timeouts
+	group.SetLimit(min(len(all)/3, 100)) // more would starve a small machine into timeouts
 	for _, j := range all {
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			got, why := callers[kind{j.secure, j.forged, j.unsigned}].run(ctx, j)
+			got, why := callers[kind{j.secure, j.forged, j.waived}].run(ctx, j)
 			mu.Lock()
 			defer mu.Unlock()
 			result.outcomes[got]++
-			if got == unknown && strings.Contains(why.Error(), "Timeouts.") {
-				result.timedOut++
-			}
-			unstarted[j.message(0).ID] = got == neverStarted
-			if slices.Contains(unsound, got) {
-				result.complaints = append(result.complaints, fmt.Sprintf("%+v: %s: %v", j, got, why))
+			byFirstMessage[j.message(0).ID] = got
+			if len(result.why[got]) < 10 {
+				result.why[got] = append(result.why[got], fmt.Sprintf("%+v: %v", j, why))
 			}
 			return nil
 		})
@@ -98,36 +119,58 @@ func campaign(t *testing.T, all []job, share float64, connect func(*testing.T, s
 		if err := callers[k].close(); err != nil {
 			t.Error(err)
 		}
-		counts := s.settled(t, noConnection)
-		result.requests, result.openConnections = result.requests+counts.Requests, result.openConnections+counts.OpenConnections
-		for _, n := range counts.Faults {
-			result.faults += n
-		}
-		for id, runs := range s.Executions() {
-			if runs > 1 {
-				result.repeated++
-			}
-			if unstarted[id] {
-				result.ranUnstarted++
-			}
-		}
+		result.add(s, s.settled(t, noConnection), byFirstMessage)
 	}
 	return result
 }
 
+// add takes in what one agent and its proxy have counted.
+func (r *tally) add(s stage, counts faults.Counts, byFirstMessage map[string]outcome) {
+	r.requests, r.openConnections = r.requests+counts.Requests, r.openConnections+counts.OpenConnections
+	r.held += counts.Faults[faults.Late] + counts.Faults[faults.Double]
+	for _, n := range counts.Faults {
+		r.faults += n
+	}
+	repeated, overtaken := s.arrivals.counts()
+	r.arrivedTwice, r.overtaken = r.arrivedTwice+repeated, r.overtaken+overtaken
+	r.ranTwice += aboveOne(s.Executions())
+	for id := range s.Executions() {
+		switch byFirstMessage[id] {
+		case neverStarted:
+			r.ranUnstarted++
+		case unknown:
+			r.ranUnknown++
+		}
+	}
+}
+
+// The rows that aren't outcomes, as far as a test names them.
+const (
+	arrivedTwice = "messages that reached the agent twice"
+	ranTwice     = "messages run twice"
+	notFound     = "`DELIVERY_UNKNOWN`, though the task had started"
+)
+
 type row struct {
 	name  string
 	count int
-	bad   bool // any but zero breaks a promise
+	bad   bool // any but zero breaks a promise, whatever the agent
 }
 
 func (r tally) rows() []row {
-	rows := []row{{"requests", r.requests, false}, {"faults that struck", r.faults, false}}
+	rows := []row{
+		{"requests", r.requests, false},
+		{"faults that struck", r.faults, false},
+		{"of those, late or doubled", r.held, false},
+		{arrivedTwice, r.arrivedTwice, false},
+		{"arrivals after a later message of the task", r.overtaken, false},
+	}
 	for _, o := range slices.Concat(sound, unsound) {
 		rows = append(rows, row{string(o), r.outcomes[o], slices.Contains(unsound, o)})
 	}
 	return append(rows,
-		row{"messages run twice", r.repeated, true},
+		row{ranTwice, r.ranTwice, true},
+		row{notFound, r.ranUnknown, false},
 		row{"reported as not started, yet run", r.ranUnstarted, true},
 		row{"requests left open", r.openRequests, true},
 		row{"connections open after closing", r.openConnections, true})
@@ -135,7 +178,7 @@ func (r tally) rows() []row {
 
 func table(heading string, columns ...tally) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s\n|---|%s\n", heading, strings.Repeat("--:|", len(columns)))
+	fmt.Fprintf(&b, "\n%s\n|---|%s\n", heading, strings.Repeat("--:|", len(columns)))
 	for i, r := range columns[0].rows() {
 		fmt.Fprintf(&b, "| %s |", r.name)
 		for _, column := range columns {
@@ -146,54 +189,63 @@ func table(heading string, columns ...tally) string {
 	return b.String()
 }
 
-// endure runs the jobs with this project's client, and holds it to its promises.
-func endure(t *testing.T, all []job) tally {
-	got := campaign(t, all, 1.0/3, newOurs)
-	for _, complaint := range got.complaints[:min(len(got.complaints), 20)] {
-		t.Error(complaint)
-	}
+// endure runs the jobs with this project's client. It holds the client to the promises
+// that it makes of every agent, and to a zero in each of the further rows.
+func endure(t *testing.T, v vendor, also []faults.Kind, all []job, zeros ...string) tally {
+	got := campaign{v, third, also, newOurs}.run(t, all)
 	for _, r := range got.rows() {
-		if r.bad && r.count > 0 {
-			t.Errorf("%s: %d", r.name, r.count)
+		if (r.bad || slices.Contains(zeros, r.name)) && r.count > 0 {
+			t.Errorf("%s: %d\n%s", r.name, r.count, strings.Join(got.why[outcome(r.name)], "\n"))
 		}
 	}
-	for _, o := range []outcome{verified, failed, unknown} {
-		if got.outcomes[o] == 0 {
-			t.Errorf("no task ended as %q, so that path went untested", o)
-		}
+	if got.outcomes[failed] == 0 || got.outcomes[forgeryCaught] == 0 || got.outcomes[verified] < len(all)/3 {
+		t.Error("expected many tasks completed, and some failed and refused")
 	}
-	if got.faults < got.requests/4 || got.outcomes[verified] < len(all)/3 {
-		t.Errorf("expected a fault on about a third of the requests, and many tasks completed all the same; %d sends timed out", got.timedOut)
+	if got.faults < got.requests/4 || got.held == 0 {
+		t.Error("expected a fault on about a third of the requests, and late deliveries among them")
 	}
-	t.Log("\n" + table("| | a2agate |", got))
+	t.Log(table(fmt.Sprintf("| Of %d tasks | %s |", len(all), v), got))
 	return got
 }
 
-func TestTasksReachTheirTrueOutcomeThroughFaults(t *testing.T) {
+func TestEveryTaskOfAKeyedAgentRunsOnceAndReachesItsTrueOutcome(t *testing.T) {
 	t.Parallel()
-	all := jobs(200)
-	if *full {
-		all = jobs(10_000)
-	}
-	got := endure(t, all)
-	if got.outcomes[forgeryCaught] == 0 {
-		t.Error("no forgery reached the gate")
+	all := jobs(size(200, 10_000))
+	if got := endure(t, keyed, lateAndDoubled, all, string(unknown), string(replyUnknown)); got.arrivedTwice == 0 {
+		t.Error("no message arrived twice, so the keys went untested")
 	}
 	if *compare {
-		fmt.Print(table(fmt.Sprintf("| Of %d tasks | a2agate | a2a-go |", len(all)), got, campaign(t, all, 1.0/3, newStock)))
+		t.Log(table("| | a2a-go |", campaign{keyed, third, lateAndDoubled, newStock}.run(t, all)))
 	}
 }
 
-func TestTasksInVersion03DoToo(t *testing.T) {
+func TestEveryTaskThatStartedIsFoundWhereTheAgentLists(t *testing.T) {
 	t.Parallel()
-	all := jobs(150)
-	if *full {
-		all = jobs(2000)
-	}
+	endure(t, listing, lateOnly, jobs(size(90, 10_000)), arrivedTwice, notFound)
+}
+
+func TestNothingIsSentTwiceWhereTheAgentHasNeitherKeysNorListings(t *testing.T) {
+	t.Parallel()
+	all := jobs(size(120, 10_000))
 	for i := range all {
-		all[i].version, all[i].unsigned, all[i].forged = "0.3", true, false
+		if all[i].waived {
+			all[i].version = "0.3"
+		}
 	}
-	endure(t, all)
+	if got := endure(t, bare, lateOnly, all, arrivedTwice); got.ranUnknown == 0 {
+		t.Error("no task was lost, so the count of those that aren't found went untested")
+	}
+}
+
+// This shows that the keyed agent's zeros come from its keys, and that the tally can fail.
+func TestWithoutKeysTheSameFaultsRunMessagesTwice(t *testing.T) {
+	t.Parallel()
+	all := jobs(size(90, 10_000))
+	got := campaign{bare, third, slices.Repeat(lateAndDoubled, size(3, 1)), newOurs}.run(t, all)
+	if got.ranTwice == 0 || got.outcomes[unknown] == 0 {
+		t.Error("expected messages run twice, and deliveries unknown")
+	}
+	t.Log(table(fmt.Sprintf("| Of %d tasks | keys off |", len(all)), got))
 }
 
 // This shows that the table's differences come from the faults and the forgeries,
@@ -211,10 +263,10 @@ func TestWithoutFaultsTheClientsDifferOnlyOnForgeries(t *testing.T) {
 			want[verified]++
 		}
 	}
-	ours, stock := campaign(t, all, 0, newOurs), campaign(t, all, 0, newStock)
+	ours, stock := campaign{vendor: keyed, connect: newOurs}.run(t, all), campaign{vendor: keyed, connect: newStock}.run(t, all)
 	for theirs, o := range map[outcome]outcome{verified: verified, failed: failed, forgeryAccepted: forgeryCaught} {
 		if ours.outcomes[o] != want[o] || stock.outcomes[theirs] != want[o] {
-			t.Errorf("%s: expected %d, found\n%s%q\n%q", o, want[o], table("| | a2agate | a2a-go |", ours, stock), ours.complaints, stock.complaints)
+			t.Errorf("%s: expected %d, found%s%q\n%q", o, want[o], table("| | a2agate | a2a-go |", ours, stock), ours.why, stock.why)
 		}
 	}
 }

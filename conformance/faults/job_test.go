@@ -19,7 +19,7 @@ type job struct {
 	polled    bool
 	questions int
 	fails     bool                // the agent fails it
-	unsigned  bool                // no digest stands between a lost chunk and the caller
+	waived    bool                // no digest stands between a lost chunk and the caller
 	version   a2a.ProtocolVersion // if not the card's first
 	forged    bool                // its content is changed after sealing
 }
@@ -30,6 +30,12 @@ const chunksPerTurn = 3
 func (j job) message(turn int) *a2a.Message {
 	text := fmt.Sprintln(j.name, turn, j.questions, j.fails)
 	return &a2a.Message{ID: fmt.Sprint(j.name, "/", turn), Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart(text)}}
+}
+
+// jobOf reads what the agent needs to know from a message.
+func jobOf(message *a2a.Message) (j job, turn int, err error) {
+	_, err = fmt.Sscan(message.Parts[0].Text(), &j.name, &turn, &j.questions, &j.fails)
+	return j, turn, err
 }
 
 // result differs for any chunk that is lost, repeated or out of place.
@@ -59,9 +65,8 @@ func turnAsked(question *a2a.Message) (turn int, err error) {
 func worker(pace time.Duration) a2asrv.AgentExecutorFunc {
 	return func(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 		return func(yield func(a2a.Event, error) bool) {
-			var j job
-			var turn int
-			if _, err := fmt.Sscan(call.Message.Parts[0].Text(), &j.name, &turn, &j.questions, &j.fails); err != nil {
+			j, turn, err := jobOf(call.Message)
+			if err != nil {
 				yield(nil, err)
 				return
 			}
@@ -101,8 +106,9 @@ const (
 	verified      outcome = "completed with the right content"
 	failed        outcome = "failed, as its agent said"
 	forgeryCaught outcome = "forged, and refused"
-	neverStarted  outcome = "no id: reported as not started"
-	unknown       outcome = "no id: reported as `DELIVERY_UNKNOWN`"
+	neverStarted  outcome = "reported as not started"
+	unknown       outcome = "`DELIVERY_UNKNOWN`: a first message"
+	replyUnknown  outcome = "`DELIVERY_UNKNOWN`: a reply"
 
 	unexplained     outcome = "no id: an error that says neither"
 	abandoned       outcome = "id learned, outcome not reached"
@@ -112,7 +118,7 @@ const (
 )
 
 var (
-	sound   = []outcome{verified, failed, forgeryCaught, neverStarted, unknown}
+	sound   = []outcome{verified, failed, forgeryCaught, neverStarted, unknown, replyUnknown}
 	unsound = []outcome{unexplained, abandoned, wrongContent, forgeryAccepted, wronglyRefused}
 )
 

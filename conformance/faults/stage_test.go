@@ -22,16 +22,18 @@ var bindings = []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.Transpo
 // stage is a signing agent behind a proxy.
 type stage struct {
 	*agenttest.Agent
-	proxy *faults.Proxy
+	proxy    *faults.Proxy
+	arrivals *arrivals
 }
 
 func newStage(t *testing.T, plan faults.Plan, secure bool, options ...agenttest.Option) stage {
-	proxy := faults.New(plan)
-	options = append(options, agenttest.Bindings(bindings...), agenttest.WrapListener(proxy.Front), agenttest.TLS(proxy.ShareTLS))
+	proxy, arrived := faults.New(plan), new(arrivals)
+	options = append(options, agenttest.Bindings(bindings...), agenttest.WrapHandler(arrived.wrap),
+		agenttest.WrapListener(proxy.Front), agenttest.TLS(proxy.ShareTLS))
 	if !secure {
 		options = append(options, agenttest.PlainHTTP())
 	}
-	s := stage{agenttest.Start(options...), proxy}
+	s := stage{agenttest.Start(options...), proxy, arrived}
 	t.Cleanup(s.Close)
 	t.Cleanup(proxy.Close)
 	return s
