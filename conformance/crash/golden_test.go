@@ -9,7 +9,9 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,6 +30,8 @@ type goldenCase struct {
 	// write brings the task to that state, and resume takes it on from the file.
 	write  func(*testing.T, *agenttest.Agent, *client.Agent, *store) client.Checkpoint
 	resume func(*testing.T, *client.Task)
+	// holdsKey says that the state has a second file, for an agent that keeps keys.
+	holdsKey bool
 }
 
 var goldenCases = map[string]goldenCase{
@@ -37,7 +41,11 @@ var goldenCases = map[string]goldenCase{
 			check(t, err)
 			return s.lastWhere(t, sending(1))
 		},
-		resume: endsWith(trust.DeliveryUnknown),
+		resume: func(t *testing.T, resumed *client.Task) {
+			check(t, resumed.Reply(t.Context(), opening))
+			completes(trust.VerifyArtifacts, "begin")(t, resumed)
+		},
+		holdsKey: true,
 	},
 	"started": {write: running("begin"), resume: completes(trust.VerifyArtifacts, "begin")},
 	"waived":  {server: []agenttest.Option{agenttest.Unsigned()}, write: running("begin"), resume: completes(trust.VerifyTransport, "begin")},
@@ -64,7 +72,7 @@ var goldenCases = map[string]goldenCase{
 			check(t, asked(t, err).Reply(t.Context(), firstAnswer))
 			return s.lastWhere(t, sending(2))
 		},
-		resume: finishesInterview,
+		resume: finishesInterview, holdsKey: true,
 	},
 	"lost-reply": {
 		server: []agenttest.Option{interview(nil)},
@@ -72,7 +80,7 @@ var goldenCases = map[string]goldenCase{
 			lost, _ := loseReply(t, server)
 			return lost
 		},
-		resume: finishesInterview,
+		resume: finishesInterview, holdsKey: true,
 	},
 	"routed": {
 		server: []agenttest.Option{agenttest.Tenant("acme"), agenttest.Push()},
@@ -127,6 +135,7 @@ func standIns(url string, c client.Checkpoint) (toFile, fromFile *strings.Replac
 	for live, fixed := range map[string]string{
 		url: fileURL, digest(url): digest(fileURL), string(c.TaskID): "task-1", c.ContextID: "context-1", c.PushID: "push-1",
 		c.FirstSent.Format(time.RFC3339Nano): epoch.Format(time.RFC3339Nano),
+		c.Key:                                "store-1.key-1", c.RepeatUntil.Format(time.RFC3339Nano): epoch.Add(time.Hour).Format(time.RFC3339Nano),
 	} {
 		if live != "" {
 			to, from = append(to, live, fixed), append(from, fixed, live)
@@ -146,34 +155,56 @@ func (g goldenCase) connect(t *testing.T, server *agenttest.Agent, options ...cl
 	return agent
 }
 
+// The files whose names don't begin with "keyed-" are those of the first release.
 func TestVersion1IsWrittenAsItsGoldenFilesAreAndEachResumes(t *testing.T) {
 	t.Parallel()
-	for name, g := range goldenCases {
-		t.Run(name, func(t *testing.T) {
-			server := start(t, g.server...)
-			var s store
-			live := g.write(t, server, g.connect(t, server, s.option()), &s)
-			text, err := json.MarshalIndent(live, "", "  ")
-			check(t, err)
-			toFile, fromFile := standIns(server.URL, live)
-			written, path := toFile.Replace(string(text))+"\n", filepath.Join("testdata", "v1", name+".json")
-			if _, err := os.Stat(path); *add && err != nil {
-				check(t, os.WriteFile(path, []byte(written), 0o600))
-			}
-			golden, err := os.ReadFile(path)
-			check(t, err)
-			if written != string(golden) {
-				t.Errorf("expected %s:\n%s\nfound:\n%s", path, golden, written)
-			}
-
-			resumed, err := g.connect(t, server).Resume(open(t, []byte(fromFile.Replace(string(golden)))))
-			check(t, err)
-			g.resume(t, resumed)
-			for id, runs := range server.Executions() {
-				if runs > 1 {
-					t.Errorf("the agent ran %q %d times", id, runs)
-				}
-			}
-		})
+	// A lost reply takes seconds, so more overlap than -parallel allows.
+	var runs sync.WaitGroup
+	defer runs.Wait()
+	play := func(name string, g goldenCase, written, resumed string, options ...agenttest.Option) {
+		runs.Go(func() { t.Run(name, func(t *testing.T) { g.play(t, written, resumed, options...) }) })
 	}
+	for name, g := range goldenCases {
+		play(name+"/no keys", g, name, name, keyless)
+		keyed := name
+		if g.holdsKey {
+			keyed = "keyed-" + name
+			play(name+"/keys since it was written", g, keyed, name)
+		}
+		play(name+"/keys", g, keyed, keyed)
+	}
+}
+
+// play holds the case's checkpoint to the file named written, and goes on from the one named resumed.
+func (g goldenCase) play(t *testing.T, written, resumed string, options ...agenttest.Option) {
+	server := start(t, slices.Concat(g.server, options)...)
+	var s store
+	live := g.write(t, server, g.connect(t, server, s.option()), &s)
+	text, err := json.MarshalIndent(live, "", "  ")
+	check(t, err)
+	toFile, fromFile := standIns(server.URL, live)
+	found := toFile.Replace(string(text)) + "\n"
+	if _, err := os.Stat(goldenPath(written)); *add && err != nil {
+		check(t, os.WriteFile(goldenPath(written), []byte(found), 0o600))
+	}
+	if want := golden(t, written); found != want {
+		t.Errorf("expected %s:\n%s\nfound:\n%s", goldenPath(written), want, found)
+	}
+
+	handle, err := g.connect(t, server).Resume(open(t, []byte(fromFile.Replace(golden(t, resumed)))))
+	check(t, err)
+	g.resume(t, handle)
+	for id, runs := range server.Executions() {
+		if runs > 1 {
+			t.Errorf("the agent ran %q %d times", id, runs)
+		}
+	}
+}
+
+func goldenPath(name string) string { return filepath.Join("testdata", "v1", name+".json") }
+
+func golden(t *testing.T, name string) string {
+	text, err := os.ReadFile(goldenPath(name))
+	check(t, err)
+	return string(text)
 }

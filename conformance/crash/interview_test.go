@@ -32,9 +32,11 @@ const (
 func artifactID(turn int) a2a.ArtifactID { return a2a.ArtifactID(fmt.Sprintf("turn-%d", turn)) }
 
 // interview is an agent that asks two questions. Each turn streams an artifact
-// that repeats the turn's message. pause may be nil.
+// that repeats the turn's message. With a nil pause its questions are dated from
+// epoch, and otherwise truly, as a search by listing needs.
 func interview(pause func(ctx context.Context, place string, turn int)) agenttest.Option {
-	if pause == nil {
+	fixed := pause == nil
+	if fixed {
 		pause = func(context.Context, string, int) {}
 	}
 	return agenttest.Executor(a2asrv.AgentExecutorFunc(func(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
@@ -59,20 +61,22 @@ func interview(pause func(ctx context.Context, place string, turn int)) agenttes
 			}
 			pause(ctx, halfway, turn)
 			if chunk(task.Text(call.Message)+"; ", true) {
-				yield(endOfTurn(call, turn), nil)
+				yield(endOfTurn(call, turn, fixed), nil)
 			}
 		}
 	}))
 }
 
-func endOfTurn(call *a2asrv.ExecutorContext, turn int) a2a.Event {
+func endOfTurn(call *a2asrv.ExecutorContext, turn int, fixed bool) a2a.Event {
 	if turn >= turns {
 		return a2a.NewStatusUpdateEvent(call, a2a.TaskStateCompleted, nil)
 	}
 	question := a2a.NewMessageForTask(a2a.MessageRoleAgent, call, a2a.NewTextPart(fmt.Sprintf("question %d", turn)))
 	question.ID = fmt.Sprintf("question-%d", turn)
 	update := a2a.NewStatusUpdateEvent(call, a2a.TaskStateInputRequired, question)
-	update.Status.Timestamp = new(epoch.Add(time.Duration(turn) * time.Second))
+	if fixed {
+		update.Status.Timestamp = new(epoch.Add(time.Duration(turn) * time.Second))
+	}
 	return update
 }
 

@@ -15,13 +15,18 @@ const verified = "artifacts " + transcript
 
 var modes = map[string]bool{"streaming": false, "polling": true}
 
-// blind lists the points between storing the first send and storing its answer,
-// with how often the agent has run the message by then. A resumer can't tell them apart.
-var blind = map[string]int{
-	"turn 1: after storing the send":    0,
-	"turn 1: before the send leaves":    0,
-	"turn 1: arrived, and not answered": 1,
-	"turn 1: before storing its answer": 1,
+// inDoubt lists points between storing a send and storing its answer, and whether the
+// message has left by then. A resumer can't tell them apart by its checkpoint.
+var inDoubt = map[string]struct {
+	arrived bool
+	before  int // the messages that have run before it
+}{
+	"turn 1: after storing the send":    {false, 0},
+	"turn 1: before the send leaves":    {false, 0},
+	"turn 1: arrived, and not answered": {true, 0},
+	"turn 1: before storing its answer": {true, 0},
+	"turn 2: before the send leaves":    {false, 1},
+	"turn 2: arrived, and not answered": {true, 1},
 }
 
 // rehearse returns the points of a run that nothing kills.
@@ -29,7 +34,7 @@ func rehearse(t *testing.T, polls bool) []string {
 	s := newStage(t, polls, nil)
 	expectVerified(t, s)
 	points := s.points()
-	for _, point := range append(slices.Collect(maps.Keys(blind)), "turn 3: before the send leaves",
+	for _, point := range append(slices.Collect(maps.Keys(inDoubt)), "turn 3: before the send leaves",
 		"turn 3: the agent is halfway", "before the verdict", "after the verdict") {
 		if !slices.Contains(points, point) {
 			t.Fatalf("expected the point %q, found only %q", point, points)
@@ -58,25 +63,18 @@ func expectRuns(t *testing.T, agent *agenttest.Agent, ids ...string) {
 	}
 }
 
-func TestAKillAtAnyPointRunsNothingTwiceAndRefusesNothingHonest(t *testing.T) {
-	t.Parallel()
+// killAtEach runs a stage for each point, in each mode, and has judge finish it.
+func killAtEach(t *testing.T, points func(polls bool) []string, judge func(*stage, string), options ...agenttest.Option) {
 	// Some runs wait seconds for a lost reply, so more overlap than -parallel allows.
 	var runs errgroup.Group
 	runs.SetLimit(12)
 	defer func() { check(t, runs.Wait()) }()
 	for mode, polls := range modes {
-		for _, point := range rehearse(t, polls) {
+		for _, point := range points(polls) {
 			runs.Go(func() error {
 				t.Run(mode+"/"+point, func(t *testing.T) {
-					s := newStage(t, polls, []string{point})
-					if ran, unknown := blind[point]; !unknown {
-						expectVerified(t, s)
-					} else if outcome := s.finish(); outcome != string(trust.DeliveryUnknown) {
-						t.Errorf("expected DELIVERY_UNKNOWN, found %q", outcome)
-					} else {
-						expectRuns(t, s.agent, []string{messageID(1)}[:ran]...)
-					}
-					if s.killed() != 1 {
+					s := newStage(t, polls, []string{point}, options...)
+					if judge(s, point); s.killed() != 1 {
 						t.Errorf("the orchestrator wasn't killed: it reached only %q", s.points())
 					}
 				})
@@ -86,10 +84,30 @@ func TestAKillAtAnyPointRunsNothingTwiceAndRefusesNothingHonest(t *testing.T) {
 	}
 }
 
+func TestAKillAtAnyPointEndsVerifiedWithEachMessageRunOnce(t *testing.T) {
+	t.Parallel()
+	killAtEach(t, func(polls bool) []string { return rehearse(t, polls) }, func(s *stage, _ string) { expectVerified(s.t, s) })
+}
+
+func TestWithoutKeysAMessageThatArrivedIsFoundAndNoOtherIsSentAgain(t *testing.T) {
+	t.Parallel()
+	killAtEach(t, func(bool) []string { return slices.Collect(maps.Keys(inDoubt)) }, func(s *stage, point string) {
+		if inDoubt[point].arrived {
+			expectVerified(s.t, s)
+			return
+		}
+		if outcome := s.finish(); outcome != string(trust.DeliveryUnknown) {
+			s.t.Errorf("expected DELIVERY_UNKNOWN, found %q", outcome)
+		}
+		expectRuns(s.t, s.agent, []string{messageID(1)}[:inDoubt[point].before]...)
+	}, keyless)
+}
+
 func TestATaskOutlivesOneKillAfterAnother(t *testing.T) {
 	t.Parallel()
 	fatal := []string{
-		"turn 1: before storing the send", "turn 1: after storing its answer", "turn 2: asked for",
+		"turn 1: before storing the send", "turn 1: before the send leaves", "turn 1: arrived, and not answered",
+		"turn 1: after storing its answer", "turn 2: asked for",
 		"turn 2: before the send leaves", "turn 2: before storing its loss", "turn 2: after storing its loss",
 		"turn 2: arrived, and not answered",
 		"turn 3: before storing the send", "turn 3: the agent is halfway", "before the verdict", "after the verdict",

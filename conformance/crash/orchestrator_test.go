@@ -114,9 +114,13 @@ func (o *orchestrator) startOrResume(ctx context.Context, agent *client.Agent) (
 		return nil, err
 	}
 	if o.turn = len(from.Requests); o.turn == 0 {
-		return agent.Start(ctx, message(messageID(1), "begin"))
+		return agent.Start(ctx, opening)
 	}
-	return agent.Resume(from)
+	t, err := agent.Resume(from)
+	if err == nil && from.TaskID == "" { // a checkpoint holds no content to send again
+		err = t.Reply(ctx, opening)
+	}
+	return t, err
 }
 
 func (o *orchestrator) wait(ctx context.Context, t *client.Task) (done *task.Completed, _ error) {

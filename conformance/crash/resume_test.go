@@ -45,15 +45,25 @@ func TestAFailedSaveStopsTheSend(t *testing.T) {
 	expectRuns(t, server)
 }
 
-func TestAFirstSendOfUnknownFateIsFollowedByNoOther(t *testing.T) {
-	server := start(t)
-	var s store
-	_, err := connect(t, server.Entry(), s.option()).Run(t.Context(), opening)
-	check(t, err)
-	for _, again := range []*a2a.Message{opening, client.Text("begin")} {
-		expect(t, resume(t, server.Entry(), s.lastWhere(t, sending(1))).Reply(t.Context(), again), trust.DeliveryUnknown)
+func TestAFirstSendOfUnknownFateLeadsToItsTaskAndToNoOther(t *testing.T) {
+	for name, options := range map[string][]agenttest.Option{"by its key": nil, "by a listing": {keyless}} {
+		t.Run(name, func(t *testing.T) {
+			server := start(t, options...)
+			var s store
+			first, err := connect(t, server.Entry(), s.option()).Run(t.Context(), opening)
+			check(t, err)
+			resumed := resume(t, server.Entry(), s.lastWhere(t, sending(1)))
+			expect(t, resumed.Reply(t.Context(), client.Text("begin")), trust.DeliveryUnknown)
+			check(t, resumed.Reply(t.Context(), opening))
+			if done, err := resumed.Wait(t.Context()); err != nil || done.ID() != first.ID() {
+				t.Errorf("expected the task %q, found %q, %v", first.ID(), resumed.ID(), err)
+			}
+			if listed := server.Requests(agenttest.List) > 0; listed != (options != nil) {
+				t.Errorf("found the requests %v", server.RequestCounts())
+			}
+			expectRuns(t, server, opening.ID)
+		})
 	}
-	expectRuns(t, server, opening.ID)
 }
 
 func TestTheTaskIDIsStoredThoughTheContextEndsAsItArrives(t *testing.T) {
@@ -107,7 +117,7 @@ func TestAMessageMayBeRepeatedAfterThePolicyIsRaised(t *testing.T) {
 
 func TestANewQuestionShowsThatAReplyArrivedWhereThereIsNoHistory(t *testing.T) {
 	t.Parallel()
-	server := start(t, interview(nil), afterReads(func(read *a2a.Task) { read.History = nil }))
+	server := start(t, keyless, interview(nil), afterReads(func(read *a2a.Task) { read.History = nil }))
 	var s store
 	replier := resume(t, server.Entry(), interviewed(t, server.Entry()), s.option(), client.WithoutStreaming())
 	check(t, replier.Reply(t.Context(), firstAnswer))
@@ -120,7 +130,7 @@ func TestAReplyThatTheAgentIsSlowToActOnIsNotTakenForLost(t *testing.T) {
 	act := sync.OnceFunc(func() { close(slow) })
 	defer act()
 	var firstRead time.Time
-	server := start(t, interview(func(_ context.Context, place string, turn int) {
+	server := start(t, keyless, interview(func(_ context.Context, place string, turn int) {
 		if place == arrived && turn == 2 {
 			close(taken)
 			<-slow
@@ -173,7 +183,12 @@ func loseReply(t *testing.T, server *agenttest.Agent) (client.Checkpoint, *clien
 	expect(t, sender.Reply(t.Context(), firstAnswer), errCrash)
 	s.crashAfter = nil
 	_, err = resume(t, server.Entry(), s.last(t), s.option(), client.WithPollInterval(100*time.Millisecond)).Wait(t.Context())
-	if asked(t, err); !s.last(t).Lost {
+	if s.last(t).Key != "" { // only a key makes it safe to answer again
+		asked(t, err)
+	} else {
+		expect(t, err, trust.DeliveryUnknown)
+	}
+	if !s.last(t).Lost {
 		t.Fatalf("expected the reply to be taken for lost, found %+v", s.last(t))
 	}
 	return s.last(t), sender

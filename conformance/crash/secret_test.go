@@ -2,6 +2,7 @@ package crash
 
 import (
 	"bytes"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -79,9 +80,9 @@ func TestACheckpointHoldsNoSecretAndNoContent(t *testing.T) {
 
 	resumed, err := agent.Resume(s.lastWhere(t, sending(1)))
 	check(t, err)
-	_, err = resumed.Wait(t.Context())
-	if expect(t, err, trust.DeliveryUnknown); strings.Contains(err.Error(), "SECRET") {
-		t.Errorf("the resumer's error gives the query away: %v", err)
+	err = resumed.Reply(t.Context(), client.Text("another message"))
+	if !errors.Is(err, trust.DeliveryUnknown) || strings.Contains(err.Error(), "SECRET") {
+		t.Errorf("expected DELIVERY_UNKNOWN, with no sign of the query, found %v", err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,20 +33,28 @@ type stage struct {
 	fatal   []string // the points at which a process is yet to be killed
 	reached []string // each once, in order
 	process *os.Process
-	exited  chan struct{}
 	kills   int
 	read    bool // the task has been read since the last kill
+	called  bool // so has the agent been called
 }
 
 func newStage(t *testing.T, polls bool, fatal []string, options ...agenttest.Option) *stage {
 	s := &stage{t: t, fatal: slices.Clone(fatal)}
 	s.changed = sync.NewCond(&s.mu)
-	s.agent = start(t, append(options, interview(s.pause), afterReads(func(*a2a.Task) { s.update(func() { s.read = true }) }))...)
+	s.agent = start(t, append(options, interview(s.pause), agenttest.Middleware(s.noteCalls),
+		afterReads(func(*a2a.Task) { s.update(func() { s.read = true }) }))...)
 	dir := t.TempDir()
 	policy, err := agenttest.WritePolicy(dir, s.agent.Entry())
 	check(t, err)
 	s.job = job{Agent: s.agent.URL, Policy: policy, Store: filepath.Join(dir, "checkpoint.json"), Polls: polls}
 	return s
+}
+
+func (s *stage) noteCalls(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.update(func() { s.called = s.called || r.Method == http.MethodPost })
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (s *stage) update(change func()) {
@@ -71,7 +80,7 @@ func (s *stage) reach(point string) (killed bool) {
 			s.reached = append(s.reached, point)
 		}
 		if i := slices.Index(s.fatal, point); i >= 0 {
-			killed, s.fatal, s.kills, s.read = true, slices.Delete(s.fatal, i, i+1), s.kills+1, false
+			killed, s.fatal, s.kills, s.read, s.called = true, slices.Delete(s.fatal, i, i+1), s.kills+1, false, false
 			if err := s.process.Kill(); err != nil {
 				s.t.Errorf("killing the orchestrator at %q: %v", point, err)
 			}
@@ -98,11 +107,8 @@ func (s *stage) pause(ctx context.Context, place string, turn int) {
 	if !s.reach(fmt.Sprintf(place, turn)) {
 		return
 	}
-	if place == arrived && turn == 1 { // nobody will ever learn the id to read it by
-		s.mu.Lock()
-		exited := s.exited
-		s.mu.Unlock()
-		<-exited
+	if place == arrived && turn == 1 { // there is no id yet to read it by
+		s.until(ctx, func() bool { return s.called })
 		return
 	}
 	// The next process meets the turn unfinished. After other kills, the agent runs on.
@@ -135,9 +141,7 @@ func (s *stage) orchestrate() (outcome string, ok bool) {
 	points, err := cmd.StdoutPipe()
 	check(s.t, err)
 	check(s.t, cmd.Start())
-	exited := make(chan struct{})
-	defer close(exited)
-	s.update(func() { s.process, s.exited = cmd.Process, exited })
+	s.update(func() { s.process = cmd.Process })
 
 	for lines := bufio.NewScanner(points); !ok && lines.Scan(); {
 		if outcome, ok = strings.CutPrefix(lines.Text(), outcomePrefix); !ok && !s.reach(lines.Text()) {
@@ -161,6 +165,9 @@ func (s *stage) killed() int {
 	defer s.mu.Unlock()
 	return s.kills
 }
+
+// keyless makes an agent that declares neither keys nor sealed questions.
+var keyless = agenttest.ResultsOnly()
 
 func start(t *testing.T, options ...agenttest.Option) *agenttest.Agent {
 	agent := agenttest.Start(options...)
