@@ -15,7 +15,7 @@ import (
 )
 
 // demo runs the job on two honest vendors, and then stages what goes wrong with
-// dishonest ones. It fails if any of that is not caught.
+// dishonest ones, and on the way to one. It fails if any of that is not caught.
 func demo(ctx context.Context, out io.Writer, j job, dir string) error {
 	b, c := vendors.StartResearch(), vendors.StartSynthesis()
 	defer b.Close()
@@ -39,6 +39,9 @@ func demo(ctx context.Context, out io.Writer, j job, dir string) error {
 	}
 	if err == nil {
 		err = relayedCards(ctx, out, j.questions[0])
+	}
+	if err == nil {
+		err = doubledApproval(ctx, out)
 	}
 	if err != nil {
 		return err

@@ -2,7 +2,8 @@
 // another's, and verifies every result.
 //
 // With no flags it starts both vendors on loopback, runs the job, checks its
-// receipts offline, and shows forged results and relayed cards being refused:
+// receipts offline, and shows forged results and relayed cards being refused, and
+// a doubled approval running once:
 //
 //	go run ./examples/orchestrator
 //

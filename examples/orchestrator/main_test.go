@@ -117,3 +117,10 @@ func TestAnAgentsTextCannotSteerTheTerminal(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWithoutKeysTheDoubledApprovalRunsTwice(t *testing.T) {
+	err := doubledApproval(t.Context(), new(strings.Builder), agenttest.ResultsOnly())
+	if err == nil || !strings.Contains(err.Error(), "found 2 runs") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,5 +1,5 @@
-// Package vendors starts the two agents that the examples orchestrate: vendor
-// B's research agent and vendor C's synthesis agent.
+// Package vendors starts the agents that the examples orchestrate: vendor B's
+// research agent, vendor C's synthesis agent and vendor D's records agent.
 //
 // Each is a stock a2a-go server on loopback, with a TLS identity and a signing
 // PKI of its own. Their answers are computed from their input, with no model.

@@ -11,10 +11,11 @@ import (
 	"github.com/a2agate/a2agate/conformance/agenttest"
 )
 
-// The names that the vendors seal under. Neither is the host that it serves from.
+// The names that the vendors seal under. None is the host that it serves from.
 const (
 	ResearchIssuer  = "vendor-b-signing.example"
 	synthesisIssuer = "vendor-c-signing.example"
+	recordsIssuer   = "vendor-d-signing.example"
 )
 
 // StartResearch starts vendor B's agent, which finds notes. The caller must
