@@ -152,6 +152,7 @@ func TestALostFirstSendIsLookedForByListing(t *testing.T) {
 		"on the second page":         {[]step{page("p", listed("t0", "m0", "hi")), page("", ours), done}, true},
 		"once it has arrived late":   {[]step{none, none, page("", ours), done}, true},
 		"past a gateway's 500":       {[]step{{Want: list, Status: 500}, page("", ours), done}, true},
+		"before a page that hangs":   {[]step{page("p", ours), {Want: list, Then: wiretest.Hold}, done}, true},
 		"never":                      {[]step{none, none, none, none}, false},
 		"twice":                      {[]step{page("p", ours), page("", listed("t2", "m1", "hi"))}, false},
 		"with another one's content": {[]step{page("", listed("t1", "m1", "bye")), none, none, none}, false},

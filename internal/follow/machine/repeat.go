@@ -125,11 +125,11 @@ func (m *Machine) observeListing(c *Call, seen Observation) {
 	// Elsewhere a 500 is left to the caller, who has the task's id. Here it would cost the task.
 	answer, answered := errors.AsType[*wire.Error](seen.Err)
 	mayPass := retry.Transient(seen.Err) || answered && answer.HTTPStatus == http.StatusInternalServerError
-	switch {
-	case len(s.found) > 1 || s.failures >= searchFailures || seen.Err != nil && !mayPass:
+	switch over := s.failures >= searchFailures || seen.Err != nil && !mayPass || !m.at.Now.Before(s.until); {
+	case len(s.found) > 1 || over && len(s.found) == 0:
 		s.round = len(searchWaits)
-	case seen.Err != nil: // the same page is asked for again
-	case s.token != "" && s.pages < searchPages:
+	case !over && seen.Err != nil: // the same page is asked for again
+	case !over && s.token != "" && s.pages < searchPages:
 	case len(s.found) == 0:
 		s.round, s.pages, s.token = s.round+1, 0, ""
 	case m.accept(c, m.Identify(s.found[0])):
