@@ -35,7 +35,7 @@ func rehearse(t *testing.T, polls bool) []string {
 	expectVerified(t, s)
 	points := s.points()
 	for _, point := range append(slices.Collect(maps.Keys(inDoubt)), "turn 3: before the send leaves",
-		"turn 3: the agent is halfway", "before the verdict", "after the verdict") {
+		"turn 3: the agent is halfway", "turn 1: before the verdict", "turn 3: after the verdict") {
 		if !slices.Contains(points, point) {
 			t.Fatalf("expected the point %q, found only %q", point, points)
 		}
@@ -110,7 +110,8 @@ func TestATaskOutlivesOneKillAfterAnother(t *testing.T) {
 		"turn 1: after storing its answer", "turn 2: asked for",
 		"turn 2: before the send leaves", "turn 2: before storing its loss", "turn 2: after storing its loss",
 		"turn 2: arrived, and not answered",
-		"turn 3: before storing the send", "turn 3: the agent is halfway", "before the verdict", "after the verdict",
+		"turn 3: before storing the send", "turn 3: the agent is halfway",
+		"turn 3: before the verdict", "turn 3: after the verdict",
 	}
 	for mode, polls := range modes {
 		t.Run(mode, func(t *testing.T) {
@@ -127,7 +128,9 @@ func TestAForgedResultIsRefusedWhereverTheKillFalls(t *testing.T) {
 	t.Parallel()
 	const stored = "turn 3: after storing the refusal"
 	for mode, polls := range modes {
-		for _, point := range []string{"before the verdict", "after the verdict", "turn 3: before storing the refusal", stored} {
+		for _, point := range []string{
+			"turn 3: before the verdict", "turn 3: after the verdict", "turn 3: before storing the refusal", stored,
+		} {
 			t.Run(mode+"/"+point, func(t *testing.T) {
 				s := newStage(t, polls, []string{point}, agenttest.Misbehave(agenttest.TamperedArtifact))
 				if outcome, lived := s.orchestrate(); lived {

@@ -169,8 +169,8 @@ func (o *orchestrator) Begin(ctx context.Context, step observe.Step) (context.Co
 	case step.Kind == observe.Attempt && strings.HasPrefix(step.Operation, "Send"):
 		o.reach("turn %d: before the send leaves", o.turn)
 	case step.Kind == observe.Gate:
-		o.reach("before the verdict")
-		return ctx, func(observe.Outcome) { o.reach("after the verdict") }
+		o.reach("turn %d: before the verdict", o.turn)
+		return ctx, func(observe.Outcome) { o.reach("turn %d: after the verdict", o.turn) }
 	}
 	return ctx, func(observe.Outcome) {}
 }
