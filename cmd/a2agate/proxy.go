@@ -97,7 +97,8 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 	f.URL = cmp.Or(f.URL, scheme+net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
 
 	// Whatever looks like a connection string is kept from the errors of a file, which quote its name.
-	if strings.Contains(f.Store, "://") || strings.HasPrefix(f.Store, "postgres:") || strings.Contains(f.Store, "password=") {
+	if strings.Contains(f.Store, "://") || strings.Contains(f.Store, "password=") ||
+		strings.HasPrefix(f.Store, "postgres") && strings.Contains(f.Store, ":") {
 		if f.Turns, err = postgres.Open(cmd.Context(), f.Store); err != nil {
 			return proxyFailure(fmt.Errorf("--store: %w", err))
 		}

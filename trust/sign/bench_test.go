@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign"
 )
@@ -39,16 +40,21 @@ func BenchmarkSealer(b *testing.B) {
 // the signer. The text is in the request, the artifact and the final message.
 func BenchmarkAgent(b *testing.B) {
 	for _, size := range []int{16, 1 << 20} {
-		for _, kind := range []string{"stock", "signing"} {
+		for _, kind := range []string{"stock", "signing", "keyed"} {
 			b.Run(fmt.Sprintf("%dB/%s", size, kind), func(b *testing.B) {
 				v := newVendor(b).start(wiretest.Echo(nil))
 				c, text := v.dial(jsonrpc), strings.Repeat("x", size)
 				if kind == "stock" {
 					c.Endpoint.URL = wiretest.Serve(b, a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(wiretest.Echo(nil), wiretest.Options()...)))
 				}
+				offer := profile.OnceOf(v.Describe(v.card).Capabilities.Extensions)
 				for b.Loop() {
 					c.Sent.TaskID = ""
-					c.Do(wire.Send, text)
+					send := c.Request(wire.Send, text)
+					if kind == "keyed" {
+						send.Message.SetMeta(profile.KeyMember, offer.NewKey())
+					}
+					pki.Must(c.Try(send))
 				}
 			})
 		}

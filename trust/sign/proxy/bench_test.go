@@ -11,6 +11,7 @@ import (
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -69,7 +70,7 @@ func BenchmarkChunkDelay(b *testing.B) {
 }
 
 // BenchmarkSend times a blocking send that is answered at once with a result of
-// the size given. Through the proxy, that takes a write to disk and a signature.
+// the size given. Through the proxy, that takes two writes to disk, a key and a signature.
 func BenchmarkSend(b *testing.B) {
 	eachRoute(b, []int{16, 1 << 20}, func(b *testing.B, r *rig, c *wiretest.Caller, text string) {
 		result, tasks := strings.Replace(completedTask, `"2"`, `"`+text+`"`, 1), 0
@@ -77,9 +78,12 @@ func BenchmarkSend(b *testing.B) {
 			tasks++
 			fmt.Fprintf(w, `{"result":{"task":{"id":"%d%s}}`, tasks, result[len(`{"id":"t`):])
 		})
+		offer := r.offer()
 		measure(b, func() {
 			c.Sent.TaskID = ""
-			c.Do(wire.Send, "go")
+			send := c.Request(wire.Send, "go")
+			send.Message.SetMeta(profile.KeyMember, offer.NewKey())
+			pki.Must(c.Try(send))
 		})
 	})
 }

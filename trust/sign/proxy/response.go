@@ -21,8 +21,9 @@ type response struct {
 	opening string
 	// direct says that this is a direct reply to a send.
 	direct, begun bool
-	// worked says that the task has been seen at work, so a question that follows is a new one.
-	worked bool
+	// request is the one that this is the answer to, if any. workedOn is that too, once
+	// the task has been seen at work, so that a question which follows is a new one.
+	request, workedOn string
 }
 
 func (p *Proxy) newResponse(tenant string, named a2a.TaskInfo) (*response, error) {
@@ -34,6 +35,7 @@ func (p *Proxy) newResponse(tenant string, named a2a.TaskInfo) (*response, error
 func (r *response) identify(first a2a.Event, turn *ledger.Turn) error {
 	answered := first.TaskInfo()
 	_, r.direct = first.(*a2a.Message)
+	r.request = turn.Request
 	switch {
 	case r.task.TaskID != "" && (answered.TaskID == "" || answered.TaskID == r.task.TaskID):
 	case answered.TaskID == "" && !r.direct:
@@ -85,10 +87,9 @@ func (r *response) pass(ctx context.Context, event a2a.Event) (_ []a2a.Event, er
 	case r.direct || status.State == a2a.TaskStateCompleted:
 		event, r.sealer.Requests, err = r.finalEvent(ctx, event)
 	case ledger.IsQuestion(status):
-		r.sealer.Requests, err = r.ledger.Asked(ctx, r.taskOf(event), status, r.worked)
-		r.worked = false
+		r.sealer.Requests, err = r.ledger.Asked(ctx, r.taskOf(event), status, r.workedOn)
 	case status.State == a2a.TaskStateWorking:
-		r.worked = true
+		r.workedOn = r.request
 	}
 	if err != nil {
 		return nil, err

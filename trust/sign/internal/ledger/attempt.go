@@ -96,7 +96,7 @@ func (a *attempt) watch(ctx context.Context, agent Agent) {
 	_ = a.update(ctx, func(t *transaction) { r = read[taskRecord](t, taskRecordID(a.Task.TaskID)) })
 	if r.Unwatched {
 		if task, err := agent.Read(a.Task.TaskID); err == nil && IsQuestion(task.Status) {
-			_, _ = a.Asked(ctx, task.TaskInfo(), task.Status, false)
+			_, _ = a.Asked(ctx, task.TaskInfo(), task.Status, "")
 		}
 	}
 }

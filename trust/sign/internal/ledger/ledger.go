@@ -48,14 +48,11 @@ func (l *Ledger) Requests(ctx context.Context, task a2a.TaskInfo) ([]string, err
 
 // Asked lists the requests that had run when a task asked a question, or nothing
 // if the task isn't known. Agents go on showing a question that has been answered,
-// so one that was seen before keeps its list, unless it is known to be asked anew.
-func (l *Ledger) Asked(ctx context.Context, task a2a.TaskInfo, status a2a.TaskStatus, anew bool) ([]string, error) {
+// so one that was seen before keeps its list. The exception is one that comes in the
+// stream of the last request, after work on it: workedOn is then that request.
+func (l *Ledger) Asked(ctx context.Context, task a2a.TaskInfo, status a2a.TaskStatus, workedOn string) ([]string, error) {
 	question := questionID(status)
-	known := question
-	if anew {
-		known = ""
-	}
-	runs, err := l.settledRuns(ctx, task, known)
+	runs, err := l.settledRuns(ctx, task, question)
 	if err != nil || len(runs) == 0 {
 		return nil, err
 	}
@@ -63,7 +60,7 @@ func (l *Ledger) Asked(ctx context.Context, task a2a.TaskInfo, status a2a.TaskSt
 	err = l.update(ctx, func(t *transaction) {
 		r := read[taskRecord](t, taskRecordID(task.TaskID))
 		before := r.still(runs)
-		if seen := askedAfter(before, known); len(seen) > 0 {
+		if seen := askedAfter(before, question); len(seen) > 0 && before[len(before)-1].Request != workedOn {
 			before = seen
 		} else if len(before) > 0 {
 			before[len(before)-1].ask(question)

@@ -93,20 +93,21 @@ func TestAQuestionKeepsTheRequestsThatItFollowed(t *testing.T) {
 	asking := func(id string) a2a.TaskStatus {
 		return a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: &a2a.Message{ID: id}}
 	}
-	want := func(question string, anew bool, requests ...string) {
+	want := func(question string, workedOn string, requests ...string) {
 		t.Helper()
-		if got := pki.Must(l.Asked(t.Context(), task, asking(question), anew)); !slices.Equal(got, requests) {
+		if got := pki.Must(l.Asked(t.Context(), task, asking(question), workedOn)); !slices.Equal(got, requests) {
 			t.Errorf("%s follows %v, want %v", question, got, requests)
 		}
 	}
-	want("q1", false)
+	want("q1", "")
 	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r1"}, 0, nil))
-	want("q1", false, "r1")
+	want("q1", "", "r1")
 	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r2", Task: task}, 0, nil))
-	want("q1", false, "r1")
-	want("q2", false, "r1", "r2")
-	want("q1", false, "r1") // a slow read
+	want("q1", "", "r1")
+	want("q2", "", "r1", "r2")
+	want("q1", "", "r1")   // a slow read
+	want("q1", "r1", "r1") // a slow stream
 	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r3", Task: task}, 0, nil))
-	want("q2", true, "r1", "r2", "r3")
-	want("q2", false, "r1", "r2", "r3")
+	want("q2", "r3", "r1", "r2", "r3")
+	want("q2", "", "r1", "r2", "r3")
 }

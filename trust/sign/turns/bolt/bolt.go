@@ -50,7 +50,7 @@ func Open(path string, retention time.Duration) (turns.Store, error) {
 	s := new(store)
 	err := guard(func() (err error) {
 		options := &bbolt.Options{Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
-		if err = checkLength(path); err == nil {
+		if err = checkPages(path); err == nil {
 			s.db, err = bbolt.Open(path, 0o600, options)
 		}
 		if err == nil {
@@ -73,9 +73,9 @@ func Open(path string, retention time.Duration) (turns.Store, error) {
 	return nil, fmt.Errorf("opening the store %q: %w", path, err)
 }
 
-// checkLength refuses a file that has been cut short. Opened for writing, bbolt would
-// walk it in a goroutine of its own, where a fault ends the process.
-func checkLength(path string) error {
+// checkPages refuses a file that is cut short or has a damaged page. Opened for writing,
+// bbolt would walk it in a goroutine of its own, where a panic ends the process.
+func checkPages(path string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Size() == 0 {
 		return nil //nolint:nilerr // it is yet to be created, or bbolt says what is wrong
@@ -89,7 +89,9 @@ func checkLength(path string) error {
 		if tx.Size() > info.Size() {
 			return errCorrupt
 		}
-		return nil
+		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+			return bucket.ForEach(func(_, _ []byte) error { return nil })
+		})
 	})
 }
 
