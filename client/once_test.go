@@ -126,6 +126,23 @@ func TestAKeyThatAnErrorEchoesIsRemoved(t *testing.T) {
 	}
 }
 
+func TestAnotherReplyGoesUnderTheKeyOfOneThatMayYetArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := script(t, keyedCard, result(send, `{"task":`+asking("q1")+`}`), lost(withKey), step{Want: withKey, Status: 401})
+		handle, err := s.agent().Start(t.Context(), numbered("m1"))
+		if err != nil || handle.Reply(t.Context(), numbered("m2")) != nil || handle.Checkpoint().Key == "" {
+			t.Fatalf("got %v, and no reply in doubt", err)
+		}
+		s.Add(result(get, asking("q1")), result(handle.Checkpoint().Key, taskEvent("COMPLETED", "ok")))
+		if handle, err = s.agent().Resume(handle.Checkpoint()); err == nil {
+			err = handle.Reply(t.Context(), numbered("m3"))
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestAKeyThatACallerSuppliesIsNotSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		message := client.Text("hi")

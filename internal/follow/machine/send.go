@@ -158,7 +158,7 @@ func (m *Machine) has(entry streaming.Request) bool {
 func (m *Machine) recordSend(c *Call) {
 	s, message, r := c.send, c.send.request.Message, &m.record
 	again := m.find(message.ID) >= 0
-	s.stage, s.before, s.inherited, c.synced = recorded, r.Checkpoint, m.keyHolds() && (again || r.Lost), false
+	s.stage, s.before, s.inherited, c.synced = recorded, r.Checkpoint, m.keyHolds(), false
 	if !s.inherited {
 		r.Key, r.RepeatUntil = s.Key, m.at.Now.Add(s.Window/2).UTC()
 	}
