@@ -126,7 +126,11 @@ func (c *conn) RefreshCard(ctx context.Context) {
 
 // Judge implements follow.Agent.
 func (c *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*gate.Result, error) {
-	ctx, end := c.begin(ctx, observe.Gate)
+	kind := observe.Gate
+	if claim.Question != "" {
+		kind = observe.Question
+	}
+	ctx, end := c.begin(ctx, kind)
 	result, err := resolver.Judge(ctx, func(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
 		selected, err := c.admit(ctx, outdated)
 		if err != nil {

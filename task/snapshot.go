@@ -117,7 +117,11 @@ func (s Snapshot) withVerdict(metadata map[string]any) map[string]any {
 			"code": "UNJUDGED", "message": "the agent calls the task completed, and its result has not been judged: get the task",
 		}
 	} else if s.State().Interrupted() {
-		out[VerdictKey] = map[string]any{"questionVerified": s.QuestionVerified()}
+		verdict := map[string]any{"questionVerified": s.QuestionVerified()}
+		if s.QuestionVerified() && s.view().RequestsUnknown {
+			verdict["requestsUnknown"] = true
+		}
+		out[VerdictKey] = verdict
 	} else if s.Result() != nil {
 		e := s.Result().Evidence()
 		verdict := map[string]any{"assurance": string(e.Assurance), "provider": e.Provider, "peer": e.Peer, "relayed": e.Relayed}

@@ -57,7 +57,7 @@ func spanOf(step observe.Step) (name string, kind trace.SpanKind) {
 			return "invoke_agent " + step.Name, trace.SpanKindClient
 		}
 		return "invoke_agent", trace.SpanKindClient
-	case observe.Card, observe.Gate:
+	case observe.Card, observe.Gate, observe.Question:
 		return "a2agate." + string(step.Kind), trace.SpanKindInternal
 	}
 	return step.Operation, trace.SpanKindClient

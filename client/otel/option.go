@@ -83,16 +83,18 @@ func newMetrics(meter metric.Meter) (metrics, error) {
 	var operation genaiconv.ClientOperationDuration
 	m := metrics{
 		durations: map[observe.Kind]metric.Float64Histogram{
-			observe.Task:    histogram(operation.Name(), operation.Description(), long),
-			observe.Card:    histogram("a2agate.card.duration", "Time to get an admitted card, from the cache or the agent.", short),
-			observe.Attempt: histogram("a2agate.attempt.duration", "Time until an agent answers one request.", short),
-			observe.Gate:    histogram("a2agate.gate.duration", "Time to judge one result.", short),
+			observe.Task:     histogram(operation.Name(), operation.Description(), long),
+			observe.Card:     histogram("a2agate.card.duration", "Time to get an admitted card, from the cache or the agent.", short),
+			observe.Attempt:  histogram("a2agate.attempt.duration", "Time until an agent answers one request.", short),
+			observe.Gate:     histogram("a2agate.gate.duration", "Time to judge one result.", short),
+			observe.Question: histogram("a2agate.gate.question.duration", "Time to judge one question.", short),
 		},
 		counts: map[observe.Kind]metric.Int64Counter{
 			observe.Retry:  counter("a2agate.retries", "{retry}", "Requests that were repeated."),
+			observe.Repeat: counter("a2agate.repeats", "{repeat}", "Keyed messages that were sent again after an answer was lost."),
 			observe.Resume: counter("a2agate.resumes", "{resume}", "Streams that were lost while their task went on."),
 		},
-		refusals: counter("a2agate.refusals", "{refusal}", "Cards and results that were refused."),
+		refusals: counter("a2agate.refusals", "{refusal}", "Cards, results and questions that were refused."),
 	}
 	if err := errors.Join(errs...); err != nil {
 		return metrics{}, err

@@ -1,6 +1,7 @@
 package otel_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -297,11 +298,62 @@ func TestRetriesAndResumesAreCounted(t *testing.T) {
 	}
 	w.wantTotals("a2agate.retries", "server.address", map[string]int{"127.0.0.1": 1})
 	w.wantTotals("a2agate.resumes", "server.address", map[string]int{"127.0.0.1": 1})
+	w.wantTotals("a2agate.repeats", "server.address", nil)
 	if sends := w.named("SendStreamingMessage"); len(sends) != 2 || attributeOf(sends[0], "error.type") != "429" {
 		t.Errorf("want two sends, the first a 429; got %+v", tracetest.SpanStubsFromReadOnlySpans(sends))
 	}
 	if events := w.only("invoke_agent").Events(); len(events) != 2 || events[0].Name != "a2agate.retry" || events[1].Name != "a2agate.resume" {
 		t.Errorf("the task's events are %v", events)
+	}
+}
+
+func TestAQuestionsVerdictIsNotCountedAsAResults(t *testing.T) {
+	w := watch(t, agenttest.Start())
+	if err := w.run(t.Context(), "ask"); !errors.As(err, new(*client.InputRequired)) {
+		t.Fatal(err)
+	}
+	if gate := w.only("a2agate.gate"); gate.Name() != "a2agate.gate.question" || attributeOf(gate, "a2agate.task.id") == "" {
+		t.Errorf("the verdict's span is %s, with %v", gate.Name(), gate.Attributes())
+	}
+	w.wantTotals("a2agate.gate.question.duration", "a2agate.task.state", map[string]int{"input-required": 1})
+	w.wantTotals("a2agate.gate.duration", "a2agate.task.state", nil)
+	w.wantNoRecordOf("What else")
+
+	w = watch(t, agenttest.Start(agenttest.Misbehave(agenttest.SwappedQuestion)))
+	if err := w.run(t.Context(), "ask"); !errors.Is(err, trust.DigestMismatch) {
+		t.Fatal(err)
+	}
+	w.wantTotals("a2agate.gate.question.duration", "error.type", map[string]int{"DIGEST_MISMATCH": 1})
+	w.wantTotals("a2agate.gate.duration", "error.type", nil)
+	w.wantTotals("a2agate.refusals", "a2agate.code", map[string]int{"DIGEST_MISMATCH": 1})
+	w.wantNoRecordOf(agenttest.ForgedText)
+}
+
+func TestAKeyedMessagesRepeatsAreCountedWithoutItsKey(t *testing.T) {
+	var posts atomic.Int32
+	w := watch(t, agenttest.Start(agenttest.Middleware(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost && posts.Add(1) <= 2 {
+				w.WriteHeader(http.StatusGatewayTimeout)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	})))
+	var key string
+	saving := client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { key = cmp.Or(key, c.Key); return nil })
+	if err := w.run(t.Context(), "hello", saving); err != nil {
+		t.Fatal(err)
+	}
+	w.wantTotals("a2agate.repeats", "server.address", map[string]int{"127.0.0.1": 2})
+	w.wantNoRecordOf(key)
+}
+
+func (w *watched) wantNoRecordOf(text string) {
+	w.Helper()
+	recorded := fmt.Sprintf("%+v %+v", tracetest.SpanStubsFromReadOnlySpans(w.spans.Ended()), w.collect())
+	if !strings.Contains(recorded, w.vendor.URL) || strings.Contains(recorded, text) {
+		w.Errorf("want the agent's URL and never %q, in %s", text, recorded)
 	}
 }
 
@@ -335,10 +387,7 @@ func TestNoContentSecretOrAgentTextIsRecorded(t *testing.T) {
 			}
 			_, _ = agent.Run(t.Context(), client.Text(marker))
 			w.only("invoke_agent")
-			recorded := fmt.Sprintf("%+v %+v", tracetest.SpanStubsFromReadOnlySpans(w.spans.Ended()), w.collect())
-			if !strings.Contains(recorded, w.vendor.URL) || strings.Contains(recorded, marker) {
-				t.Errorf("want the agent's URL and never %s, in %s", marker, recorded)
-			}
+			w.wantNoRecordOf(marker)
 		})
 	}
 }

@@ -158,6 +158,7 @@ func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(s
 	case machine.Request:
 		if a.Repeat > 0 {
 			d.config.Retry.Spend(ctx) // if ctx ends meanwhile, the request says so
+			d.config.Agent.Count(ctx, observe.Repeat)
 		}
 		if a.Timeout > 0 {
 			var cancel context.CancelFunc
@@ -252,6 +253,7 @@ func (d *Driver) judgeQuestion(ctx context.Context, a machine.Judge) (seen machi
 	if err != nil || result.Grounds().Seal == nil {
 		return machine.Observation{Err: err}
 	}
+	seen.RequestsUnknown = result.Grounds().RequestsUnknown
 	if seen.Age, seen.Event = machine.Current, result.Message(); result.Grounds().OldQuestion {
 		seen.Age = machine.Old
 	}

@@ -14,12 +14,14 @@ type Kind string
 
 // Steps that last are begun, and the others are counted.
 const (
-	Task    Kind = "task"    // from a send or a wait until the task ends or asks
-	Card    Kind = "card"    // getting an admitted card, from the cache or the agent
-	Attempt Kind = "request" // one request on the wire
-	Gate    Kind = "gate"    // one verdict
-	Retry   Kind = "retry"   // counted: a request is about to be repeated
-	Resume  Kind = "resume"  // counted: a stream was lost, and the task is followed anew
+	Task     Kind = "task"          // from a send or a wait until the task ends or asks
+	Card     Kind = "card"          // getting an admitted card, from the cache or the agent
+	Attempt  Kind = "request"       // one request on the wire
+	Gate     Kind = "gate"          // one verdict on a result
+	Question Kind = "gate.question" // one verdict on a question
+	Retry    Kind = "retry"         // counted: a request is about to be repeated
+	Repeat   Kind = "repeat"        // counted: that request is a keyed message, which may have arrived
+	Resume   Kind = "resume"        // counted: a stream was lost, and the task is followed anew
 )
 
 // Step is one piece of work for an agent.

@@ -18,6 +18,7 @@ type Task struct {
 	State            int // a task.State
 	Direct           bool
 	QuestionVerified bool
+	RequestsUnknown  bool                  // a verified question follows messages that this client never saw
 	Result           *opaque.Value[Result] // of a completed task
 	Err              error                 // of one that is failed, canceled or rejected
 

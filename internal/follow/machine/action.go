@@ -21,7 +21,9 @@ type Observation struct {
 	Event  a2a.Event // beside an error, what could be read of one: good only for its ids
 	Stream Stream
 	Result *gate.Result
-	Age    Age
+	// Age and RequestsUnknown are a sealed question's.
+	Age             Age
+	RequestsUnknown bool
 	// Tasks and NextPageToken are a listing's.
 	Tasks         []*a2a.Task
 	NextPageToken string

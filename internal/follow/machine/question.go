@@ -32,7 +32,7 @@ const (
 type withheld struct {
 	status   *a2a.TaskStatus // inside the news
 	claim    gate.Claim
-	requests int // how many had been sent when it went to the gate
+	requests int      // how many had been sent when it went to the gate
 	secrets  []string // to remove from the question once it has passed
 	take     func()
 }
@@ -125,6 +125,7 @@ func (m *Machine) observeQuestion(c *Call, seen Observation) {
 			verified = true
 		}
 		m.view.QuestionVerified = m.State().Interrupted() && (t.age == Current || t.age == Old && verified)
+		m.view.RequestsUnknown = seen.RequestsUnknown
 	}
 	t.age = Unsealed
 }
