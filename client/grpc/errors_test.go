@@ -106,6 +106,8 @@ func TestASendIsRepeatedOnlyWhereItProvablyStartedNoWork(t *testing.T) {
 				return script(t, func(x exchange) error {
 					if x.n == 1 {
 						return c.first(x)
+					} else if strings.HasSuffix(x.method, "/ListTasks") {
+						return refusal(codes.PermissionDenied, "no listing")
 					}
 					return x.SendMsg(reply)
 				})
@@ -115,8 +117,8 @@ func TestASendIsRepeatedOnlyWhereItProvablyStartedNoWork(t *testing.T) {
 				_, err := server.agent(t).Run(t.Context(), client.Text("hi"), options...)
 				if c.sendAgain {
 					check(t, err)
-				} else if wantError(t, err, trust.DeliveryUnknown); server.calls.Load() != 1 || client.SafeToFailOver(err) {
-					t.Errorf("after %d sends, got %v", server.calls.Load(), err)
+				} else if wantError(t, err, trust.DeliveryUnknown); server.calls.Load() != 2 || client.SafeToFailOver(err) {
+					t.Errorf("after %d calls, want a send and a listing, got %v", server.calls.Load(), err)
 				}
 			}
 			if _, err := once(completed(text("ok"))).agent(t).Get(t.Context(), "t1"); (err == nil) != c.readAgain {

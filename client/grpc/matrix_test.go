@@ -26,8 +26,10 @@ type cell struct {
 	version a2a.ProtocolVersion
 }
 
+var bindings = []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC}
+
 func everyCell(t *testing.T, test func(*testing.T, cell)) {
-	for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC} {
+	for _, binding := range bindings {
 		for _, version := range []a2a.ProtocolVersion{"1.0", "0.3"} {
 			t.Run(fmt.Sprint(binding, " ", version), func(t *testing.T) { test(t, cell{binding, version}) })
 		}
