@@ -15,7 +15,25 @@ func (t *transport) GetTask(ctx context.Context, p params, req *a2a.GetTaskReque
 	if err != nil {
 		return nil, err
 	}
-	return t.read(t.agent.Get(ctx, req.ID, withHistory(options, req.HistoryLength)...))
+	return t.read(t.get(ctx, req.ID, withHistory(options, req.HistoryLength)))
+}
+
+// get reads a task, and notes if that shows what came of a reply whose own call didn't.
+func (t *transport) get(ctx context.Context, id a2a.TaskID, options []client.CallOption) (task.Snapshot, error) {
+	r := t.find(id)
+	from := r.kept.Load()
+	if from == nil || from.Unshown == "" {
+		return t.agent.Get(ctx, id, options...)
+	}
+	handle, err := t.join(id, from, options)
+	if err != nil {
+		return task.Snapshot{}, err
+	}
+	s, err := handle.Get(ctx)
+	if err == nil {
+		r.markShown(from, handle)
+	}
+	return s, err
 }
 
 func (t *transport) CancelTask(ctx context.Context, p params, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
@@ -37,6 +55,11 @@ func (t *transport) ListTasks(ctx context.Context, p params, req *a2a.ListTasksR
 	}
 	tasks := make([]*a2a.Task, len(page.Tasks))
 	for i, s := range page.Tasks {
+		if kept := t.find(s.ID()).kept.Load(); kept != nil && kept.Unshown != "" && s.State().Interrupted() {
+			if s, err = t.get(ctx, s.ID(), withHistory(options, req.HistoryLength)); err != nil {
+				return nil, err
+			}
+		}
 		tasks[i] = t.presentTask(s)
 	}
 	return &a2a.ListTasksResponse{Tasks: tasks, TotalSize: page.TotalSize, PageSize: page.PageSize, NextPageToken: page.NextPageToken}, nil

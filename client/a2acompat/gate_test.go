@@ -139,7 +139,9 @@ func TestEveryWayToFinishATaskHoldsItToAllThatWasSent(t *testing.T) {
 			}
 		},
 	} {
-		for want, options := range map[string][]agenttest.Option{"artifacts": nil, "failed BINDING_MISMATCH": {altering, agenttest.ResultsOnly()}} {
+		for want, options := range map[string][]agenttest.Option{
+			"artifacts": nil, "failed BINDING_MISMATCH": {altering, agenttest.ResultsOnly()},
+		} {
 			t.Run(name, func(t *testing.T) {
 				c := connect(t, start(t, options...))
 				asked := send(t, c, say("ask", ""))

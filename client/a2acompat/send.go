@@ -10,13 +10,15 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/task"
 )
 
 // turn is one call's hold on a task, until the task ends or asks.
 type turn struct {
 	*client.Task
-	shown *chunks
+	record *record
+	shown  *chunks
 	// release comes before the caller gets the last word, to which it may reply.
 	release func()
 }
@@ -41,7 +43,7 @@ func (t *transport) SendMessage(ctx context.Context, p params, req *a2a.SendMess
 	switch {
 	case !config.ReturnImmediately:
 		_, err = turn.Wait(ctx)
-	case turn.Checkpoint().Unanswered: // the task still shows the question
+	case !lastreply.Answered(turn.Checkpoint()): // the task still shows the question
 		for _, err = range turn.Events(ctx) {
 			break
 		}
@@ -87,13 +89,7 @@ func (t *transport) send(ctx context.Context, p params, req *a2a.SendMessageRequ
 	if !r.followers.CompareAndSwap(0, 1) {
 		return nil, errFollowed
 	}
-	options = append(options, t.saving(r))
-	var handle *client.Task
-	if from := r.checkpoint.Load(); from == nil {
-		handle, err = t.agent.Start(ctx, req.Message, options...)
-	} else if handle, err = t.agent.Resume(*from, options...); err == nil {
-		err = handle.Reply(ctx, req.Message)
-	}
+	handle, err := t.deliver(ctx, r, req.Message, options)
 	if err != nil {
 		r.followers.Add(-1)
 		return nil, err
@@ -101,9 +97,35 @@ func (t *transport) send(ctx context.Context, p params, req *a2a.SendMessageRequ
 	return t.newTurn(handle, r, &r.shown), nil
 }
 
+// deliver sends a message, unless a call that was cut short has delivered the same reply.
+func (t *transport) deliver(ctx context.Context, r *record, message *a2a.Message, options []client.CallOption) (*client.Task, error) {
+	from := r.kept.Load()
+	reply := lastreply.New(message, from)
+	if options = append(options, t.saving(r, reply)); from == nil {
+		return t.agent.Start(ctx, reply.Message(), options...)
+	}
+	handle, err := t.agent.Resume(from.Checkpoint, options...)
+	if err != nil {
+		return nil, err
+	}
+	// A caller who sends after being told that a reply is lost asks for that risk.
+	if err = reply.Next(ctx, handle, from.Lost); err == nil {
+		return handle, handle.Reply(ctx, reply.Message())
+	}
+	switch handle.Close(); {
+	case errors.Is(err, lastreply.ErrMovedOn):
+		err = fmt.Errorf("%w: %w: get the task first", a2a.ErrUnsupportedOperation, err)
+	case errors.Is(err, lastreply.ErrDelivered): // a new handle has yet to report any question
+		if handle, err = t.join(message.TaskID, from, options); err == nil {
+			_, err = handle.Get(ctx)
+		}
+	}
+	return handle, err
+}
+
 // newTurn takes over one count of the record's followers.
 func (t *transport) newTurn(handle *client.Task, r *record, shown *chunks) *turn {
-	return &turn{Task: handle, shown: shown, release: sync.OnceFunc(func() {
+	return &turn{Task: handle, record: r, shown: shown, release: sync.OnceFunc(func() {
 		handle.Close()
 		t.forgetEnded(handle.Snapshot())
 		shown.endTurn()
@@ -119,7 +141,10 @@ func (t *turn) outcome(err error) (task.Snapshot, error) {
 	case s.Err() != nil && s.ID() == "":
 		return s, s.Err()
 	case s.State().Terminal() || errors.As(err, new(*client.InputRequired)) || errors.As(err, new(*client.AuthRequired)):
-		return s, nil
+		err = nil
+	}
+	if err == nil {
+		t.record.markShown(t.record.kept.Load(), t.Task) // no other call sends while this one follows
 	}
 	return s, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 )
@@ -24,13 +25,7 @@ func (t *transport) SubscribeToTask(ctx context.Context, p params, req *a2a.Subs
 		}
 		r := t.find(req.ID)
 		r.followers.Add(1)
-		options = append(append(options, more...), client.OnCheckpoint(nil))
-		var handle *client.Task
-		if from := r.checkpoint.Load(); from == nil {
-			handle = t.agent.Join(req.ID, options...)
-		} else {
-			handle, err = t.agent.Resume(*from, options...)
-		}
+		handle, err := t.join(req.ID, r.kept.Load(), append(options, more...))
 		if err == nil {
 			_, err = handle.Get(ctx)
 		}
@@ -62,7 +57,7 @@ func (t *transport) stream(ctx context.Context, begin func(...client.CallOption)
 		switch state := first.State(); {
 		case err != nil:
 			yield(nil, err)
-		case state.Terminal() || state.Interrupted() && !turn.Checkpoint().Unanswered:
+		case state.Terminal() || state.Interrupted() && lastreply.Answered(turn.Checkpoint()):
 			turn.release()
 			yield(t.present(first), nil)
 		default:

@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -101,7 +102,7 @@ const (
 // record stands in for the task handle, which a2a-go's callers don't have: it keeps an unfinished task's place in
 // its conversation, from one call to the next. What a seal is held to is in the client's own ledger.
 type record struct {
-	checkpoint atomic.Pointer[client.Checkpoint] // nil until a message is sent
+	kept atomic.Pointer[lastreply.Record] // nil until a message is sent
 	// followers counts the calls that follow the task. A message is turned away while there is one.
 	followers atomic.Int32
 	// shown belongs to the call that is sending.
@@ -117,14 +118,29 @@ func (t *transport) find(id a2a.TaskID) *record {
 }
 
 // saving returns the option for a call that sends.
-func (t *transport) saving(r *record) client.CallOption {
+func (t *transport) saving(r *record, reply *lastreply.Reply) client.CallOption {
 	return client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error {
-		r.checkpoint.Store(&c)
+		r.kept.Store(new(reply.Record(c)))
 		if c.TaskID != "" && len(c.TaskID)+len(c.ContextID) <= maxNameBytes {
 			t.records.Add(c.TaskID, r)
 		}
 		return nil
 	})
+}
+
+// markShown notes that a caller is given the task as a handle has it. Any reply since seen was kept is still unshown.
+func (r *record) markShown(seen *lastreply.Record, handle *client.Task) {
+	if seen != nil && seen.Unshown != "" && lastreply.Answered(handle.Checkpoint()) {
+		r.kept.CompareAndSwap(seen, seen.Shown())
+	}
+}
+
+// join returns a handle that only reads, and knows the task's place in its conversation.
+func (t *transport) join(id a2a.TaskID, from *lastreply.Record, options []client.CallOption) (*client.Task, error) {
+	if options = append(slices.Clip(options), client.OnCheckpoint(nil)); from == nil {
+		return t.agent.Join(id, options...), nil
+	}
+	return t.agent.Resume(from.Checkpoint, options...)
 }
 
 // forgetEnded forgets a task that has ended. A refusal outlasts this in the client's

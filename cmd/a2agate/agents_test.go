@@ -46,6 +46,7 @@ func TestScripts(t *testing.T) {
 	}
 	for name, command := range map[string]func(*stage, *testscript.TestScript, []string){
 		"agent": (*stage).agent, "relay": (*stage).relay, "release": (*stage).release, "close": (*stage).close,
+		"lose": (*stage).lose, "late": (*stage).late, "lastkey": (*stage).lastKey, "ran": (*stage).ran,
 		"secret": (*stage).secret, "records": (*stage).records,
 		"crls": (*stage).crls, "parked": (*stage).parked, "unpark": (*stage).unpark,
 		"requests": (*stage).requests, "answered": (*stage).awaitAnswer, "keypair": (*stage).keypair, "fill": (*stage).fill,
@@ -71,6 +72,7 @@ type stage struct {
 	parking    chan chan struct{}
 	resume     chan struct{}
 	parkedOnce sync.Map // by the value of X-Park
+	gateway    gateway
 }
 
 // agent NAME [TRAIT...] starts an agent at $NAME, and adds it to trust.yaml. It
@@ -80,7 +82,11 @@ func (s *stage) agent(ts *testscript.TestScript, args []string) {
 	name := args[0]
 	options := []agenttest.Option{agenttest.Issuer(strings.ToLower(name) + ".example"), agenttest.Middleware(s.watch)}
 	for _, trait := range args[1:] {
-		options = append(options, traitOption(trait))
+		if trait == "lossy" {
+			options = append(options, agenttest.Middleware(s.losing))
+		} else {
+			options = append(options, traitOption(trait))
+		}
 	}
 	a := agenttest.Start(options...)
 	ts.Defer(a.Close)
@@ -128,6 +134,12 @@ func traitOption(trait string) agenttest.Option {
 		return agenttest.Bindings(a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC)
 	case "puppet":
 		return agenttest.Executor(a2asrv.AgentExecutorFunc(puppet))
+	case "results-only":
+		return agenttest.ResultsOnly()
+	case "curious":
+		return agenttest.Executor(a2asrv.AgentExecutorFunc(askTwice))
+	case "replaying":
+		return agenttest.WrapHandler(func(h a2asrv.RequestHandler) a2asrv.RequestHandler { return &replaying{RequestHandler: h} })
 	case "extended":
 		return agenttest.ExtendedCard(func(c *a2a.AgentCard) {
 			c.Skills = append(c.Skills, a2a.AgentSkill{ID: "secret-skill", Name: "Secret"})

@@ -76,6 +76,7 @@ func (c *doctorCommand) run(s *session) error {
 	found.add(s, "admission", "", d.Admission...)
 	found.add(s, "gate", "", d.Gate...)
 	if d.Unverified != nil {
+		found.Promises = promisesOf(d.Unverified.Card.Capabilities)
 		for _, key := range d.Unverified.Keys {
 			found.add(s, "gate", key.KeyID, key.Checks...)
 		}
@@ -130,6 +131,7 @@ type diagnosisReport struct {
 	Assurance trust.Assurance `json:"assurance"`
 	Checks    []checkReport   `json:"checks"`
 	Custody   *custody        `json:"custody,omitempty"`
+	Promises  *promises       `json:"promises,omitempty"`
 }
 
 type checkReport struct {
@@ -175,6 +177,9 @@ func (r *diagnosisReport) render(w *textWriter) {
 			w.field("Why", check.Code+": "+check.Message)
 			w.field("Fix", check.Fix)
 		}
+	}
+	if r.Promises != nil {
+		r.Promises.render(w, r.Assurance)
 	}
 	if r.Custody != nil {
 		w.block("Chain of custody", r.Custody.draw())

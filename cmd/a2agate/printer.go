@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -48,7 +49,13 @@ func (v *view) addHistoryFlag(cmd *cobra.Command) {
 func (v *view) call(cmd *cobra.Command, c *connection, work func(*printer) error) error {
 	return c.call(cmd, func(s *session) error {
 		p := &printer{session: s, view: v, text: newTextWriter(cmd.OutOrStdout())}
-		return cmp.Or(work(p), p.text.finish())
+		err := cmp.Or(work(p), p.text.finish())
+		if f, _ := errors.AsType[*failure](err); err == nil || f != nil && f.shown {
+			for _, r := range p.answered {
+				r.markShown()
+			}
+		}
+		return err
 	})
 }
 
@@ -65,6 +72,9 @@ type printer struct {
 	displayed bool
 
 	unsavedWarning sync.Once
+	// answered has the records whose last reply's outcome is in what this run prints.
+	answered   []*taskRecord
+	answeredMu sync.Mutex
 }
 
 func (p *printer) callOptions() (options []client.CallOption) {
@@ -151,12 +161,22 @@ func (p *printer) shown(s task.Snapshot) a2a.Event {
 	if p.history > 0 && len(t.History) < len(s.Unverified().History) {
 		p.warnf("no seal covers a task's history, so a verified result is printed without it")
 	}
-	if t.Metadata[task.VerdictKey] == nil {
+	if question := questionVerdict(s); t.Metadata[task.VerdictKey] == nil || question != nil {
 		// With no result there is no assurance, but the origin is known.
 		from := p.agent.Card().Provenance()
-		t.Metadata[task.VerdictKey] = map[string]any{"provider": from.Provider, "peer": from.Peer, "relayed": from.Relayed}
+		verdict := map[string]any{"provider": from.Provider, "peer": from.Peer, "relayed": from.Relayed}
+		maps.Copy(verdict, question)
+		t.Metadata[task.VerdictKey] = verdict
 	}
 	return t
+}
+
+// questionVerdict returns the library's verdict on a task that asks, and nil for any other.
+func questionVerdict(s task.Snapshot) (verdict map[string]any) {
+	if s.State().Interrupted() {
+		verdict, _ = s.A2A().Meta()[task.VerdictKey].(map[string]any)
+	}
+	return verdict
 }
 
 // forPrinting spares parsing a task's data only to write it again.

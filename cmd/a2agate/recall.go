@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -9,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -47,7 +47,7 @@ func resume(agent *client.Agent, id a2a.TaskID, r *taskRecord, options ...client
 			Hint:    "a task keeps the level that it was begun at: give a --policy that asks as much of the agent",
 		}
 	}
-	t, err := agent.Resume(from, options...)
+	t, err := agent.Resume(from.Checkpoint, options...)
 	if err == nil && r.failed() {
 		// The client now knows that it failed. A new handle still reads the agent's reason.
 		return agent.Join(id, options...), nil
@@ -89,7 +89,17 @@ func (p *printer) readWith(a *client.Agent, id a2a.TaskID, r *taskRecord, read r
 		return task.Snapshot{}, err
 	}
 	defer t.Close()
+	defer p.noteAnswer(t, r)
 	return read(t, r)
+}
+
+// noteAnswer notes a task that is about to be printed as its last reply left it.
+func (p *printer) noteAnswer(t *client.Task, r *taskRecord) {
+	if r.seen != nil && r.seen.Unshown != "" && lastreply.Answered(t.Checkpoint()) {
+		p.answeredMu.Lock()
+		defer p.answeredMu.Unlock()
+		p.answered = append(p.answered, r)
+	}
 }
 
 // settle records how a task ended. If another run has changed the record in a way
@@ -101,7 +111,7 @@ func (p *printer) settle(s task.Snapshot, r *taskRecord) (task.Snapshot, error) 
 			break // no verdict
 		}
 		if s.Err() != nil && (r.seen != nil || refusal != nil) {
-			if err := r.end(p.ctx, key, s); err != nil {
+			if err := r.end(key, s); err != nil {
 				return s, err
 			}
 		}
@@ -118,8 +128,8 @@ func (p *printer) settle(s task.Snapshot, r *taskRecord) (task.Snapshot, error) 
 }
 
 // end saves the ending of a task that has no result. A task with no record starts from blank.
-func (r *taskRecord) end(ctx context.Context, blank client.Checkpoint, s task.Snapshot) error {
-	ended, ending := blank, &streaming.Ending{State: s.State().A2A()}
+func (r *taskRecord) end(blank client.Checkpoint, s task.Snapshot) error {
+	ended, ending := lastreply.Record{Checkpoint: blank}, &streaming.Ending{State: s.State().A2A()}
 	if r.seen != nil {
 		ended = *r.seen
 	}
@@ -130,7 +140,7 @@ func (r *taskRecord) end(ctx context.Context, blank client.Checkpoint, s task.Sn
 		return nil
 	}
 	ended.Ended = ending
-	return r.save(ctx, ended)
+	return r.save(ended)
 }
 
 // judgeAfresh reads a task with a new client, since the session's own would
@@ -176,6 +186,8 @@ func (r *taskRecord) bearsOn(s task.Snapshot) bool {
 	case r.seen == nil:
 		return false
 	case isRefused(r.seen):
+		return true
+	case s.QuestionVerified() || s.State().Interrupted() && r.seen.Unshown != "":
 		return true
 	case s.Result() == nil:
 		// A certificate may have expired only since the task was sent.

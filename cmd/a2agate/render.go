@@ -53,7 +53,11 @@ func (p *printer) renderContent(result a2a.Event, s task.Snapshot) {
 				p.renderArtifact(label("Artifact"), a)
 			}
 		}
-		p.renderMessage(label("Message"), r.Status.Message)
+		if s.QuestionVerified() {
+			p.renderMessage("Message", r.Status.Message)
+		} else {
+			p.renderMessage(label("Message"), r.Status.Message)
+		}
 		p.renderMetadata(r.Metadata)
 	}
 }
@@ -72,6 +76,14 @@ func (p *printer) renderState(s task.Snapshot) {
 	}
 	if refusal := refusalOf(s); refusal != nil {
 		w.field("Refused", string(refusal.Code))
+	}
+	if s.QuestionVerified() {
+		w.field("Question", "verified")
+	} else if s.State().Interrupted() {
+		w.field("Question", "unverified (no seal was checked)")
+	}
+	if questionVerdict(s)["requestsUnknown"] == true {
+		w.field("Requests", "unknown (the question may follow something other than what was sent)")
 	}
 	if done := s.Result(); done != nil {
 		e := done.Evidence()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 )
@@ -133,12 +135,13 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 			return usagef("%w", err)
 		}
 	}
-	options := append(p.callOptions(), client.WithMetadata(message.Metadata), client.WithOutputModes(c.accept...))
+	var following []client.CallOption
 	if c.blocking {
-		options = append(options, client.Blocking())
+		following = append(following, client.Blocking())
 	} else if !c.stream {
-		options = append(options, client.WithoutStreaming())
+		following = append(following, client.WithoutStreaming())
 	}
+	options := append(append(p.callOptions(), following...), client.WithMetadata(message.Metadata), client.WithOutputModes(c.accept...))
 	if err := p.receipt.clear(); err != nil {
 		return err
 	}
@@ -147,8 +150,19 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 	if err != nil {
 		return err
 	}
-	t, err := p.start(message, r, append(options, client.OnCheckpoint(r.save)))
-	if err != nil {
+	reply := lastreply.New(message, r.seen)
+	options = append(options, client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { return r.save(reply.Record(c)) }))
+	t, err := p.start(reply, r, c.messageID != "", options)
+	switch {
+	case errors.Is(err, lastreply.ErrDelivered):
+		p.warnf("an earlier command delivered this reply, so it was not sent again")
+		if c.async {
+			return p.conclude(p.judged(message.TaskID, p.readOnce))
+		}
+		return p.conclude(p.judged(message.TaskID, p.readToEnd, following...))
+	case errors.Is(err, lastreply.ErrMovedOn):
+		return fail(codeTaskBusy, err, "read the task, and reply again if it still asks: "+p.commandLine("task get --wait", message.TaskID))
+	case err != nil:
 		return p.awaitSend(err)
 	}
 	defer t.Close()
@@ -158,16 +172,23 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 			return err
 		}
 	}
+	p.noteAnswer(t, r)
 	return p.conclude(p.settle(s, r))
 }
 
-// start sends a task's first message, or a reply that joins those on its record.
-func (p *printer) start(message *a2a.Message, r *taskRecord, options []client.CallOption) (*client.Task, error) {
+// start sends a task's first message, or a reply that joins those on its record. With insists,
+// it sends a reply even though an earlier one, which had no key, may yet arrive.
+func (p *printer) start(reply *lastreply.Reply, r *taskRecord, insists bool, options []client.CallOption) (*client.Task, error) {
+	message := reply.Message()
 	if r.seen == nil {
 		return p.agent.Start(p.ctx, message, options...)
 	}
 	t, err := resume(p.agent, message.TaskID, r, options...)
 	if err != nil {
+		return nil, err
+	}
+	if err := reply.Next(p.ctx, t, insists); err != nil {
+		t.Close()
 		return nil, err
 	}
 	before := r.seen
@@ -177,7 +198,7 @@ func (p *printer) start(message *a2a.Message, r *taskRecord, options []client.Ca
 	}
 	// The look that comes before a reply may have met the result of another run's.
 	if err != nil && sameRequests(r.seen, before) && refusalOf(t.Snapshot()) != nil {
-		if stored, _ := r.store.load(*before); stored != nil && !sameRequests(stored, before) {
+		if stored, _ := r.store.load(before.Checkpoint); stored != nil && !sameRequests(stored, before) {
 			return nil, errOvertaken
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -151,10 +152,24 @@ func (s *session) awaitSend(err error) error {
 	if sending.Task.Close(); sending.Task.ID() != "" {
 		return &client.TaskError{Task: sending.Task, Err: s.ctx.Err()}
 	}
-	if unknown, ok := errors.AsType[*trust.Error](err); ok {
-		unknown.Hint = "find out from the agent before sending it again, or the work may be done twice"
-	}
 	return err
+}
+
+// adviseOnDelivery gives an unknown delivery a hint for a caller who has no handle to wait on.
+func (s *session) adviseOnDelivery(err error) {
+	unknown, _ := errors.AsType[*trust.Error](err)
+	held, ok := errors.AsType[*client.TaskError](err)
+	if !ok || unknown == nil || unknown.Code != trust.DeliveryUnknown {
+		return
+	}
+	switch c := held.Task.Checkpoint(); {
+	case c.TaskID == "":
+		unknown.Hint = "sending it again may do the work twice, so first look for its task with: " + s.commandLine("task list --since 1h", "")
+	case c.Key != "" && time.Now().Before(c.RepeatUntil):
+		unknown.Hint = "the reply has a key, so it is safe to send it again"
+	default:
+		unknown.Hint = "send repeats the reply only with --message-id " + shellWord(lastreply.Last(c).MessageID) + ", and it may then run twice"
+	}
 }
 
 // signs reports whether the agent's results must be sealed.
@@ -166,6 +181,7 @@ func (s *session) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	s.adviseOnDelivery(err)
 	f := classify(s.cmd, err)
 	if f.shown || f.code == codeUsage {
 		return f
@@ -191,7 +207,8 @@ func (s *session) explain(err error) error {
 	case f.hint == "" && strings.HasSuffix(f.code, "Error") && !s.debug: // one of the protocol's
 		f.hint = "--debug logs each request, and the agent's error"
 	}
-	if s.taskID != "" && (stopped || f.exit == exitUnreachable || errors.Is(err, trust.ErrNoVerdict)) {
+	undecided := errors.Is(err, trust.ErrNoVerdict) || errors.Is(err, trust.DeliveryUnknown)
+	if s.taskID != "" && (stopped || f.exit == exitUnreachable || undecided) {
 		f.hint = strings.TrimPrefix(f.hint+"; the task was not canceled, so go on with: ", "; ") + s.commandLine("task get --wait", s.taskID)
 	}
 	f.noPolicyFile = !s.fromFile
@@ -229,10 +246,12 @@ func (s *session) commandLine(command string, id a2a.TaskID) string {
 		flags = append(flags, "--allow-endpoint", shellWord(origin))
 	}
 	words := append([]string{shellWord(string(id))}, flags...)
-	if strings.HasPrefix(string(id), "-") && !strings.HasSuffix(command, "--task-id") {
+	if id == "" {
+		words = flags
+	} else if strings.HasPrefix(string(id), "-") && !strings.HasSuffix(command, "--task-id") {
 		words = append(flags, "--", words[0]) // or an agent could add a flag
 	}
-	return "a2agate " + command + " " + strings.Join(words, " ")
+	return strings.TrimSpace("a2agate " + command + " " + strings.Join(words, " "))
 }
 
 // shellWord quotes text that a POSIX shell would otherwise act on.

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"reflect"
 	"slices"
 
-	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -14,8 +13,8 @@ import (
 // taskRecord is one run's view of a task's record, which other runs may change.
 type taskRecord struct {
 	store taskStore
-	// seen is the checkpoint that this run last loaded or saved, or nil.
-	seen *client.Checkpoint
+	// seen is the record that this run last loaded or saved, or nil.
+	seen *lastreply.Record
 	// begins says that this run begins the task, and has yet to save it. Any record
 	// under its id is then that of an older task, whose id the agent has reused.
 	begins bool
@@ -26,9 +25,9 @@ type taskRecord struct {
 var errOvertaken = fail(codeTaskBusy, errors.New("another command has just replied to the task, so this reply was not sent"),
 	"read the task with a2agate task get, and reply again if it still asks")
 
-func isRefused(c *client.Checkpoint) bool { return c != nil && c.Ended != nil && c.Ended.Code != "" }
+func isRefused(c *lastreply.Record) bool { return c != nil && c.Ended != nil && c.Ended.Code != "" }
 
-func requestsOf(c *client.Checkpoint) []streaming.Request {
+func requestsOf(c *lastreply.Record) []streaming.Request {
 	if c == nil {
 		return nil
 	}
@@ -39,16 +38,16 @@ func sameRequest(a, b streaming.Request) bool {
 	return a.MessageID == b.MessageID && a.Digest == b.Digest
 }
 
-func sameRequests(a, b *client.Checkpoint) bool {
+func sameRequests(a, b *lastreply.Record) bool {
 	return slices.EqualFunc(requestsOf(a), requestsOf(b), sameRequest)
 }
 
-func indexOfRequest(c *client.Checkpoint, r streaming.Request) int {
+func indexOfRequest(c *lastreply.Record, r streaming.Request) int {
 	return slices.IndexFunc(requestsOf(c), func(other streaming.Request) bool { return sameRequest(r, other) })
 }
 
-// save is the [client.OnCheckpoint] of a run that sends, and takes a reader's ending.
-func (r *taskRecord) save(_ context.Context, c client.Checkpoint) error {
+// save takes each checkpoint of a run that sends, and a reader's ending.
+func (r *taskRecord) save(c lastreply.Record) error {
 	if c.TaskID == "" {
 		return nil // no later command could name it
 	}
@@ -61,7 +60,7 @@ func (r *taskRecord) save(_ context.Context, c client.Checkpoint) error {
 	if r.begins {
 		err = r.store.replace(c)
 	} else {
-		err = r.store.update(c, func(stored *client.Checkpoint) (*client.Checkpoint, error) {
+		err = r.store.update(c.Checkpoint, func(stored *lastreply.Record) (*lastreply.Record, error) {
 			return merge(stored, r.seen, c, replies)
 		})
 	}
@@ -80,9 +79,22 @@ func (r *taskRecord) save(_ context.Context, c client.Checkpoint) error {
 	return nil
 }
 
+// markShown records that this run has printed the task as its last reply left it.
+func (r *taskRecord) markShown() {
+	err := r.store.update(r.seen.Checkpoint, func(stored *lastreply.Record) (*lastreply.Record, error) {
+		if stored == nil || !sameRequests(stored, r.seen) {
+			return stored, nil
+		}
+		return stored.Shown(), nil
+	})
+	if err != nil {
+		r.unsaved(err)
+	}
+}
+
 // merge returns what a stored record becomes when a run that had seen one
 // checkpoint now has another. With replies, that run is about to send.
-func merge(stored, seen *client.Checkpoint, now client.Checkpoint, replies bool) (*client.Checkpoint, error) {
+func merge(stored, seen *lastreply.Record, now lastreply.Record, replies bool) (*lastreply.Record, error) {
 	next := now
 	switch {
 	case stored == nil:
@@ -129,7 +141,7 @@ func merge(stored, seen *client.Checkpoint, now client.Checkpoint, replies bool)
 // outdates reports whether a stored record holds what a verdict should have been
 // reached with: another run's refusal or, for one who was refused or knew no
 // request, another run's requests.
-func (r *taskRecord) outdates(stored *client.Checkpoint, refused bool) bool {
+func (r *taskRecord) outdates(stored *lastreply.Record, refused bool) bool {
 	switch known := len(requestsOf(r.seen)) > 0; {
 	case stored == nil, known && !stored.FirstSent.Equal(r.seen.FirstSent): // a newer task has its id
 		return false

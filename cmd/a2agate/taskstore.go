@@ -18,6 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 	lockName        = "lock"
 )
 
-// taskStore keeps one checkpoint a task, in a file of its own. Each shard has a
+// taskStore keeps one record a task, in a file of its own. Each shard has a
 // lock, which is never held across a request.
 type taskStore struct {
 	dir string // empty if the user has no state folder
@@ -62,7 +63,7 @@ func (s taskStore) path(task client.Checkpoint) string {
 }
 
 // load returns the record of the task that a checkpoint names, or nil.
-func (s taskStore) load(task client.Checkpoint) (*client.Checkpoint, error) {
+func (s taskStore) load(task client.Checkpoint) (*lastreply.Record, error) {
 	if s.dir == "" {
 		return nil, nil
 	}
@@ -73,8 +74,8 @@ func (s taskStore) load(task client.Checkpoint) (*client.Checkpoint, error) {
 	return s.read(task)
 }
 
-func (s taskStore) read(task client.Checkpoint) (*client.Checkpoint, error) {
-	path, record := s.path(task), new(client.Checkpoint)
+func (s taskStore) read(task client.Checkpoint) (*lastreply.Record, error) {
+	path, record := s.path(task), new(lastreply.Record)
 	file, err := readAtMost(path, maxRecordBytes, "a2agate")
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || s.behindClosedFolder(err) {
 		return nil, nil
@@ -102,13 +103,13 @@ func (s taskStore) behindClosedFolder(err error) bool {
 	return errors.Is(err, fs.ErrPermission)
 }
 
-// replace makes a checkpoint its task's record, whatever that was.
-func (s taskStore) replace(task client.Checkpoint) error {
-	return s.locked(task, func() error { return s.write(task) })
+// replace makes record its task's, whatever that was.
+func (s taskStore) replace(record lastreply.Record) error {
+	return s.locked(record.Checkpoint, func() error { return s.write(record) })
 }
 
 // update replaces a task's record with what change makes of it. Nil stands for none.
-func (s taskStore) update(task client.Checkpoint, change func(*client.Checkpoint) (*client.Checkpoint, error)) error {
+func (s taskStore) update(task client.Checkpoint, change func(*lastreply.Record) (*lastreply.Record, error)) error {
 	return s.locked(task, func() error {
 		stored, err := s.read(task)
 		if err != nil {
@@ -146,9 +147,9 @@ func lockShard(shard string) (*lockedfile.File, error) {
 	return lockedfile.OpenFile(filepath.Join(shard, lockName), os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-// write needs the shard's lock. Only a refusal waits for the disk: the loss of any
-// other record shows, as unknown requests or as an unusable record.
-func (s taskStore) write(record client.Checkpoint) error {
+// write needs the shard's lock. Only a refusal or a key waits for the disk: the loss
+// of any other record shows, as unknown requests or as an unusable record.
+func (s taskStore) write(record lastreply.Record) error {
 	if len(record.ContextID) > maxRecordBytes/16 {
 		record.ContextID = "" // or an agent could keep its refusal off the record
 	}
@@ -158,13 +159,13 @@ func (s taskStore) write(record client.Checkpoint) error {
 	} else if len(file) > maxRecordBytes {
 		return fmt.Errorf("the record has %d bytes, and the limit is %d", len(file), maxRecordBytes)
 	}
-	path := s.path(record)
+	path := s.path(record.Checkpoint)
 	shard := filepath.Dir(path)
 	draft, err := os.OpenFile(filepath.Join(shard, "draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = draft.Write(file); err == nil && isRefused(&record) {
+	if _, err = draft.Write(file); err == nil && (isRefused(&record) || record.Key != "") {
 		err = draft.Sync()
 	}
 	if err := errors.Join(err, draft.Close()); err != nil {

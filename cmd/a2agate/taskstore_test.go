@@ -15,12 +15,13 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/trust"
 )
 
-func checkpointOf(id string, messages ...string) client.Checkpoint {
+func recordOf(id string, messages ...string) lastreply.Record {
 	c := client.Checkpoint{
 		Version: 1, AgentDigest: "agent", Assurance: trust.VerifyArtifacts,
 		TaskID: a2a.TaskID(id),
@@ -28,10 +29,10 @@ func checkpointOf(id string, messages ...string) client.Checkpoint {
 	for _, m := range messages {
 		c.Requests = append(c.Requests, streaming.Request{MessageID: m, Digest: m})
 	}
-	return c
+	return lastreply.Record{Checkpoint: c}
 }
 
-func storeWith(t *testing.T, records ...client.Checkpoint) taskStore {
+func storeWith(t *testing.T, records ...lastreply.Record) taskStore {
 	store := taskStore{dir: filepath.Join(t.TempDir(), "tasks"), now: time.Now}
 	for _, record := range records {
 		if err := store.replace(record); err != nil {
@@ -45,7 +46,7 @@ func TestRecordsArePrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no modes")
 	}
-	store := storeWith(t, checkpointOf("../t", "m"))
+	store := storeWith(t, recordOf("../t", "m"))
 	err := filepath.Walk(store.dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
@@ -59,47 +60,47 @@ func TestRecordsArePrivate(t *testing.T) {
 
 func TestAnExpiredRecordIsDropped(t *testing.T) {
 	for age, kept := range map[time.Duration]bool{maxRecordAge - time.Hour: true, maxRecordAge + time.Hour: false} {
-		old := checkpointOf("old", "m")
+		old := recordOf("old", "m")
 		store := storeWith(t, old)
 		store.now = func() time.Time { return time.Now().Add(age) }
-		if err := store.replace(checkpointOf("new", "m")); err != nil {
+		if err := store.replace(recordOf("new", "m")); err != nil {
 			t.Fatal(err)
 		}
-		if found := pki.Must(store.load(old)) != nil; found != kept {
+		if found := pki.Must(store.load(old.Checkpoint)) != nil; found != kept {
 			t.Errorf("after %v, found is %v", age, found)
 		}
 	}
 }
 
 func TestAFullShardDropsItsOldestRecord(t *testing.T) {
-	oldest := checkpointOf("oldest", "m")
+	oldest := recordOf("oldest", "m")
 	store := storeWith(t, oldest)
-	shard, earlier := filepath.Dir(store.path(oldest)), time.Now().Add(-time.Hour)
-	if err := os.Chtimes(store.path(oldest), earlier, earlier); err != nil {
+	shard, earlier := filepath.Dir(store.path(oldest.Checkpoint)), time.Now().Add(-time.Hour)
+	if err := os.Chtimes(store.path(oldest.Checkpoint), earlier, earlier); err != nil {
 		t.Fatal(err)
 	}
 	for i, added := 0, 0; added < maxShardRecords; i++ {
-		if c := checkpointOf(strconv.Itoa(i), "m"); filepath.Dir(store.path(c)) == shard {
+		if c := recordOf(strconv.Itoa(i), "m"); filepath.Dir(store.path(c.Checkpoint)) == shard {
 			if err := store.replace(c); err != nil {
 				t.Fatal(err)
 			}
 			added++
 		}
 	}
-	if n := len(recordsIn(shard)); n != maxShardRecords || pki.Must(store.load(oldest)) != nil {
+	if n := len(recordsIn(shard)); n != maxShardRecords || pki.Must(store.load(oldest.Checkpoint)) != nil {
 		t.Errorf("%d records remain, want the newest %d", n, maxShardRecords)
 	}
 }
 
 func TestOfRepliesToOneRecordOnlyOneIsSent(t *testing.T) {
-	begun := checkpointOf("t", "first")
+	begun := recordOf("t", "first")
 	store := storeWith(t, begun)
 	var runs sync.WaitGroup
 	var allowed atomic.Int32
 	for i := range 8 {
 		runs.Go(func() {
 			r := taskRecord{store: store, seen: &begun}
-			if err := r.save(t.Context(), checkpointOf("t", "first", strconv.Itoa(i))); err == nil {
+			if err := r.save(recordOf("t", "first", strconv.Itoa(i))); err == nil {
 				allowed.Add(1)
 			} else if !errors.Is(err, errOvertaken) {
 				t.Error(err)
@@ -107,29 +108,29 @@ func TestOfRepliesToOneRecordOnlyOneIsSent(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	if stored := pki.Must(store.load(begun)); allowed.Load() != 1 || len(stored.Requests) != 2 {
+	if stored := pki.Must(store.load(begun.Checkpoint)); allowed.Load() != 1 || len(stored.Requests) != 2 {
 		t.Errorf("%d replies were allowed, and the record has %v", allowed.Load(), stored.Requests)
 	}
 }
 
 func TestASaveKeepsWhatAnotherRunRecorded(t *testing.T) {
-	refused := func(c client.Checkpoint) client.Checkpoint {
+	refused := func(c lastreply.Record) lastreply.Record {
 		c.Ended = &streaming.Ending{State: a2a.TaskStateFailed, Code: trust.BindingMismatch}
 		return c
 	}
-	a, ab, abc := checkpointOf("t", "a"), checkpointOf("t", "a", "b"), checkpointOf("t", "a", "b", "c")
-	for name, c := range map[string]struct{ stored, seen, now, want client.Checkpoint }{
+	a, ab, abc := recordOf("t", "a"), recordOf("t", "a", "b"), recordOf("t", "a", "b", "c")
+	for name, c := range map[string]struct{ stored, seen, now, want lastreply.Record }{
 		"a refusal":                      {refused(a), a, a, refused(a)},
 		"a reply, over a stale refusal":  {ab, a, refused(a), ab},
-		"a reply, after one turned away": {abc, ab, a, checkpointOf("t", "a", "c")},
-		"a newer task with the id":       {checkpointOf("t", "z"), a, refused(a), checkpointOf("t", "z")},
+		"a reply, after one turned away": {abc, ab, a, recordOf("t", "a", "c")},
+		"a newer task with the id":       {recordOf("t", "z"), a, refused(a), recordOf("t", "z")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := taskRecord{store: storeWith(t, c.stored), seen: &c.seen}
-			if err := r.save(t.Context(), c.now); err != nil {
+			if err := r.save(c.now); err != nil {
 				t.Fatal(err)
 			}
-			if got := pki.Must(r.store.load(a)); !sameRequests(got, &c.want) || isRefused(got) != isRefused(&c.want) {
+			if got := pki.Must(r.store.load(a.Checkpoint)); !sameRequests(got, &c.want) || isRefused(got) != isRefused(&c.want) {
 				t.Errorf("got %+v, want %+v", got, c.want)
 			}
 		})
