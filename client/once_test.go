@@ -126,6 +126,23 @@ func TestAKeyThatAnErrorEchoesIsRemoved(t *testing.T) {
 	}
 }
 
+func TestAnotherReplyGoesUnderTheKeyOfOneThatMayYetArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := script(t, keyedCard, result(send, `{"task":`+asking("q1")+`}`), lost(withKey), step{Want: withKey, Status: 401})
+		handle, err := s.agent().Start(t.Context(), numbered("m1"))
+		if err != nil || handle.Reply(t.Context(), numbered("m2")) != nil || handle.Checkpoint().Key == "" {
+			t.Fatalf("got %v, and no reply in doubt", err)
+		}
+		s.Add(result(get, asking("q1")), result(handle.Checkpoint().Key, taskEvent("COMPLETED", "ok")))
+		if handle, err = s.agent().Resume(handle.Checkpoint()); err == nil {
+			err = handle.Reply(t.Context(), numbered("m3"))
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestAKeyThatACallerSuppliesIsNotSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		message := client.Text("hi")
@@ -151,6 +168,8 @@ func TestALostFirstSendIsLookedForByListing(t *testing.T) {
 	}{
 		"on the second page":         {[]step{page("p", listed("t0", "m0", "hi")), page("", ours), done}, true},
 		"once it has arrived late":   {[]step{none, none, page("", ours), done}, true},
+		"past a gateway's 500":       {[]step{{Want: list, Status: 500}, page("", ours), done}, true},
+		"before a page that hangs":   {[]step{page("p", ours), {Want: list, Then: wiretest.Hold}, done}, true},
 		"never":                      {[]step{none, none, none, none}, false},
 		"twice":                      {[]step{page("p", ours), page("", listed("t2", "m1", "hi"))}, false},
 		"with another one's content": {[]step{page("", listed("t1", "m1", "bye")), none, none, none}, false},

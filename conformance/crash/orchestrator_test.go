@@ -114,9 +114,13 @@ func (o *orchestrator) startOrResume(ctx context.Context, agent *client.Agent) (
 		return nil, err
 	}
 	if o.turn = len(from.Requests); o.turn == 0 {
-		return agent.Start(ctx, message(messageID(1), "begin"))
+		return agent.Start(ctx, opening)
 	}
-	return agent.Resume(from)
+	t, err := agent.Resume(from)
+	if err == nil && from.TaskID == "" { // a checkpoint holds no content to send again
+		err = t.Reply(ctx, opening)
+	}
+	return t, err
 }
 
 func (o *orchestrator) wait(ctx context.Context, t *client.Task) (done *task.Completed, _ error) {
@@ -165,8 +169,8 @@ func (o *orchestrator) Begin(ctx context.Context, step observe.Step) (context.Co
 	case step.Kind == observe.Attempt && strings.HasPrefix(step.Operation, "Send"):
 		o.reach("turn %d: before the send leaves", o.turn)
 	case step.Kind == observe.Gate:
-		o.reach("before the verdict")
-		return ctx, func(observe.Outcome) { o.reach("after the verdict") }
+		o.reach("turn %d: before the verdict", o.turn)
+		return ctx, func(observe.Outcome) { o.reach("turn %d: after the verdict", o.turn) }
 	}
 	return ctx, func(observe.Outcome) {}
 }

@@ -22,16 +22,18 @@ var bindings = []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.Transpo
 // stage is a signing agent behind a proxy.
 type stage struct {
 	*agenttest.Agent
-	proxy *faults.Proxy
+	proxy    *faults.Proxy
+	arrivals *arrivals
 }
 
 func newStage(t *testing.T, plan faults.Plan, secure bool, options ...agenttest.Option) stage {
-	proxy := faults.New(plan)
-	options = append(options, agenttest.Bindings(bindings...), agenttest.WrapListener(proxy.Front), agenttest.TLS(proxy.ShareTLS))
+	proxy, arrived := faults.New(plan), new(arrivals)
+	options = append(options, agenttest.Bindings(bindings...), agenttest.WrapHandler(arrived.wrap),
+		agenttest.WrapListener(proxy.Front), agenttest.TLS(proxy.ShareTLS))
 	if !secure {
 		options = append(options, agenttest.PlainHTTP())
 	}
-	s := stage{agenttest.Start(options...), proxy}
+	s := stage{agenttest.Start(options...), proxy, arrived}
 	t.Cleanup(s.Close)
 	t.Cleanup(proxy.Close)
 	return s
@@ -45,5 +47,5 @@ func (s stage) settled(t *testing.T, met func(faults.Counts) bool) faults.Counts
 	return s.proxy.Await(ctx, met)
 }
 
-func noRequest(c faults.Counts) bool    { return c.OpenRequests == 0 }
+func noRequest(c faults.Counts) bool    { return c.OpenRequests+c.Held == 0 }
 func noConnection(c faults.Counts) bool { return c.OpenConnections == 0 }

@@ -125,6 +125,7 @@ func (m *Machine) observeQuestion(c *Call, seen Observation) {
 			verified = true
 		}
 		m.view.QuestionVerified = m.State().Interrupted() && (t.age == Current || t.age == Old && verified)
+		m.view.RequestsUnknown = seen.RequestsUnknown
 	}
 	t.age = Unsealed
 }
