@@ -2,6 +2,7 @@ package binding
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,16 +19,23 @@ type stream struct {
 	*exchange
 	resp   *http.Response
 	events *sse.Reader
+	ahead  a2a.Event // read, and not yet given
 }
 
 func (x *exchange) newStream(resp *http.Response) *stream {
-	return &stream{x, resp, sse.NewReader(resp.Body, resp.Header.Get("Content-Type"), x.endpoint.ReplyBytes)}
+	return &stream{exchange: x, resp: resp, events: sse.NewReader(resp.Body, resp.Header.Get("Content-Type"), x.endpoint.ReplyBytes)}
 }
 
-var errNoEvents = errors.New("the stream ended before its first event")
+var (
+	errNoEvents = errors.New("the stream ended before its first event")
+	errNoTask   = errors.New("the stream ended before it named its task")
+)
 
 func (s *stream) first() (wire.Reply, error) {
 	reply, err := s.next()
+	if update, ok := reply.Event.(*a2a.TaskStatusUpdateEvent); ok && err == nil {
+		err = s.nameTask(update)
+	}
 	s.silence, s.patient = s.endpoint.Timeouts.Gap(), true
 	s.watch.Reset(s.silence.After)
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
@@ -36,7 +44,28 @@ func (s *stream) first() (wire.Reply, error) {
 	return reply, err
 }
 
+// nameTask gives an opening status that names no task the ids of the next event. Older Mastra sends such a status and is
+// then silent until it has the answer. Nothing could be resumed meanwhile, so the wait is that for a first event.
+func (s *stream) nameTask(update *a2a.TaskStatusUpdateEvent) error {
+	if state := update.Status.State; update.TaskID != "" || state != a2a.TaskStateWorking && state != a2a.TaskStateSubmitted {
+		return nil
+	}
+	reply, err := s.next()
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
+		return &wire.NetworkError{Err: errNoTask}
+	}
+	if s.ahead = reply.Event; s.ahead != nil {
+		info := s.ahead.TaskInfo()
+		update.TaskID, update.ContextID = info.TaskID, cmp.Or(update.ContextID, info.ContextID)
+	}
+	return err
+}
+
 func (s *stream) Next() (a2a.Event, error) {
+	if event := s.ahead; event != nil {
+		s.ahead = nil
+		return event, nil
+	}
 	reply, err := s.next()
 	return reply.Event, err
 }

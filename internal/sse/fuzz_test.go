@@ -41,7 +41,7 @@ func holdAgainstNaive(t *testing.T, stream string, seed uint64) {
 	got, err := read(split(), eventStream, 1<<30)
 
 	var want []string
-	head := strings.TrimLeft(strings.TrimPrefix(stream, "\uFEFF"), " \t\r\n")
+	head := strings.TrimLeft(strings.TrimPrefix(stream, "\uFEFF"), " \t\r\n\x1E")
 	if strings.HasPrefix(head, "{") || strings.HasPrefix(head, "[") {
 		want, _ = read(strings.NewReader(stream), eventStream, 1<<30) // JSON, which the standard doesn't know
 	} else if want = naive(stream); !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {

@@ -1,7 +1,7 @@
 // Package sse splits a streamed body into the payloads of its events. It reads
-// server-sent events by the WHATWG rules, and the JSON sequences that gateways
-// send in their place. It knows nothing of A2A, and imports only jsontext and
-// limit.
+// server-sent events by the WHATWG rules, and the JSON sequences that some
+// servers send in their place. It knows nothing of A2A, and imports only
+// jsontext and limit.
 package sse
 
 import (
@@ -94,7 +94,7 @@ func (r *Reader) firstNonBlank() (int, error) {
 		switch r.buf[r.pos+n] {
 		case '\r', '\n':
 			r.pos, n = r.pos+n+1, -1
-		case ' ', '\t':
+		case ' ', '\t', recordSeparator:
 		default:
 			return n, nil
 		}
@@ -184,8 +184,12 @@ func (r *Reader) nextValue() ([]byte, error) {
 	return v, err
 }
 
+// recordSeparator begins each value in RFC 7464's sequences, and ends each in
+// older Mastra's. No JSON value may hold one.
+const recordSeparator = 0x1E
+
 // valueSource feeds the JSON decoder what has been read already and then the
-// body, up to the limit for one value.
+// body, up to the limit for one value. Each record separator becomes a line end.
 type valueSource Reader
 
 func (s *valueSource) Read(p []byte) (n int, err error) {
@@ -201,5 +205,11 @@ func (s *valueSource) Read(p []byte) (n int, err error) {
 		n, s.err = s.src.Read(p)
 	}
 	s.pulled += int64(n)
-	return n, nil
+	for rest := p[:n]; ; {
+		i := bytes.IndexByte(rest, recordSeparator)
+		if i < 0 {
+			return n, nil
+		}
+		rest[i], rest = '\n', rest[i+1:]
+	}
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -132,6 +133,7 @@ type fields struct {
 	artifacts         []*a2a.Artifact
 	artifact          *a2a.Artifact
 	history           []*a2a.Message
+	bareState         a2a.TaskState // of a status that comes with no event around it
 	hasStatus, isPush bool
 	append, lastChunk bool
 }
@@ -192,6 +194,8 @@ func (p *parser) result(reply *Reply, kind shape) {
 	switch {
 	case kind != unknownShape:
 		reply.Event = f.event(kind)
+	case f.bareState != a2a.TaskStateUnspecified && failure == nil:
+		reply.Event = f.bareStatus(reply.Event)
 	case failure != nil:
 		p.agentErr = failure
 	case f.isPush && config.URL != "":
@@ -224,6 +228,8 @@ func (p *parser) eventMember(name []byte, f *fields) bool {
 		f.id = p.Label()
 	case "status":
 		f.status, f.hasStatus = p.status()
+	case "state":
+		f.bareState = ParseState(p.Label())
 	case "artifact":
 		f.artifact = p.artifact()
 	case "append":
@@ -259,6 +265,20 @@ func (f *fields) shape() shape {
 		return messageShape
 	}
 	return unknownShape
+}
+
+// bareStatus reads {"state":…,"message":…}, with which older Mastra opens a stream. What was read as a wrapped
+// event is that message. It is a direct reply only if the state is completed, and no task is named.
+func (f *fields) bareStatus(wrapped a2a.Event) a2a.Event {
+	m, isMessage := wrapped.(*a2a.Message)
+	if isMessage {
+		f.TaskID, f.ContextID = cmp.Or(f.TaskID, m.TaskID), cmp.Or(f.ContextID, m.ContextID)
+	}
+	if wrapped != nil && (!isMessage || f.bareState == a2a.TaskStateCompleted && f.TaskID == "" && f.id == "") {
+		return wrapped
+	}
+	f.status = a2a.TaskStatus{State: f.bareState, Message: m}
+	return f.event(statusShape)
 }
 
 func (f *fields) event(kind shape) a2a.Event {

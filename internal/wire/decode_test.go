@@ -61,6 +61,13 @@ var dialects = []struct{ name, text, want string }{
 	{"a 0.3 update", `{"kind":"status-update","taskId":"t","contextId":"c","status":{"state":"completed"},"final":true}`, doneUpdate},
 	{"proto names and enum numbers", `{"status_update":{"task_id":"t","context_id":"c","status":{"state":3}}}`, doneUpdate},
 	{"a bare state", `{"taskId":"t","contextId":"c","status":"COMPLETED"}`, doneUpdate},
+	{"a status alone", `{"result":{"state":"working","message":{"kind":"message","messageId":"m","role":"agent","parts":["hi"]}}}`,
+		`{"statusUpdate":{"taskId":"","contextId":"","status":{"state":"TASK_STATE_WORKING",` + greeting[1:] + `}}`},
+	{"a failure alone", `{"message":{"messageId":"m","role":"agent","parts":["hi"]},"state":"failed"}`,
+		`{"statusUpdate":{"taskId":"","contextId":"","status":{"state":"TASK_STATE_FAILED",` + greeting[1:] + `}}`},
+	{"a completion alone", `{"state":"completed","message":{"messageId":"m","role":"agent","parts":["hi"]}}`, greeting},
+	{"a state beside the ids", `{"taskId":"t","contextId":"c","state":"completed"}`, doneUpdate},
+	{"a state beside a wrapper", `{"state":"working",` + doneTask[1:], doneTask},
 	{"nulls", `{"message":null,"task":{"id":"t","contextId":"c","artifacts":null,"history":[null],"metadata":null,` +
 		`"status":{"state":"completed","message":null,"timestamp":null}}}`, doneTask},
 	{"a 0.3 message", `{"kind":"message","messageId":"m","role":"agent","parts":[{"kind":"text","text":"hi"}]}`, greeting},
