@@ -49,9 +49,11 @@ type call struct {
 	header http.Header
 }
 
-func (c *call) streams() bool { return c.Method == "SendStreamingMessage" || c.Method == "message/stream" }
-func (c *call) sends() bool   { return c.Method == "SendMessage" || c.Method == "message/send" }
-func (c *call) reads() bool   { return c.Method == "GetTask" || c.Method == "tasks/get" }
+func (c *call) streams() bool {
+	return c.Method == "SendStreamingMessage" || c.Method == "message/stream"
+}
+func (c *call) sends() bool { return c.Method == "SendMessage" || c.Method == "message/send" }
+func (c *call) reads() bool { return c.Method == "GetTask" || c.Method == "tasks/get" }
 
 func (c *call) response(member string, value any) []byte {
 	return marshal(object{"jsonrpc": "2.0", "id": c.ID, member: value})

@@ -86,10 +86,14 @@ func playCommand(t *testing.T, a *agent, output string) {
 }
 
 func partFlags(part *a2a.Part) []string {
+	flags := []string{"--text", part.Text()}
 	if part.Data() != nil {
-		return []string{"--data", string(marshal(part.Data()))}
+		flags = []string{"--data", string(marshal(part.Data()))}
 	}
-	return []string{"--text", part.Text()}
+	if part.Metadata != nil {
+		flags = append(flags, "--part-metadata", string(marshal(part.Metadata)))
+	}
+	return flags
 }
 
 func (want *turn) state() a2a.TaskState {

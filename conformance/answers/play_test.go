@@ -34,6 +34,16 @@ func play(t *testing.T, rows ...row) {
 	}
 }
 
+// playQuickly is play through the library alone, for the variations of a row that play has run.
+func playQuickly(t *testing.T, rows ...row) {
+	t.Parallel()
+	for _, r := range rows {
+		for _, m := range r.modes() {
+			t.Run(r.name+"/"+string(m), func(t *testing.T) { playLibrary(t, serve(t, r, m)) })
+		}
+	}
+}
+
 func (r row) modes() []mode {
 	if r.only != nil {
 		return r.only
@@ -44,7 +54,7 @@ func (r row) modes() []mode {
 // connect admits the agent with the options of its row and mode.
 func connect(t testing.TB, a *agent, options ...client.Option) *client.Agent {
 	t.Helper()
-	policy, err := trust.NewPolicy(trust.Entry{URL: a.url, Verify: trust.VerifyTransport})
+	policy, err := trust.NewPolicy(trust.Entry{URL: a.url, Verify: trust.VerifyTransport, AllowPlaintext: true})
 	wiretest.Check(t, err)
 	c, err := client.New(policy, options...)
 	wiretest.Check(t, err)
