@@ -54,7 +54,12 @@ func (r row) modes() []mode {
 // connect admits the agent with the options of its row and mode.
 func connect(t testing.TB, a *agent, options ...client.Option) *client.Agent {
 	t.Helper()
-	policy, err := trust.NewPolicy(trust.Entry{URL: a.url, Verify: trust.VerifyTransport, AllowPlaintext: true})
+	return admit(t, a, trust.Entry{URL: a.url, Verify: trust.VerifyTransport, AllowPlaintext: true}, options...)
+}
+
+func admit(t testing.TB, a *agent, entry trust.Entry, options ...client.Option) *client.Agent {
+	t.Helper()
+	policy, err := trust.NewPolicy(entry)
 	wiretest.Check(t, err)
 	c, err := client.New(policy, options...)
 	wiretest.Check(t, err)
@@ -66,7 +71,7 @@ func connect(t testing.TB, a *agent, options ...client.Option) *client.Agent {
 	if a.historyLength != nil {
 		call = append(call, client.WithHistoryLength(*a.historyLength))
 	}
-	admitted, err := c.Agent(t.Context(), a.url, call...)
+	admitted, err := c.Agent(t.Context(), entry.URL, call...)
 	wiretest.Check(t, err)
 	return admitted
 }

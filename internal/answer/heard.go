@@ -106,7 +106,11 @@ func (h *Heard) Message() *a2a.Message {
 
 // Conclude returns a task's final message, given the one that its completion carries, if any. One that has
 // text stands alone, unless it is only the last of the tokens, or says no more than that the work is done.
-func (h *Heard) Conclude(final *a2a.Message) *a2a.Message {
+// Beside artifacts, notes of progress make no message.
+func (h *Heard) Conclude(final *a2a.Message, hasArtifacts bool) *a2a.Message {
+	if hasArtifacts && !h.Substantial() {
+		return final
+	}
 	if said := sectionOf(final).text; said != "" && final.Role != a2a.MessageRoleUser {
 		if len(h.texts) == 0 || sameText(h.open().String(), said) {
 			return final

@@ -81,12 +81,9 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 			return false, err
 		}
 	}
-	if len(artifacts) == 0 || said.Substantial() {
-		final := said.Conclude(status.Message)
-		if status.Message = final; said == &h.Heard { // which a later copy of the task must not add to again
-			h.Heard = answer.Heard{}
-			h.Add(final)
-		}
+	if status.Message = said.Conclude(status.Message, len(artifacts) > 0); said == &h.Heard {
+		h.Heard = answer.Heard{} // which a later copy of the task must not add to again
+		h.Add(status.Message)
 	}
 	return true, nil
 }

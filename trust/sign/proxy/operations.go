@@ -87,6 +87,9 @@ func (o operations) send(
 			Op: op, Message: req.Message, Metadata: req.Metadata,
 			OutputModes: config.AcceptedOutputModes, ReturnImmediately: config.ReturnImmediately, HistoryLength: config.HistoryLength,
 		})
+		if r.cutsHistory = config.HistoryLength != nil; op == wire.SendStreaming {
+			agent.Run = wholeReply(agent.Run, o.config.MaxBytes)
+		}
 		return serve(ctx, r, func(yield func(a2a.Event, error) bool) {
 			answered := false
 			for event, err := range o.ledger.Send(attended, turn, agent) {
@@ -112,9 +115,7 @@ func (o operations) reader(ctx context.Context, op wire.Op, historyLength *int) 
 		},
 	}
 	if op == wire.SendStreaming {
-		agent.Subscribe = func(id a2a.TaskID) ledger.Events {
-			return o.upstream.events(ctx, &wire.Request{Op: wire.Subscribe, TaskID: id})
-		}
+		agent.Subscribe = func(id a2a.TaskID) ledger.Events { return o.upstream.subscribe(ctx, id) }
 	}
 	return agent
 }
@@ -155,7 +156,7 @@ func (o operations) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTas
 		if err == nil {
 			err = o.run(ctx, func(ctx context.Context, endWithCaller func()) error {
 				endWithCaller()
-				r.stream(ctx, o.upstream.events(ctx, &wire.Request{Op: wire.Subscribe, TaskID: req.ID}), yield)
+				r.stream(ctx, o.upstream.subscribe(ctx, req.ID), yield)
 				return nil
 			})
 		}
@@ -182,15 +183,16 @@ func (o operations) task(ctx context.Context, req *wire.Request) (*a2a.Task, err
 		if err != nil {
 			return nil, err
 		}
-		return o.sealWhole(ctx, task)
+		return o.sealWhole(ctx, task, req.HistoryLength)
 	})
 }
 
-func (o operations) sealWhole(ctx context.Context, task *a2a.Task) (*a2a.Task, error) {
+func (o operations) sealWhole(ctx context.Context, task *a2a.Task, historyLength *int) (*a2a.Task, error) {
 	r, err := o.newResponse("", task.TaskInfo())
 	if err != nil {
 		return nil, err
 	}
+	r.cutsHistory = historyLength != nil
 	served, err := r.pass(ctx, task)
 	if err != nil {
 		return nil, err
@@ -225,7 +227,7 @@ func (o operations) listed(ctx context.Context, task *a2a.Task, req *a2a.ListTas
 			whole, err = o.upstream.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: task.ID, HistoryLength: req.HistoryLength})
 		}
 		if err == nil {
-			if sealed, err := o.sealWhole(ctx, whole); err == nil {
+			if sealed, err := o.sealWhole(ctx, whole, req.HistoryLength); err == nil {
 				return sealed
 			}
 		}

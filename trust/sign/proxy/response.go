@@ -24,6 +24,10 @@ type response struct {
 	// request is the one that this is the answer to, if any. workedOn is that too, once
 	// the task has been seen at work, so that a question which follows is a new one.
 	request, workedOn string
+
+	heard hearing
+	// cutsHistory says that a copy of the task may lack some of its history.
+	cutsHistory bool
 }
 
 func (p *Proxy) newResponse(tenant string, named a2a.TaskInfo) (*response, error) {
@@ -94,6 +98,7 @@ func (r *response) pass(ctx context.Context, event a2a.Event) (_ []a2a.Event, er
 	if err != nil {
 		return nil, err
 	}
+	r.heard.take(event, r.config.MaxBytes)
 	served, err := r.sealer.Next(event)
 	if err != nil {
 		return nil, fmt.Errorf("task %.80q can't be sealed: %w", r.task.TaskID, err)
@@ -110,12 +115,18 @@ func (r *response) finalEvent(ctx context.Context, event a2a.Event) (a2a.Event, 
 	}
 	requests, err := r.ledger.Requests(ctx, r.taskOf(event))
 	_, snapshot := event.(*a2a.Task)
-	whole := r.direct || snapshot && !r.begun || len(requests) == 1 && requests[0] == r.opening
-	if whole || len(requests) == 0 {
+	whole := snapshot && !r.begun || len(requests) == 1 && requests[0] == r.opening
+	if r.direct || len(requests) == 0 {
 		return event, requests, err
+	}
+	if whole {
+		return event, requests, r.findAnswer(ctx, event, r.begun)
 	}
 	// This stream joined late, and a seal over part of a result could pass for all of it.
 	task, err := r.upstream.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: r.task.TaskID, HistoryLength: new(0)})
+	if r.cutsHistory = true; err == nil && task.Status.State == a2a.TaskStateCompleted {
+		err = r.findAnswer(ctx, task, false)
+	}
 	if err != nil || task.Status.State != a2a.TaskStateCompleted {
 		r.config.Logger.WarnContext(ctx, "a stream ends unsealed, because its completed task can't be read", "task", r.task.TaskID, "error", err)
 		return event, nil, nil

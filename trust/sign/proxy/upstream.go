@@ -18,6 +18,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/agentcard"
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/jsonval"
@@ -183,8 +184,7 @@ func (u *upstream) events(ctx context.Context, r *wire.Request) ledger.Events {
 			yield(nil, err)
 			return
 		}
-		_, finished := event.(*a2a.Message)
-		finished = finished && r.Op == wire.SendStreaming // a direct reply
+		finished := false
 		defer func() { rest.Close(finished) }()
 		for err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
 			finished = finished || err == nil && ledger.StatusOf(event).State.Terminal()
@@ -200,8 +200,8 @@ func (u *upstream) events(ctx context.Context, r *wire.Request) ledger.Events {
 // anything, by asking for a task that doesn't exist.
 func (u *upstream) authenticate(ctx context.Context) error {
 	_, err := u.call(ctx, &wire.Request{Op: wire.GetTask, TaskID: a2a.NewTaskID()})
-	answer, answered := errors.AsType[*wire.Error](err)
-	if answered && answer.Specific() && !errors.Is(err, a2a.ErrUnauthenticated) && !errors.Is(err, a2a.ErrUnauthorized) {
+	refusal, answered := errors.AsType[*wire.Error](err)
+	if answered && refusal.Specific() && !errors.Is(err, a2a.ErrUnauthenticated) && !errors.Is(err, a2a.ErrUnauthorized) {
 		return nil
 	}
 	return err
@@ -218,4 +218,39 @@ func (u *upstream) task(ctx context.Context, r *wire.Request) (*a2a.Task, error)
 		return nil, fmt.Errorf("%w: expected task %.80q, found something else", a2a.ErrInvalidAgentResponse, r.TaskID)
 	}
 	return task, nil
+}
+
+func (u *upstream) isOld() bool { return u.target.Load().endpoint.Version == oldVersion }
+
+// The waits between the reads that stand in for a subscription.
+const (
+	firstPoll = 20 * time.Millisecond
+	maxPoll   = time.Second
+)
+
+// subscribe follows a task. A subscription can corrupt a 0.3 server's copy of it, so that
+// is read instead, and given whenever its status has changed.
+func (u *upstream) subscribe(ctx context.Context, id a2a.TaskID) ledger.Events {
+	if !u.isOld() {
+		return u.events(ctx, &wire.Request{Op: wire.Subscribe, TaskID: id})
+	}
+	return func(yield func(a2a.Event, error) bool) {
+		var last *a2a.TaskStatus
+		for wait := firstPoll; ; wait = min(2*wait, maxPoll) {
+			task, err := u.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: id})
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			now := task.Status
+			same := last != nil && last.State == now.State && answer.Text(last.Message) == answer.Text(now.Message)
+			if last = &now; !same && !yield(task, nil) || now.State.Terminal() || now.State == a2a.TaskStateInputRequired {
+				return
+			}
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done(): // which the next read reports
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -12,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/log"
 
 	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/wire"
 )
 
 // Events is an answer: one event, or a stream of them, up to any error.
@@ -146,13 +148,7 @@ func (g Agent) readRepeated(id a2a.TaskID) (a2a.Event, error) {
 
 // StatusOf returns an event's status, or the zero value if it has none.
 func StatusOf(event a2a.Event) a2a.TaskStatus {
-	switch event := event.(type) {
-	case *a2a.Task:
-		return event.Status
-	case *a2a.TaskStatusUpdateEvent:
-		return event.Status
-	}
-	return a2a.TaskStatus{}
+	return *cmp.Or(wire.StatusOf(event), &a2a.TaskStatus{})
 }
 
 // IsQuestion reports whether a status waits for the caller.

@@ -1,0 +1,50 @@
+package answers
+
+import (
+	"crypto/x509"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/trust"
+	"github.com/a2agate/a2agate/trust/sign"
+	"github.com/a2agate/a2agate/trust/sign/proxy"
+)
+
+// throughProxy puts the signing proxy in front of an agent, and admits that.
+func throughProxy(t *testing.T, a *agent) *client.Agent {
+	keys, root, err := sign.GenerateKeys("signing.example")
+	wiretest.Check(t, err)
+	front := httptest.NewUnstartedServer(nil)
+	url := "http://" + front.Listener.Addr().String()
+	p, err := proxy.New(t.Context(), proxy.Config{Upstream: a.url, URL: url, Keys: keys, Store: filepath.Join(t.TempDir(), "turns.db")})
+	wiretest.Check(t, err)
+	front.Config.Handler = p
+	front.Start()
+	t.Cleanup(func() { front.Close(); p.Close() })
+	return admit(t, a, trust.Entry{URL: url, Roots: []*x509.Certificate{root}})
+}
+
+func TestTheProxySealsTheAnswerInEveryShape(t *testing.T) {
+	t.Parallel()
+	variations := map[string]func(*row){
+		"plain":      nil,
+		"no history": func(r *row) { r.historyLength = new(0) },
+		"cut":        func(r *row) { r.cutAfter, r.only, r.mayFail = 2, []mode{streamed}, len(r.stream[0].TaskInfo().TaskID) == 0 },
+	}
+	for name, change := range variations {
+		for _, r := range inEveryShape(tokens, change) {
+			for _, m := range r.modes() {
+				t.Run(name+"/"+r.name+"/"+string(m), func(t *testing.T) {
+					a := serve(t, r, m)
+					done, err := throughProxy(t, a).Run(t.Context(), client.Message(a.part()))
+					if a.checkResult(t, done, err); err == nil && done.Evidence().Assurance != trust.VerifyArtifacts {
+						t.Error("the result isn't verified")
+					}
+				})
+			}
+		}
+	}
+}
