@@ -5,10 +5,11 @@
 //
 // A request's text chooses what the model does, where the framework can:
 //
-//	plain    answers at once
-//	stream   answers a token at a time
-//	tool     calls a tool, and then answers
-//	ask      asks which pier, and answers the reply "North"
+//	plain      answers at once
+//	stream     answers a token at a time
+//	statuses   does so in status messages, with no artifact
+//	tool       calls a tool, and then answers
+//	ask        asks which pier, and answers the reply "North"
 //
 // For any other text it throws.
 //

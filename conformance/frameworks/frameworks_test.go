@@ -3,6 +3,7 @@ package frameworks_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,9 +29,8 @@ const patience = time.Minute
 type framework struct {
 	name string
 	program
-	// answers are the requests that it answers in one turn.
-	answers []string
-	streams bool
+	// answers are the requests that it answers at once, and streams those that it answers a token at a time.
+	answers, streams []string
 	// reply answers its question, and is nil if it asks none.
 	reply *reply
 	// reason is what it says of a crash.
@@ -52,15 +52,26 @@ var (
 			Content:  a2a.Data{Value: map[string]any{"id": "call-1", "name": "ask_user", "response": map[string]any{"pier": "North"}}},
 			Metadata: map[string]any{"adk_type": "function_response"},
 		},
-		[]string{"--data", `{"id":"call-1","name":"ask_user","response":{"pier":"North"}}`, "--part-metadata", `{"adk_type":"function_response"}`},
+		[]string{
+			"--data", `{"id":"call-1","name":"ask_user","response":{"pier":"North"}}`,
+			"--part-metadata", `{"adk_type":"function_response"}`,
+		},
 	}
 )
 
 var frameworks = []framework{
-	{name: "ADK", program: adk, answers: []string{"plain", "stream", "tool"}, streams: true, reply: adkReply, reason: failure},
-	{name: "Strands", program: strands, answers: []string{"plain", "stream", "tool"}, streams: true, reason: failure, forgetsCrash: true},
-	{name: "JS SDK 0.3", program: jsSDK, answers: []string{"plain", "stream"}, streams: true, reply: textReply, reason: failure,
-		forgetsCrash: true},
+	{
+		name: "ADK", program: adk, answers: []string{"plain", "tool"}, streams: []string{"stream"},
+		reply: adkReply, reason: failure,
+	},
+	{
+		name: "Strands", program: strands, answers: []string{"plain", "tool"}, streams: []string{"stream"},
+		reason: failure, forgetsCrash: true,
+	},
+	{
+		name: "JS SDK 0.3", program: jsSDK, answers: []string{"plain"}, streams: []string{"stream", "statuses"},
+		reply: textReply, reason: failure, forgetsCrash: true,
+	},
 	{name: "fasta2a", program: fasta2a, answers: []string{"plain"}, reply: textReply},
 }
 
@@ -101,18 +112,20 @@ func (s served) throughLibrary(t *testing.T, mode string, options []client.CallO
 	agent, err := c.Agent(ctx, s.URL, options...)
 	must(t, err)
 
-	for _, request := range s.answers {
+	for _, request := range slices.Concat(s.answers, s.streams) {
 		t.Run(request, func(t *testing.T) {
 			result, err := agent.Run(ctx, client.Text(request))
 			expectAnswer(t, result, err)
 		})
 	}
-	if s.streams && mode == "streamed" {
-		t.Run("cut", func(t *testing.T) {
-			result, err := agent.Run(ctx, client.Text("stream"), client.WithHeader(cutHeader, t.Name()))
-			expectAnswer(t, result, err)
-			s.expectCut(t)
-		})
+	if mode == "streamed" {
+		for _, request := range s.streams {
+			t.Run("cut "+request, func(t *testing.T) {
+				result, err := agent.Run(ctx, client.Text(request), client.WithHeader(cutHeader, t.Name()))
+				expectAnswer(t, result, err)
+				s.expectCut(t)
+			})
+		}
 	}
 	if s.reply != nil {
 		t.Run("question", func(t *testing.T) {
@@ -137,8 +150,8 @@ func (s served) throughLibrary(t *testing.T, mode string, options []client.CallO
 func expectAnswer(t *testing.T, result *task.Completed, err error) {
 	t.Helper()
 	must(t, err)
-	if result.Text() != answer {
-		t.Errorf("expected %q, found %q", answer, result.Text())
+	if result.Text() != answer || result.Render() != answer {
+		t.Errorf("expected %q, found the text %q, rendered as %q", answer, result.Text(), result.Render())
 	}
 }
 

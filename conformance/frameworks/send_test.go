@@ -2,6 +2,7 @@ package frameworks_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -12,12 +13,12 @@ func (s served) throughCommand(t *testing.T) {
 	send := func(t *testing.T, args ...string) output {
 		return a2agate(t, append([]string{"send", "--agent-card", s.URL, "--verify", "transport", "--fail"}, args...)...)
 	}
-	for _, request := range s.answers {
+	for _, request := range slices.Concat(s.answers, s.streams) {
 		t.Run(request, func(t *testing.T) { expectShown(t, send(t, request)) })
 	}
-	if s.streams {
-		t.Run("cut", func(t *testing.T) {
-			expectShown(t, send(t, "stream", "--svc-param", cutHeader+":"+t.Name()))
+	for _, request := range s.streams {
+		t.Run("cut "+request, func(t *testing.T) {
+			expectShown(t, send(t, request, "--svc-param", cutHeader+":"+t.Name()))
 			s.expectCut(t)
 		})
 	}

@@ -9,6 +9,7 @@ import { answer, failure, paced, question } from "./script.js";
 
 async function execute({ taskId, contextId, task, userMessage }, bus) {
   const parts = (text) => [{ kind: "text", text }];
+  const says = (text) => ({ kind: "message", messageId: randomUUID(), role: "agent", parts: parts(text) });
   const status = (state, message) =>
     bus.publish({ kind: "status-update", taskId, contextId, status: { state, message }, final: state !== "working" });
   const chunk = (text, append) =>
@@ -24,10 +25,12 @@ async function execute({ taskId, contextId, task, userMessage }, bus) {
   } else if (text === "stream") {
     let sent = 0;
     for await (const token of paced()) chunk(token, sent++ > 0);
+  } else if (text === "statuses") {
+    for await (const token of paced()) status("working", says(token));
   } else if (text !== "ask") {
     throw new Error(failure);
   }
-  if (text === "ask") status("input-required", { kind: "message", messageId: randomUUID(), role: "agent", parts: parts(question) });
+  if (text === "ask") status("input-required", says(question));
   else status("completed");
   bus.finished();
 }
