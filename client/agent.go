@@ -144,7 +144,11 @@ func (a *Agent) call(ctx context.Context, r *wire.Request) (wire.Reply, error) {
 	if _, err := a.ready(ctx); err != nil {
 		return wire.Reply{}, typed(err, r.TaskID)
 	}
-	reply, _, err := a.conn.Request(ctx, r)
+	about := a2a.TaskInfo{TaskID: r.TaskID}
+	if r.List != nil {
+		about.ContextID = r.List.ContextID
+	}
+	reply, _, err := a.conn.conversation(about, false).Request(ctx, r)
 	return reply, typed(err, r.TaskID)
 }
 

@@ -73,8 +73,8 @@ func WithHeader(name, value string) CallOption {
 	})
 }
 
-// WithSessionHeader adds a header that routes a conversation, as Bedrock
-// AgentCore's does. It is kept in checkpoints, so it must not be a secret.
+// WithSessionHeader adds a header that routes a conversation. It is kept in checkpoints, so it must not be a secret.
+// Bedrock AgentCore's is kept without this, which then names the session to use.
 func WithSessionHeader(name, value string) CallOption {
 	return onConn(func(s *connSettings) {
 		headers := map[string]string{}

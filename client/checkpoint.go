@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -22,7 +23,10 @@ type Checkpoint = streaming.Checkpoint
 
 // Checkpoint returns the task's checkpoint as it stands. To survive a crash at
 // any point, use [OnCheckpoint].
-func (t *Task) Checkpoint() Checkpoint { return t.live().driver.Checkpoint() }
+func (t *Task) Checkpoint() Checkpoint {
+	t = t.live()
+	return t.conversation.withSession(t.driver.Checkpoint())
+}
 
 // Resume returns a handle to the task in a checkpoint, and makes no request. Its
 // result is verified against the same requests, at no lower assurance. A task
@@ -55,7 +59,9 @@ func (a *Agent) resume(l *lease, from Checkpoint, options []CallOption) (*Task, 
 		return nil, err
 	}
 	from.Agent, from.Assurance = own.Agent, a.assurance()
-	return a.handleUnder(l, from, false), nil
+	t := a.handleUnder(l, from, false)
+	t.conversation.remember(a2a.TaskInfo{TaskID: from.TaskID, ContextID: from.ContextID})
+	return t, nil
 }
 
 // recognize refuses a checkpoint that isn't of this agent.
@@ -100,10 +106,15 @@ func (a *Agent) handleUnder(l *lease, from Checkpoint, sends bool) *Task {
 	from.Assurance = cmp.Or(from.Assurance, a.assurance())
 	from.SessionHeaders, from.Extensions = a.settings.sessionHeaders, a.settings.extensions
 	config := a.following(sends || from.PushID != "")
+	talk := a.conn.conversation(a2a.TaskInfo{TaskID: from.TaskID, ContextID: from.ContextID}, sends && from.TaskID == "")
+	config.Agent = talk
 	if l != nil {
 		config.Agent, config.Save, config.Saves, config.OwnRequests = leasedAgent{config.Agent, l}, l.save, true, true
 	}
-	return &Task{agent: a, lease: l, driver: follow.New(config, from)}
+	if save := config.Save; save != nil {
+		config.Save = func(ctx context.Context, c Checkpoint) error { return save(ctx, talk.withSession(c)) }
+	}
+	return &Task{agent: a, conversation: talk, lease: l, driver: follow.New(config, from)}
 }
 
 // following returns how the agent's tasks are followed. A task can have

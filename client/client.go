@@ -11,6 +11,7 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/follow"
+	"github.com/a2agate/a2agate/internal/platform"
 	"github.com/a2agate/a2agate/internal/setup"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/task"
@@ -28,6 +29,7 @@ type Client struct {
 	networks   *dial.Pool
 	jsonrpc    binding.JSONRPC
 	remotes    *lru.Cache[remoteKey, *remote]
+	sessions   *lru.Cache[sessionKey, platform.Session]
 	ledger     *follow.Ledger
 	unfinished unfinished
 	secrets    taskSecrets
@@ -53,6 +55,7 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	c.networks = dial.NewPool(config.Transport, config.Guard, c.timeouts.Connect)
 	c.remotes, _ = lru.New[remoteKey, *remote](maxRemotes) // fails only for a size below 1
 	c.secrets.Cache, _ = lru.New[secretsKey, []string](maxSecretTasks)
+	c.sessions, _ = lru.New[sessionKey, platform.Session](maxSessionKeys)
 	c.ledger = follow.NewLedger(config.Now)
 	c.life, c.close = context.WithCancelCause(context.Background())
 	c.root.client = c

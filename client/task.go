@@ -19,9 +19,10 @@ import (
 
 // Task is a handle to one task. It is safe for concurrent use.
 type Task struct {
-	agent  *Agent
-	driver *follow.Driver
-	lease  *lease // nil unless the task is a job's
+	agent        *Agent
+	conversation conversation
+	driver       *follow.Driver
+	lease        *lease // nil unless the task is a job's
 
 	sending atomic.Pointer[chan struct{}] // closed once a send that outlasted its call is over
 	span    span

@@ -181,7 +181,7 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 func (p *printer) start(reply *lastreply.Reply, r *taskRecord, insists bool, options []client.CallOption) (*client.Task, error) {
 	message := reply.Message()
 	if r.seen == nil {
-		return p.agent.Start(p.ctx, message, options...)
+		return p.agent.Start(p.ctx, message, append(r.sessionOf(p.agent, message.ContextID), options...)...)
 	}
 	t, err := resume(p.agent, message.TaskID, r, options...)
 	if err != nil {

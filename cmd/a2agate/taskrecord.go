@@ -48,6 +48,9 @@ func indexOfRequest(c *lastreply.Record, r streaming.Request) int {
 
 // save takes each checkpoint of a run that sends, and a reader's ending.
 func (r *taskRecord) save(c lastreply.Record) error {
+	if r.begins {
+		r.saveSession(c.Checkpoint)
+	}
 	if c.TaskID == "" {
 		return nil // no later command could name it
 	}

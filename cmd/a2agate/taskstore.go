@@ -56,9 +56,13 @@ func userTaskStore() taskStore {
 	return taskStore{dir: filepath.Join(dir, "a2agate", "tasks"), now: time.Now}
 }
 
-// path names a task's file by a hash, since the agent chooses the id.
+// path names a task's file by a hash, since the agent chooses the id. A record with no task is its context's.
 func (s taskStore) path(task client.Checkpoint) string {
-	name := fmt.Sprintf("%x", sha256.Sum256([]byte(task.AgentDigest+" "+string(task.TaskID))))
+	id := " " + string(task.TaskID)
+	if task.TaskID == "" {
+		id = "/" + task.ContextID
+	}
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(task.AgentDigest+id)))
 	return filepath.Join(s.dir, name[:2], name[2:]+".json")
 }
 

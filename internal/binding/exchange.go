@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/platform"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -49,6 +50,8 @@ func (x *exchange) do(ctx context.Context, accept string, handle func(*http.Resp
 	}
 	req.Header = x.endpoint.Header()
 	req.Header["Accept"] = []string{accept}
+	session := platform.KeeperOf(ctx)
+	session.Route(req.Header)
 	if x.body != nil {
 		// Some servers refuse application/a2a+json, and all take this.
 		req.Header["Content-Type"] = []string{"application/json"}
@@ -60,6 +63,7 @@ func (x *exchange) do(ctx context.Context, accept string, handle func(*http.Resp
 			return wire.HTTPError(resp)
 		}
 		x.endpoint.Confirm(resp.Header)
+		session.Learn(resp.Header)
 		return handle(resp)
 	})
 }

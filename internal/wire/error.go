@@ -16,6 +16,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/errordetails"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/platform"
 )
 
 // Error is an error that an agent, or something in front of it, answered with.
@@ -28,6 +29,7 @@ type Error struct {
 
 	accepted bool  // the response itself was a success
 	kind     error // the sentinel that the agent named, or that its binding assumed
+	meaning  platform.Meaning
 }
 
 // converter is a field by which another package's struct says that an Error can become it.
@@ -220,6 +222,9 @@ func (e *Error) Attach(resp *http.Response) {
 		e.HTTPStatus = resp.StatusCode
 	}
 	e.RetryAfter = resp.Header.Get("Retry-After")
+	if resp.Request != nil {
+		e.meaning = platform.Explain(resp.Request.URL.Path, resp.StatusCode, e.Code, e.Message)
+	}
 	e.Redact(contextOf(resp))
 }
 

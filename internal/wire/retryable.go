@@ -26,7 +26,9 @@ func (e *NetworkError) Transient() bool {
 }
 
 // Transient tells package retry whether the same request may succeed later.
-func (e *Error) Transient() bool { return TransientStatus(e.HTTPStatus) && !e.Specific() }
+func (e *Error) Transient() bool {
+	return (TransientStatus(e.HTTPStatus) || e.meaning.Transient) && !e.Specific()
+}
 
 // RetryDelay tells package retry how long the agent asked to be left alone.
 func (e *Error) RetryDelay() time.Duration { return ParseRetryAfter(e.RetryAfter) }
@@ -47,7 +49,7 @@ func TurnedAway(err error) bool {
 		return false
 	}
 	switch status := answer.HTTPStatus; {
-	case answer.accepted:
+	case answer.accepted, answer.meaning.MayHaveRun:
 	case status == http.StatusServiceUnavailable && answer.RetryAfter != "":
 		return true
 	case status == http.StatusRequestTimeout || status == 499: // a gateway gave up waiting
