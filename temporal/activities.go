@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"go.temporal.io/sdk/activity"
+	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -106,8 +109,6 @@ func (a *attempt) report(err error) (progress, error) {
 	return out, cmp.Or(now.Err(), err)
 }
 
-var errReplyLost = errors.New("the task shows no sign of the reply, which the next attempt sends again")
-
 // send returns once the agent is known to have the message, whichever attempt sent it.
 func (a *attempt) send(ctx context.Context) error {
 	if a.Receipt && strings.Contains(a.agent.URL(), "?") {
@@ -118,10 +119,14 @@ func (a *attempt) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if from := a.heartbeat.checkpoint(); from.TaskID == "" && len(from.Requests) == 0 {
+	from := a.heartbeat.checkpoint()
+	if a.heartbeat.inherited && from.Check() == nil && from.Lost && from.Requests[len(from.Requests)-1].MessageID == m.ID {
+		from.Lost, from.Unanswered = false, true // only the workflow may have a lost reply sent again
+	}
+	if from.TaskID == "" && len(from.Requests) == 0 {
 		err = a.start(ctx, m)
-	} else if err = a.resume(ctx); err == nil {
-		err = a.task.Reply(ctx, m) // which sends nothing that the checkpoint lists, unless it was lost
+	} else if err = a.resume(ctx, from, from.Lost); err == nil {
+		err = a.task.Reply(ctx, m) // which repeats a message that the checkpoint lists only under its key
 	}
 	if a.task == nil {
 		return err
@@ -134,11 +139,26 @@ func (a *attempt) send(ctx context.Context) error {
 	arrived := func(r streaming.Request) bool { return r.MessageID == m.ID && !r.Uncertain }
 	switch taken := c.TaskID != "" && slices.ContainsFunc(c.Requests, arrived); {
 	case err == nil && c.Lost:
-		return errReplyLost
+		return &trust.Error{Code: trust.DeliveryUnknown, TaskID: c.TaskID, Message: "the task shows no sign of the reply"}
 	case taken && (ctx.Err() != nil || transient(err)):
 		return nil //nolint:nilerr // the id is safest in the history, and Await will meet the fault if it lasts
+	case errors.Is(err, trust.DeliveryUnknown) && mayBeLearned(ctx, c, err):
+		return unsettled{err}
 	}
 	return err
+}
+
+// unsettled is an unknown delivery that is worth another attempt. It hides its code, which is final.
+type unsettled struct{ error }
+
+// mayBeLearned reports whether a later attempt could find out what became of a
+// message: this one was cut short, or the message's key outlasts an outage.
+func mayBeLearned(ctx context.Context, c client.Checkpoint, err error) bool {
+	if ctx.Err() != nil {
+		return !sdk.IsCanceledError(context.Cause(ctx))
+	}
+	answer, answered := errors.AsType[*client.AgentError](err)
+	return c.Key != "" && time.Now().Before(c.RepeatUntil) && (!answered || retry.Transient(answer))
 }
 
 func (a *attempt) start(ctx context.Context, m *a2a.Message) (err error) {
@@ -156,14 +176,14 @@ func (a *attempt) start(ctx context.Context, m *a2a.Message) (err error) {
 	return err
 }
 
-// resume also shows the handle the messages that were sent, for the receipt.
-func (a *attempt) resume(ctx context.Context) (err error) {
-	from := a.heartbeat.checkpoint()
+// resume also shows the handle the messages that were sent, for the receipt. It
+// withholds the last where that would send it again.
+func (a *attempt) resume(ctx context.Context, from client.Checkpoint, withholdLast bool) (err error) {
 	if a.task, err = a.agent.Resume(from, client.OnCheckpoint(a.heartbeat.save)); err != nil {
 		return err
 	}
 	delivered := from.Requests
-	if from.Lost {
+	if withholdLast && len(delivered) > 0 {
 		delivered = delivered[:len(delivered)-1]
 	}
 	for _, text := range a.Sent {
@@ -199,7 +219,8 @@ func (a *attempt) settleDoubt(ctx context.Context) error {
 }
 
 func (a *attempt) await(ctx context.Context) error {
-	err := a.resume(ctx)
+	from := a.heartbeat.checkpoint()
+	err := a.resume(ctx, from, from.Lost)
 	if err == nil {
 		_, err = a.task.Wait(ctx)
 	}
@@ -210,7 +231,8 @@ func (a *attempt) await(ctx context.Context) error {
 }
 
 func (a *attempt) cancel(ctx context.Context) error {
-	err := a.resume(ctx)
+	from := a.heartbeat.checkpoint()
+	err := a.resume(ctx, from, from.Lost || from.Key != "")
 	if err == nil {
 		_, err = a.task.Cancel(ctx)
 	}
@@ -224,9 +246,9 @@ func questionIn(err error) *Question {
 	var q Question
 	var m *a2a.Message
 	if input, ok := errors.AsType[*client.InputRequired](err); ok {
-		m = input.Message
+		m, q.Verified = input.Message, input.Verified
 	} else if auth, ok := errors.AsType[*client.AuthRequired](err); ok {
-		m, q.Authorization = auth.Message, true
+		m, q.Verified, q.Authorization = auth.Message, auth.Verified, true
 	} else {
 		return nil
 	}

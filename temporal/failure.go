@@ -65,7 +65,7 @@ func transient(err error) bool {
 	checked, ok := errors.AsType[*trust.Error](err)
 	switch {
 	case !ok:
-		return retry.Transient(err) || errors.Is(err, errUnrecorded) || errors.Is(err, errReplyLost) ||
+		return retry.Transient(err) || errors.Is(err, errUnrecorded) || errors.As(err, new(unsettled)) ||
 			errors.Is(err, client.ErrCircuitOpen) || errors.Is(err, client.ErrClosed)
 	case checked.Code == trust.CRLUnusable || checked.Code == trust.AssuranceTooLow:
 		return errors.Is(err, trust.ErrNoVerdict) // the worker's own policy is at fault, and may be mended

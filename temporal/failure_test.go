@@ -65,9 +65,8 @@ func TestALastingFaultIsAttemptedOnce(t *testing.T) {
 			string(trust.DigestMismatch), false},
 		"a waiver": {agenttest.Unsigned(), temporal.Request{Message: echo.Message, Require: trust.VerifyCard},
 			string(trust.AssuranceTooLow), true},
-		"a forbidden send":  {refusing(http.StatusForbidden, 1, 9), echo, temporal.CallFailed, true},
-		"a forbidden read":  {refusing(http.StatusForbidden, 2, 9), echo, temporal.CallFailed, false},
-		"a gateway timeout": {refusing(http.StatusGatewayTimeout, 1, 9), echo, string(trust.DeliveryUnknown), false},
+		"a forbidden send": {refusing(http.StatusForbidden, 1, 9), echo, temporal.CallFailed, true},
+		"a forbidden read": {refusing(http.StatusForbidden, 2, 9), echo, temporal.CallFailed, false},
 	}
 	for _, how := range agenttest.Misbehaviors() {
 		faults[string(how)] = fault{agenttest.Misbehave(how), echo, string(how.Code()), strings.HasPrefix(string(how.Code()), "CARD_")}

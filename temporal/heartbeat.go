@@ -27,6 +27,8 @@ type heartbeat struct {
 	abandon  context.CancelCauseFunc
 	// simulated is for the SDK's test environment, whose client can't be called.
 	simulated bool
+	// inherited says that an earlier attempt left the checkpoint.
+	inherited bool
 
 	mu     sync.Mutex // held through each call, so that none overtakes another
 	latest client.Checkpoint
@@ -38,7 +40,7 @@ type heartbeat struct {
 func beginHeartbeat(ctx context.Context, from client.Checkpoint, simulated bool) (_ context.Context, _ *heartbeat, stop func(), _ error) {
 	h := &heartbeat{activity: ctx, latest: from, simulated: simulated}
 	if activity.HasHeartbeatDetails(ctx) {
-		h.latest = client.Checkpoint{}
+		h.latest, h.inherited = client.Checkpoint{}, true
 		if err := activity.GetHeartbeatDetails(ctx, &h.latest); err != nil {
 			return nil, nil, nil, fmt.Errorf("reading the last attempt's checkpoint: %w", err)
 		}

@@ -40,7 +40,7 @@ func asking(working func(context.Context)) agenttest.Option {
 	}))
 }
 
-func TestKillingOneOfTwoWorkersLosesNoRecordedTaskAndRepeatsNone(t *testing.T) {
+func TestKillingOneOfTwoWorkersLosesNoTaskAndRepeatsNone(t *testing.T) {
 	const workflows = 200
 	r := newRig(t, nil)
 	// Until the kill, every other task stays at work, so that it finds tasks at every stage.
@@ -80,11 +80,8 @@ func TestKillingOneOfTwoWorkersLosesNoRecordedTaskAndRepeatsNone(t *testing.T) {
 	}
 
 	var verified, refused, resumed int
-	var unknown []string
 	for s, run := range runs {
 		switch result, err := r.result(run); {
-		case temporal.Code(err) == string(trust.DeliveryUnknown):
-			unknown = append(unknown, s.ID+"/1")
 		case s.Agent == "forger" && temporal.Code(err) == string(trust.DigestMismatch):
 			refused++
 		case s.Agent == "honest" && err == nil && result.Text == "re "+s.Text && result.Evidence.Assurance == trust.VerifyArtifacts:
@@ -101,11 +98,6 @@ func TestKillingOneOfTwoWorkersLosesNoRecordedTaskAndRepeatsNone(t *testing.T) {
 	survivor.kill()
 	<-killed
 
-	for _, id := range unknown {
-		if victim.recorded[id] || survivor.recorded[id] {
-			t.Errorf("the task of %s was lost, though its id was recorded", id)
-		}
-	}
 	for name, agent := range agents {
 		for id, n := range agent.Executions() {
 			if n > 1 {
@@ -113,9 +105,9 @@ func TestKillingOneOfTwoWorkersLosesNoRecordedTaskAndRepeatsNone(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%d verified, %d refused, %d DELIVERY_UNKNOWN; %d went on in a later attempt; the killed worker had recorded %d tasks",
-		verified, refused, len(unknown), resumed-len(unknown), len(victim.recorded))
-	if len(victim.recorded) == 0 || resumed <= len(unknown) || refused == 0 {
+	t.Logf("%d verified, %d refused; %d went on in a later attempt; the killed worker had recorded %d tasks",
+		verified, refused, resumed, len(victim.recorded))
+	if len(victim.recorded) == 0 || resumed == 0 || refused == 0 {
 		t.Error("the kill interrupted no recorded task, or no forgery was met, so the run shows nothing")
 	}
 }
@@ -125,30 +117,37 @@ func TestAWorkerKilledAtAnyHeartbeatRepeatsNoSend(t *testing.T) {
 	var cases sync.WaitGroup // they mostly wait for timeouts, so more overlap than -parallel allows
 	defer cases.Wait()
 	for _, c := range []struct {
-		dieAt string
-		forge bool
-		want  trust.Code
-		runs  []string
+		dieAt          string
+		forge, keyless bool
+		want           trust.Code
+		runs           []string
 	}{
 		{dieAt: "before send 1", runs: both},
-		{dieAt: "after send 1", want: trust.DeliveryUnknown},
-		{dieAt: "before answer 1", want: trust.DeliveryUnknown, runs: both[:1]},
+		{dieAt: "after send 1", runs: both},
+		{dieAt: "after send 1", keyless: true, want: trust.DeliveryUnknown},
+		{dieAt: "before answer 1", runs: both},
+		{dieAt: "before answer 1", keyless: true, runs: both}, // by listing
 		{dieAt: "after answer 1", runs: both},
 		{dieAt: "before send 2", runs: both},
 		{dieAt: "after send 2", runs: both},
+		{dieAt: "after send 2", keyless: true, want: trust.DeliveryUnknown, runs: both[:1]},
 		{dieAt: "before answer 2", runs: both},
+		{dieAt: "before answer 2", keyless: true, runs: both},
 		{dieAt: "after answer 2", runs: both},
 		{dieAt: "before the end", forge: true, want: trust.DigestMismatch, runs: both},
 		{dieAt: "after the end", forge: true, want: trust.DigestMismatch, runs: both},
 	} {
 		cases.Go(func() {
-			t.Run(c.dieAt, func(t *testing.T) {
+			t.Run(fmt.Sprint(c.dieAt, ", keyless ", c.keyless), func(t *testing.T) {
 				r := newRig(t, nil)
-				var lies []agenttest.Option
+				var options []agenttest.Option
 				if c.forge {
-					lies = append(lies, agenttest.Misbehave(agenttest.TamperedArtifact))
+					options = append(options, agenttest.Misbehave(agenttest.TamperedArtifact))
 				}
-				agent := start(t, lies...)
+				if c.keyless {
+					options = append(options, agenttest.ResultsOnly())
+				}
+				agent := start(t, options...)
 				victim := r.spawn(map[string]*agenttest.Agent{"": agent}, workerSpec{DieAt: c.dieAt})
 				run := r.begin(converse, script{ID: "job", Text: "ask", Heartbeat: 5 * time.Second, Receipt: true})
 				victim.await(t)
@@ -173,7 +172,7 @@ func TestASendSoonAfterAHeartbeatIsRecordedBeforeItLeaves(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nil)
 	victim := make(chan *process, 1)
-	agent := start(t, intercept(func(_ http.ResponseWriter, n int32) bool {
+	agent := start(t, agenttest.ResultsOnly(), intercept(func(_ http.ResponseWriter, n int32) bool {
 		if n == 1 {
 			(<-victim).kill()
 		}

@@ -123,6 +123,11 @@ func newRig(t *testing.T, hook heartbeatHook) *rig {
 
 // work starts a worker in this process. It knows converse, and any workflow given as "custom".
 func (r *rig) work(config temporal.Config, custom any) *rig {
+	r.worker(config, custom)
+	return r
+}
+
+func (r *rig) worker(config temporal.Config, custom any) worker.Worker {
 	w := worker.New(r.server, r.queue, worker.Options{DeadlockDetectionTimeout: time.Minute})
 	w.RegisterWorkflow(converse)
 	if custom != nil {
@@ -131,7 +136,7 @@ func (r *rig) work(config temporal.Config, custom any) *rig {
 	temporal.Register(w, config)
 	check(r.t, w.Start())
 	r.t.Cleanup(w.Stop)
-	return r
+	return w
 }
 
 func (r *rig) begin(workflow any, args ...any) sdk.WorkflowRun {

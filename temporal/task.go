@@ -20,6 +20,9 @@ type Request struct {
 	SessionHeaders map[string]string
 	// Receipt asks for the result's receipt, and so requires a verified result.
 	Receipt bool
+	// MaxInputBytes is the most that Temporal takes as an activity's input, before
+	// any payload codec. Zero is the server's default limit, 2 MiB.
+	MaxInputBytes int
 }
 
 // Task is a task as a workflow last knew it. It may be passed to a child
@@ -31,14 +34,18 @@ type Task struct {
 	// receipt holds and a checkpoint doesn't.
 	Receipt bool              `json:"receipt,omitempty"`
 	Sent    []json.RawMessage `json:"sent,omitempty"`
+	// MaxInputBytes is the request's.
+	MaxInputBytes int `json:"maxInputBytes,omitempty"`
 
 	// After [Await], exactly one of these is set.
 	Question *Question `json:"question,omitempty"`
 	Result   *Result   `json:"result,omitempty"`
 }
 
-// Question is what an agent needs before it goes on. It is not signed.
+// Question is what an agent needs before it goes on.
 type Question struct {
+	// Verified is a worker's record that the agent sealed this question, after the messages that were sent.
+	Verified bool `json:"verified,omitempty"`
 	// Authorization says that the agent needs that, and not input.
 	Authorization bool   `json:"authorization,omitempty"`
 	Text          string `json:"text,omitempty"`

@@ -38,7 +38,8 @@ func Run(ctx workflow.Context, r Request) (*Result, error) {
 // has taken it. Like the functions below, it runs under ctx's activity options,
 // and even with an error it returns the task as last known.
 func Start(ctx workflow.Context, r Request) (Task, error) {
-	return send(ctx, call{Task: Task{Agent: r.Agent, Receipt: r.Receipt}, Require: r.Require, SessionHeaders: r.SessionHeaders}, r.Message)
+	t := Task{Agent: r.Agent, Receipt: r.Receipt, MaxInputBytes: r.MaxInputBytes}
+	return send(ctx, call{Task: t, Require: r.Require, SessionHeaders: r.SessionHeaders}, r.Message)
 }
 
 // Await returns when the task has a Result or a Question. Canceling ctx stops
@@ -47,7 +48,7 @@ func Await(ctx workflow.Context, t Task) (Task, error) {
 	if t.Result != nil {
 		return t, nil
 	}
-	return execute(ctx, awaitActivity, call{Task: t})
+	return follow(ctx, awaitActivity, t)
 }
 
 // Answer sends the task a further message, and returns when the agent has taken it.
@@ -68,7 +69,7 @@ func Cancel(ctx workflow.Context, t Task) (Task, error) {
 	options := workflow.GetActivityOptions(ctx)
 	// Nothing can cancel this activity, so it must give up by itself.
 	ctx = workflow.WithScheduleToCloseTimeout(ctx, cmp.Or(options.ScheduleToCloseTimeout, cancelTimeout))
-	t, err := execute(ctx, cancelActivity, call{Task: t})
+	t, err := follow(ctx, cancelActivity, t)
 	if Code(err) == TaskCanceled {
 		err = nil
 	}
@@ -79,6 +80,9 @@ const cancelTimeout = 10 * time.Minute
 
 func send(ctx workflow.Context, in call, m *a2a.Message) (_ Task, err error) {
 	if in.Message, err = encodeRequest(ctx, m); err != nil {
+		return in.Task, err
+	}
+	if err := refuseOversized(ctx, in, roomToGrow); err != nil {
 		return in.Task, err
 	}
 	// A send that is under way when the workflow is canceled still reports its task.
@@ -106,6 +110,14 @@ func encodeRequest(ctx workflow.Context, m *a2a.Message) (json.RawMessage, error
 		return nil, err
 	}
 	return client.MarshalMessage(&named)
+}
+
+// follow runs an activity that has no message to send.
+func follow(ctx workflow.Context, activity string, t Task) (Task, error) {
+	if err := refuseOversized(ctx, call{Task: t}, payloadOverhead); err != nil {
+		return t, err
+	}
+	return execute(ctx, activity, call{Task: t})
 }
 
 func execute(ctx workflow.Context, activity string, in call) (Task, error) {
