@@ -99,7 +99,7 @@ func (j *job) drive(ctx context.Context, p plan) (*task.Completed, error) {
 		}
 		if waits := awaitsCaller(err); errors.Is(err, errOvertaken) || waits && errors.Is(t.lease.check(ctx), errOvertaken) {
 			continue
-		} else if waits {
+		} else if waits || err == nil && p.emit != nil && t.state().Interrupted() { // a listener may leave at the question
 			j.know(len(t.driver.Checkpoint().Requests))
 		}
 		return done, err

@@ -205,6 +205,36 @@ func TestOnlyOneHandleAnswersAJobsQuestion(t *testing.T) {
 	}
 }
 
+func TestAJobsReplyThatNeverArrivedIsNotSentAgainUnasked(t *testing.T) {
+	question := strings.Replace(asking("q1"), `"status"`,
+		`"history":[{"messageId":"m1","role":"ROLE_USER","parts":[{"text":"hi"}]}],"status"`, 1)
+	for code, card := range map[string]string{"INPUT_REQUIRED": keyedCard, "DELIVERY_UNKNOWN": pollingCard} {
+		synctest.Test(t, func(t *testing.T) {
+			s, job := script(t, card, result(send, `{"task":`+question+`}`), lost(send)), new(oneJob)
+			handle, err := s.agent(client.WithTimeouts(client.Timeouts{Outage: 1})).Start(t.Context(), numbered("m1"), job.option())
+			if err != nil {
+				t.Fatal(err)
+			}
+			_ = handle.Reply(t.Context(), numbered("m2")) // an error only where it has a key
+			key := handle.Checkpoint().Key
+
+			s.Add(result(get, question), result(get, question).After(3*time.Second))
+			_, err = s.agent().Run(t.Context(), client.Text("hi"), job.option())
+			held, ok := errors.AsType[*client.TaskError](err)
+			if !ok || client.ErrorCode(err) != code {
+				t.Fatalf("expected %s, got %v", code, err)
+			}
+			s.Add(result(`"m2"`+"\n"+key, taskEvent("COMPLETED", "ok")))
+			if err := held.Task.Reply(t.Context(), client.Text("hi")); err != nil {
+				t.Fatal(err)
+			}
+			if done, err := held.Task.Wait(t.Context()); done.Text() != "ok" {
+				t.Error(err)
+			}
+		})
+	}
+}
+
 func TestAJobSendsNothingWithoutItsRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		agent := script(t, keyedCard).agent()

@@ -115,7 +115,7 @@ func TestAFanOutLosesNoTaskToARestart(t *testing.T) {
 	const n = 200
 	killed := start(t, vendor, folder, "hold", n)
 	killed.gate.Close()
-	for range n {
+	for range n / 4 { // the rest are unsent, on their way or being stored
 		killed.lines.Scan()
 	}
 	if killed.Process.Kill() != nil || killed.Wait() == nil {
