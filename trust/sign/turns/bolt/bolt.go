@@ -78,7 +78,7 @@ func Open(path string, retention time.Duration) (turns.Store, error) {
 func checkPages(path string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Size() == 0 {
-		return nil //nolint:nilerr // it is yet to be created, or bbolt says what is wrong
+		return nil // it is yet to be created, or bbolt says what is wrong
 	}
 	db, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
 	if err != nil {
