@@ -74,6 +74,8 @@ func playCommand(t *testing.T, a *agent, output string) {
 		case err != nil:
 		case output == "json":
 			turn.checkJSON(t, out)
+		case a.historyLength != nil:
+			turn.checkText(t, historyBlock.ReplaceAllString(out, ""))
 		default:
 			turn.checkText(t, out)
 		}
@@ -141,6 +143,9 @@ func unspaced(s string) string { return strings.Join(strings.Fields(s), "") }
 
 // thoughtBlock is a block of text output under a label that calls it a thought.
 var thoughtBlock = regexp.MustCompile(`(?mi)^\S*thought.*\n(  .*\n|\n)*`)
+
+// historyBlock is a message of the history, which the command shows only to a caller who asks for it.
+var historyBlock = regexp.MustCompile(`(?m)^History:.*\n((Text:|Data:|  .*|)\n)*`)
 
 func (want *turn) checkText(t *testing.T, out string) {
 	t.Helper()

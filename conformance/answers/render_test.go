@@ -23,7 +23,7 @@ func TestRenderShowsEachPieceOfAResultOnce(t *testing.T) {
 		"a message that repeats it":    {events(inArtifact(text(answer)), inFinalMessage(text(answer))), []string{answer}},
 		"a message alone":              {inFinalMessage(text(answer), orderData()), []string{answer, orderJSON}},
 		"data that is no object":       {inArtifact(a2a.NewDataPart([]any{"<a>", 1})), []string{`["<a>",1]`}},
-		"files":                        {inArtifact(ticket, picture()), []string{"ticket.pdf", "https://files.example/route.png"}},
+		"files":                        {inArtifact(ticket, picture()), []string{"ticket.pdf", "route.png"}},
 		"a thought":                    {inArtifact(adkThought(thought), text(answer)), []string{answer}},
 		"everything": {
 			events(chunks(1, "", tokens), artifact(2, "", orderData()), artifact(3, "", ticket), covering),

@@ -134,10 +134,12 @@ func TestProgressIsKeptOnlyWhereItCannotBeToldFromTheAnswer(t *testing.T) {
 }
 
 func TestTheRequestIsNeverTheAnswer(t *testing.T) {
-	echo := status(a2a.TaskStateSubmitted, sent)
+	echo, renamed := status(a2a.TaskStateSubmitted, sent), *sent
+	renamed.ID = "m-1"
 	play(t,
 		row{name: "echoed alone", turn: turn{stream: events(echo, completed())}},
 		row{name: "echoed as working", version: "0.3", turn: turn{stream: events(submitted(), status(a2a.TaskStateWorking, sent), completed())}},
+		row{name: "echoed under a new id", turn: turn{stream: events(submitted(), status(a2a.TaskStateWorking, &renamed), completed())}},
 		row{name: "only in the history", turn: turn{stream: events(wholeTask(a2a.TaskStateCompleted, sent))}},
 		row{name: "echoed before tokens", turn: turn{stream: events(echo, statusEach(tokens), completed()), answer: answer}},
 	)
