@@ -14,9 +14,10 @@ import (
 // ErrNothingSent is the outcome of a task whose first message was never taken.
 var ErrNothingSent = errors.New("no message has been delivered, so there is no task")
 
-// Checkpoint is what another process needs to go on with a task. It holds no
-// content and no secret, and is stored as JSON. It has no way to say that a task
-// completed: whoever resumes reads the task, and judges it again.
+// Checkpoint is what another process needs to go on with a task. It is stored as JSON.
+// It holds no content and no credential, but keep it private: while a message is in doubt,
+// it holds that message's key. It has no way to say that a task completed: whoever resumes
+// reads the task, and judges it again.
 type Checkpoint struct {
 	// Version is that of the format, 1.
 	Version int `json:"version"`

@@ -110,7 +110,6 @@ func TestAClientCertificateIsPresentedOnEveryBinding(t *testing.T) {
 	certificate := auth.MutualTLS(caller.TLSCertificate())
 	vendor := start(t, agenttest.Bindings(a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC),
 		agenttest.TLS(func(c *tls.Config) { c.ClientAuth, c.ClientCAs = tls.RequireAndVerifyClientCert, pkitest.Pool(root) }),
-		agenttest.ResultsOnly(),
 		agenttest.Card(func(card *a2a.AgentCard) {
 			card.SecuritySchemes = a2a.NamedSecuritySchemes{"mtls": a2a.MutualTLSSecurityScheme{}}
 			card.SecurityRequirements = a2a.SecurityRequirementsOptions{{"mtls": {}}}

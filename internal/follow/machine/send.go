@@ -292,7 +292,7 @@ func (m *Machine) afterLostAnswer(c *Call, seen Observation) {
 	answer, answered := errors.AsType[*wire.Error](err)
 	_, network := errors.AsType[*wire.NetworkError](err)
 	_, tooLarge := errors.AsType[*limit.Error](err)
-	c.lostBy, c.repeatsOver = err, m.outageIsOver(c, seen)
+	c.lostBy, c.repeatsOver = err, m.outageIsOver(c, seen) || retry.Terminal(err)
 	switch {
 	case tooLarge, answered && (answer.Accepted() || answer.Code != 0 && !retry.Transient(err)):
 		m.unconfirmed = nil
