@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/trust"
@@ -32,7 +34,7 @@ func TestTheProxySealsTheAnswerInEveryShape(t *testing.T) {
 	variations := map[string]func(*row){
 		"plain":      nil,
 		"no history": func(r *row) { r.historyLength = new(0) },
-		"cut":        func(r *row) { r.cutAfter, r.only, r.mayFail = 2, []mode{streamed}, len(r.stream[0].TaskInfo().TaskID) == 0 },
+		"cut":        func(r *row) { r.cutAfter, r.only, r.mayFail = 2, []mode{streamed}, namesNoTask(r) },
 	}
 	for name, change := range variations {
 		for _, r := range inEveryShape(tokens, change) {
@@ -47,4 +49,9 @@ func TestTheProxySealsTheAnswerInEveryShape(t *testing.T) {
 			}
 		}
 	}
+}
+
+func namesNoTask(r *row) bool {
+	_, direct := r.stream[0].(*a2a.Message)
+	return direct || r.frame != nil
 }
