@@ -188,8 +188,8 @@ func TestAgnoGivesItsAnswer(t *testing.T) {
 func TestAgnosCrashUnderNewIDsFailsTheTask(t *testing.T) {
 	t.Parallel()
 	crash := &a2a.TaskStatusUpdateEvent{TaskID: "t-9", ContextID: "c-9", Status: a2a.TaskStatus{State: a2a.TaskStateFailed}}
-	a := serve(t, row{version: "0.3", turn: turn{stream: events(status(a2a.TaskStateWorking, nil), taskMessage(1, text(tokens[0])), crash)}},
-		streamed)
+	stream := events(status(a2a.TaskStateWorking, nil), taskMessage(1, text(tokens[0])), taskMessage(1, text(tokens[1])), crash)
+	a := serve(t, row{version: "0.3", turn: turn{stream: stream}}, streamed)
 	_, err := connect(t, a).Run(t.Context(), client.Text(request))
 	if failed, ok := errors.AsType[*task.FailedError](err); !ok || failed.TaskID != taskID || strings.Contains(err.Error(), tokens[0]) {
 		t.Errorf("got %v, want a failure of %s that doesn't give half an answer as its reason", err, taskID)
@@ -200,24 +200,32 @@ func TestLangGraphGivesItsAnswer(t *testing.T) {
 	calls := taskMessage("call", text(""), data(object{"tool_calls": []any{object{"id": "f-1", "name": "look_up"}}}))
 	result := taskMessage("result", text(toolOutput), data(object{"tool_results": []any{object{"toolCallId": "f-1"}}}))
 	steps := events(submitted(), status(a2a.TaskStateWorking, calls), status(a2a.TaskStateWorking, result))
+	whole := events(steps, tokenStatuses(), endedWith(a2a.TaskStateCompleted, answer))
 	soFar := each(tokens, func(n int, _ *a2a.Part) a2a.Event { return working(n, text(strings.Join(tokens[:n], ""))) })
 	thread := []*a2a.Message{
 		{ID: "earlier", Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{text("Is there a bus?")}}, taskMessage("bus", text("No bus runs.")),
 		sent, calls, result, taskMessage("answer", text(answer)),
 	}
 	done := withArtifacts(wholeTask(a2a.TaskStateCompleted, thread...), artifact(1, "Assistant Response", text(answer)))
+	stored := wholeTask(a2a.TaskStateCompleted, thread...)
+	stored.Status.Message = taskMessage("stock", text("Task completed successfully"))
 	interrupt := artifact("ask", "Interrupt", data(object{"id": "i-1", "value": whichQuay}))
 	play(t,
-		row{name: "in its completion, or in an artifact beside the whole thread", turn: turn{
-			answer: answer, read: done, stream: events(steps, tokenStatuses(), endedWith(a2a.TaskStateCompleted, answer))}},
+		row{name: "in its completion, or in an artifact beside the whole thread", only: []mode{streamed, blocking}, turn: turn{
+			answer: answer, blocking: done, stream: whole}},
+		row{name: "in a read, whose completion has only a stock sentence", only: []mode{streamed, polled}, turn: turn{
+			answer: answer, thoughts: []string{toolOutput}, read: stored, stream: whole, cutAfter: 5}},
+		row{name: "in a read, whatever history the caller wants", only: []mode{polled}, historyLength: new(0), turn: turn{
+			answer: answer, thoughts: []string{toolOutput}, read: stored, stream: whole}},
 		row{name: "as tokens, before a bare completion", only: []mode{streamed}, turn: turn{
 			answer: answer, thoughts: []string{toolOutput}, stream: events(steps, tokenStatuses(), completed())}},
 		row{name: "as all the text so far, under new ids", only: []mode{streamed}, turn: turn{
 			answer: answer, thoughts: []string{toolOutput}, stream: events(steps, soFar, completed())}},
 		row{
-			name: "after an interrupt whose message only repeats the request",
+			name: "after an interrupt whose message only repeats the request", only: []mode{streamed, blocking},
 			turn: turn{question: whichQuay, stream: events(submitted(), interrupt, endedWith(a2a.TaskStateInputRequired, request))},
-			then: &turn{answer: answer, stream: events(submitted(), tokenStatuses(), status(a2a.TaskStateCompleted, taskMessage(9, text(answer))))},
+			then: &turn{answer: answer, blocking: done, stream: events(
+				submitted(), tokenStatuses(), status(a2a.TaskStateCompleted, taskMessage(9, text(answer))))},
 		},
 	)
 }

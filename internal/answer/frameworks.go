@@ -13,6 +13,8 @@ type framework struct {
 	finals map[string][]string
 	// question is the member of a question's data that has its words.
 	question string
+	// stock is what every completion says in place of the answer, which is then in the history.
+	stock string
 }
 
 // mark is a member that gives a role. Its value is a string, a bool, or nil for any.
@@ -48,7 +50,7 @@ var frameworks = []framework{
 	{
 		name: "LangGraph", source: "the langgraph-api package, api/a2a.py",
 		shapes:    []mark{{"tool_calls", nil, Tool}, {"tool_results", nil, Tool}},
-		artifacts: map[string]Role{"Interrupt": Asked}, question: "value",
+		artifacts: map[string]Role{"Interrupt": Asked}, question: "value", stock: "Task completed successfully",
 	},
 	{
 		name: "CAIPE", source: "cnoe-io/ai-platform-engineering, platform_engineer/protocol_bindings/a2a/agent_executor.py",

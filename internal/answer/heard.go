@@ -115,7 +115,7 @@ func (h *Heard) Conclude(final *a2a.Message, hasArtifacts bool) *a2a.Message {
 		if len(h.texts) == 0 || sameText(h.open().String(), said) {
 			return final
 		}
-		if t := h.open(); t.cutAtSpace && isClosing(said) {
+		if t := h.open(); t.cutAtSpace && isClosing(said) || isStock(said) && h.Substantial() {
 			return h.Message()
 		} else if !t.goesOnWith(final.ID, said) {
 			return final

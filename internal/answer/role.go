@@ -83,6 +83,16 @@ func isSuperseded(draft string, names map[string]bool) bool {
 	})
 }
 
+func isStock(said string) bool {
+	return slices.ContainsFunc(frameworks, func(f framework) bool { return f.stock != "" && f.stock == said })
+}
+
+// Stands reports whether a completion's message, which may be nil, has text that may be the answer.
+func Stands(final *a2a.Message) bool {
+	said := Text(final)
+	return said != "" && !isStock(said)
+}
+
 // Question returns the parts of an artifact as a question's, with its words as text. It
 // reports whether a framework is known to put its questions in such an artifact.
 func Question(artifact *a2a.Artifact) (parts []*a2a.Part, known bool) {

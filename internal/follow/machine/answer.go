@@ -67,7 +67,7 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	if answer.HasText(artifacts) {
 		return true, nil
 	}
-	said, stands := &h.Heard, answer.Text(status.Message) != ""
+	said, stands := &h.Heard, answer.Stands(status.Message)
 	switch {
 	case !h.gap && !h.tooLarge && (h.substance != "" || !isCopy):
 	case !isCopy:
