@@ -245,7 +245,8 @@ func TestSpringAIGivesItsAnswer(t *testing.T) {
 	play(t,
 		row{name: "with no task event", version: "0.3", turn: turn{answer: answer, stream: events(
 			status(a2a.TaskStateSubmitted, nil), status(a2a.TaskStateWorking, nil), artifact(1, "", text(answer)), completed())}},
-		row{name: "Alibaba's, which metadata repeats", version: "0.3", turn: turn{answer: answer, stream: events(submitted(), result, completed())}},
+		row{name: "Alibaba's, which metadata repeats", version: "0.3", turn: turn{answer: answer, stream: events(
+			submitted(), result, completed())}},
 		row{name: "Alibaba's, failing after some tokens", version: "0.3", turn: turn{failure: outage, stream: events(
 			submitted(), artifact(1, "1", text(tokens[0])), artifact(2, "2", text(tokens[1])),
 			status(a2a.TaskStateFailed, message(1, text(outage))))}},
