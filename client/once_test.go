@@ -162,6 +162,7 @@ func TestALostFirstSendIsLookedForByListing(t *testing.T) {
 		return result(list+"\nstatusTimestampAfter", `{"tasks":[`+strings.Join(tasks, ",")+`],"nextPageToken":"`+next+`"}`)
 	}
 	ours, none, done := listed("t1", "m1", "hi"), page(""), result(get, taskJSON("COMPLETED", "ok"))
+	recent := result(list+"\nT23:59:59", `{"tasks":[]}`) // a bubble's clock starts at midnight
 	for name, c := range map[string]struct {
 		steps []step
 		found bool
@@ -170,6 +171,7 @@ func TestALostFirstSendIsLookedForByListing(t *testing.T) {
 		"once it has arrived late":   {[]step{none, none, page("", ours), done}, true},
 		"past a gateway's 500":       {[]step{{Want: list, Status: 500}, page("", ours), done}, true},
 		"before a page that hangs":   {[]step{page("p", ours), {Want: list, Then: wiretest.Hold}, done}, true},
+		"by a clock that is behind":  {[]step{recent, recent, recent, result(list+"\nT23:58:59", `{"tasks":[`+ours+`]}`), done}, true},
 		"never":                      {[]step{none, none, none, none}, false},
 		"twice":                      {[]step{page("p", ours), page("", listed("t2", "m1", "hi"))}, false},
 		"with another one's content": {[]step{page("", listed("t1", "m1", "bye")), none, none, none}, false},

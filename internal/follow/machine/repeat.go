@@ -88,9 +88,10 @@ func (m *Machine) search(c *Call) Action {
 	case s.pages == 0 && !c.rested:
 		return Sleep{Least: searchWaits[s.round]}
 	}
-	// The early rounds trust the agent's clock, so that a busy agent's listing is short.
+	// All rounds but the last trust the agent's clock. A busy agent's listing is then
+	// short, and doesn't use up the time that a late request needs to show.
 	since := m.record.FirstSent.Add(-time.Second)
-	if s.round >= len(searchWaits)/2 {
+	if s.round == len(searchWaits)-1 {
 		since = since.Add(-m.config.Skew)
 	}
 	filter := &a2a.ListTasksRequest{
