@@ -38,7 +38,7 @@ func newOurs(t *testing.T, s stage, waived bool) caller {
 	// The waits are shortened and the retry budget raised to match the load. The
 	// circuit breaker is off, so that every task meets the network.
 	c, err := client.New(policy, a2agrpc.Option(),
-		client.WithTimeouts(client.Timeouts{Headers: patience, Send: 8 * patience, Silence: patience}),
+		client.WithTimeouts(client.Timeouts{Headers: s.headers, Send: 8 * patience, Silence: patience}),
 		client.WithThrottle(client.Throttle{BreakAfter: -1}),
 		client.WithRetry(retry.Config{MinWait: 5 * time.Millisecond, Budget: 10_000}))
 	if err != nil {

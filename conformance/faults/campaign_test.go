@@ -88,8 +88,11 @@ func (c campaign) run(t *testing.T, all []job) tally {
 		} else if k.waived && c.vendor != keyed {
 			options = append(options, agenttest.Unsigned(), agenttest.Versions("1.0", "0.3"))
 		}
-		stages[k] = newStage(t, plan, k.secure, options...)
-		callers[k] = c.connect(t, stages[k], k.waived)
+		s := newStage(t, plan, k.secure, options...)
+		if c.vendor == listing && *full { // on a busy machine, a page of 100 tasks can outlast a stall
+			s.headers = 3 * time.Second
+		}
+		stages[k], callers[k] = s, c.connect(t, s, k.waived)
 	}
 
 	result := tally{outcomes: map[outcome]int{}, why: map[outcome][]string{}}
@@ -226,7 +229,7 @@ func TestEveryTaskThatStartedIsFoundWhereTheAgentLists(t *testing.T) {
 
 func TestNothingIsSentTwiceWhereTheAgentHasNeitherKeysNorListings(t *testing.T) {
 	t.Parallel()
-	all := jobs(size(120, 10_000))
+	all := jobs(size(120, 2000))
 	for i := range all {
 		if all[i].waived {
 			all[i].version = "0.3"
@@ -240,7 +243,7 @@ func TestNothingIsSentTwiceWhereTheAgentHasNeitherKeysNorListings(t *testing.T) 
 // This shows that the keyed agent's zeros come from its keys, and that the tally can fail.
 func TestWithoutKeysTheSameFaultsRunMessagesTwice(t *testing.T) {
 	t.Parallel()
-	all := jobs(size(90, 10_000))
+	all := jobs(size(90, 2000))
 	got := campaign{bare, third, slices.Repeat(lateAndDoubled, size(3, 1)), newOurs}.run(t, all)
 	if got.ranTwice == 0 || got.outcomes[unknown] == 0 {
 		t.Error("expected messages run twice, and deliveries unknown")

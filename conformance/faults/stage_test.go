@@ -24,6 +24,8 @@ type stage struct {
 	*agenttest.Agent
 	proxy    *faults.Proxy
 	arrivals *arrivals
+	// headers is how long this project's client waits for an answer to begin.
+	headers time.Duration
 }
 
 func newStage(t *testing.T, plan faults.Plan, secure bool, options ...agenttest.Option) stage {
@@ -33,7 +35,7 @@ func newStage(t *testing.T, plan faults.Plan, secure bool, options ...agenttest.
 	if !secure {
 		options = append(options, agenttest.PlainHTTP())
 	}
-	s := stage{agenttest.Start(options...), proxy, arrived}
+	s := stage{agenttest.Start(options...), proxy, arrived, patience}
 	t.Cleanup(s.Close)
 	t.Cleanup(proxy.Close)
 	return s
