@@ -134,8 +134,9 @@ func standIns(url string, c client.Checkpoint) (toFile, fromFile *strings.Replac
 	var to, from []string
 	for live, fixed := range map[string]string{
 		url: fileURL, digest(url): digest(fileURL), string(c.TaskID): "task-1", c.ContextID: "context-1", c.PushID: "push-1",
-		c.FirstSent.Format(time.RFC3339Nano): epoch.Format(time.RFC3339Nano),
-		c.Key:                                "store-1.key-1", c.RepeatUntil.Format(time.RFC3339Nano): epoch.Add(time.Hour).Format(time.RFC3339Nano),
+		c.FirstSent.Format(time.RFC3339Nano):   epoch.Format(time.RFC3339Nano),
+		c.Key:                                  "store-1.key-1",
+		c.RepeatUntil.Format(time.RFC3339Nano): epoch.Add(time.Hour).Format(time.RFC3339Nano),
 	} {
 		if live != "" {
 			to, from = append(to, live, fixed), append(from, fixed, live)

@@ -168,7 +168,7 @@ func (o *orchestrator) Begin(ctx context.Context, step observe.Step) (context.Co
 	switch {
 	case step.Kind == observe.Attempt && strings.HasPrefix(step.Operation, "Send"):
 		o.reach("turn %d: before the send leaves", o.turn)
-	case step.Kind == observe.Gate:
+	case step.Kind == observe.Gate || step.Kind == observe.Question:
 		o.reach("turn %d: before the verdict", o.turn)
 		return ctx, func(observe.Outcome) { o.reach("turn %d: after the verdict", o.turn) }
 	}
