@@ -85,7 +85,7 @@ func (t *transport) follow(ctx context.Context, turn *turn, first task.Snapshot,
 		var update a2a.Event
 		switch e := event.(type) {
 		case streaming.Progress:
-			if !reflect.DeepEqual(e, told) {
+			if e.Unchanged == 0 && !reflect.DeepEqual(e, told) {
 				status := a2a.TaskStatus{Message: e.Message, Timestamp: e.Timestamp}
 				update = &a2a.TaskStatusUpdateEvent{TaskID: e.TaskID, ContextID: e.ContextID, Status: t.underWay(e.State, status)}
 			}

@@ -204,6 +204,7 @@ var setters = map[string]setter{
 	"Timeouts.Send":                  {flag: "--send-timeout"},
 	"Timeouts.Silence":               {flag: "--silence-timeout"},
 	"Timeouts.Outage":                {flag: "--outage-timeout"},
+	"Blocking":                       {flag: "--blocking"},
 	"WithExtensions":                 {flag: "--extension"},
 	"WithBase64FileBytes":            {flag: "--base64-file-bytes"},
 	"WithCredentials":                {flag: "--bearer, --api-key or --svc-param"},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -24,7 +25,10 @@ func (p *printer) await(t *client.Task) (task.Snapshot, error) {
 			}
 			return task.Snapshot{}, err
 		}
-		if status, ok := event.(streaming.Progress); ok {
+		if status, ok := event.(streaming.Progress); ok && status.Unchanged > 0 {
+			p.noteUnchanged(status)
+			continue
+		} else if ok {
 			p.progress.setf("task %s is %v", status.TaskID, status.State)
 		}
 		if p.stream {
@@ -34,6 +38,13 @@ func (p *printer) await(t *client.Task) (task.Snapshot, error) {
 		}
 	}
 	return t.Snapshot(), nil
+}
+
+// noteUnchanged tells of a task whose agent may have crashed. It is no event of the task's.
+func (p *printer) noteUnchanged(notice streaming.Progress) {
+	idle := notice.Unchanged.Round(time.Second)
+	p.progress.setf("task %s is %v, unchanged for %v", notice.TaskID, notice.State, idle)
+	p.warnf("task %.200q is %v, and nothing in it has changed for %v", notice.TaskID, notice.State, idle)
 }
 
 // isOutcome tells what the agent decided from what went wrong.
@@ -48,6 +59,7 @@ type eventPrinter struct {
 	task *client.Task
 
 	introduced bool
+	state      a2a.TaskState // the last to be written as text
 	// looked says that over is known for this run of chunks. Those of a task that
 	// is over would only repeat the last line.
 	looked, over bool
@@ -63,8 +75,10 @@ func (p *eventPrinter) print(event streaming.Event) error {
 		}
 		return p.status(status)
 	case streaming.Reset:
-		if p.displayed && !wantsJSON(p.cmd) {
-			p.text.field("Reset", "the content above is withdrawn")
+		if p.live != nil && !p.signs() {
+			p.live.replayed = true // and only what is new will be shown
+		} else if p.displayed && !wantsJSON(p.cmd) {
+			p.withdraw()
 		}
 		// In JSON, what follows replaces each artifact, as the last line does all.
 		p.looked, p.displayed, p.artifact = false, false, nil
@@ -79,12 +93,27 @@ func (p *eventPrinter) print(event streaming.Event) error {
 	return nil
 }
 
+func (p *printer) withdraw() {
+	p.text.field("Reset", "the content above is withdrawn")
+	p.live = nil
+}
+
+func (p *printer) liveText() *liveText {
+	if p.live == nil || p.live.full() {
+		p.live = newLiveText(p)
+	}
+	return p.live
+}
+
 // status prints the first as a task, which the protocol begins a stream with.
 func (p *eventPrinter) status(status a2a.TaskStatus) error {
 	first := !p.introduced
 	p.introduced, p.artifact = true, nil
 	id, contextID := p.task.ID(), p.task.ContextID()
 	switch {
+	case wantsJSON(p.cmd) && id == "": // the pieces of a direct reply, which the last line has whole
+		p.introduced = false
+		return nil
 	case wantsJSON(p.cmd) && first:
 		return p.event(&a2a.Task{ID: id, ContextID: contextID, Status: status})
 	case wantsJSON(p.cmd):
@@ -94,9 +123,15 @@ func (p *eventPrinter) status(status a2a.TaskStatus) error {
 		p.text.field("Task", string(id))
 		p.text.field("Context", contextID)
 	}
-	p.text.field("State", stateName(status.State))
-	p.renderMessage(p.unverifiedLabel("Message"), status.Message)
-	return p.text.finish()
+	if id != "" && (status.State != p.state || p.verbose) {
+		p.text.field("State", stateName(status.State))
+	}
+	if p.state = status.State; p.verbose {
+		p.renderMessage(p.unverifiedLabel("Message"), status.Message)
+		return p.text.finish()
+	}
+	p.liveText().message(status.Message)
+	return p.text.Flush()
 }
 
 func (p *eventPrinter) chunk(chunk streaming.UnverifiedChunk) error {
@@ -111,9 +146,12 @@ func (p *eventPrinter) chunk(chunk streaming.UnverifiedChunk) error {
 		id, contextID := p.task.ID(), p.task.ContextID()
 		return p.event(&a2a.TaskArtifactUpdateEvent{TaskID: id, ContextID: contextID, Artifact: a, Append: chunk.Append, LastChunk: chunk.Last})
 	}
-	if chunk.Append && p.artifact != nil && *p.artifact == a.ID {
-		p.renderParts(a.Parts)
-	} else {
+	switch {
+	case !p.verbose:
+		p.liveText().chunk(a, chunk.Append)
+	case chunk.Append && p.artifact != nil && *p.artifact == a.ID:
+		p.renderParts(a, false)
+	default:
 		p.renderArtifact(p.unverifiedLabel("Artifact"), a)
 	}
 	p.artifact = &a.ID

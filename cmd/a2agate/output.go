@@ -23,6 +23,7 @@ import (
 type textWriter struct {
 	*bufio.Writer
 	inBlock, inLine bool
+	label           string // of the last block
 }
 
 func newTextWriter(w io.Writer) *textWriter {
@@ -56,7 +57,7 @@ func (w *textWriter) block(label, content string) {
 
 func (w *textWriter) beginBlock(label string) {
 	w.line(label + ":")
-	w.inBlock = true
+	w.inBlock, w.label = true, label
 }
 
 // addToBlock indents each line, an empty one too, so that none can pass for a

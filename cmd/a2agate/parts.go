@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 )
 
 // partSource is one of the flags --text, --file and --data, as it was given.
-type partSource struct{ flag, value, mediaType string }
+type partSource struct{ flag, value, mediaType, metadata string }
 
 // partList keeps the order of those flags, which is the order of the parts.
 type partList []partSource
@@ -40,7 +41,7 @@ func (l *partList) addFlags(f *pflag.FlagSet) {
 	}
 	f.Func("media-type", "the media `type` of the part before it", func(value string) error {
 		if len(*l) == 0 || (*l)[len(*l)-1].mediaType != "" {
-			return errors.New("it must follow a --text, --file or --data of its own")
+			return errNoPart
 		}
 		if _, _, err := mime.ParseMediaType(value); err != nil || !strings.Contains(value, "/") {
 			return errors.New("expected a type such as application/pdf")
@@ -48,6 +49,34 @@ func (l *partList) addFlags(f *pflag.FlagSet) {
 		(*l)[len(*l)-1].mediaType = value
 		return nil
 	})
+	f.Func("part-metadata", "the metadata of the part before it, as a `JSON` object", func(value string) error {
+		if len(*l) == 0 || (*l)[len(*l)-1].metadata != "" {
+			return errNoPart
+		}
+		if value == "" {
+			return errNotObject
+		}
+		(*l)[len(*l)-1].metadata = value
+		return nil
+	})
+}
+
+var (
+	errNoPart    = errors.New("it must follow a --text, --file or --data of its own")
+	errNotObject = errors.New(`expected a JSON object, such as {"k":"v"}`)
+)
+
+// parseMetadata reads the value of a flag, which gives none if it is empty.
+func parseMetadata(flag, text string, maxDepth int) (map[string]any, error) {
+	if text == "" {
+		return nil, nil
+	}
+	value, err := jsonval.Parse([]byte(text), maxDepth)
+	metadata, isObject := value.(map[string]any)
+	if err != nil || !isObject {
+		return nil, usagef("--%s: %w", flag, cmp.Or(err, errNotObject))
+	}
+	return metadata, nil
 }
 
 func (l partList) read(cmd *cobra.Command, limits trust.Limits) (parts []*a2a.Part, _ error) {
@@ -65,6 +94,9 @@ func (l partList) read(cmd *cobra.Command, limits trust.Limits) (parts []*a2a.Pa
 			return nil, usagef("--%s %.80q: %w", source.flag, source.value, err)
 		case source.mediaType != "":
 			part.MediaType = source.mediaType
+		}
+		if part.Metadata, err = parseMetadata("part-metadata", source.metadata, limits.JSONDepth); err != nil {
+			return nil, err
 		}
 		parts = append(parts, part)
 	}

@@ -70,6 +70,7 @@ type printer struct {
 	wrapped bool
 	// displayed says that the text so far holds all of the artifacts.
 	displayed bool
+	live      *liveText // nil unless --stream has shown text
 
 	unsavedWarning sync.Once
 	// answered has the records whose last reply's outcome is in what this run prints.

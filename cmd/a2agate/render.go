@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -41,23 +42,18 @@ func (p *printer) renderContent(result a2a.Event, s task.Snapshot) {
 	}
 	switch r := result.(type) {
 	case *a2a.Message:
-		p.renderMessage("Message", r)
+		p.renderAnswer("", "Message", nil, r, s)
 	case *a2a.Task:
 		if p.verbose || p.history > 0 {
 			for _, m := range r.History {
 				p.renderMessage(p.unverifiedLabel("History"), m)
 			}
 		}
-		if !p.displayed || p.signs() {
-			for _, a := range r.Artifacts {
-				p.renderArtifact(label("Artifact"), a)
-			}
-		}
+		messageLabel := label("Message")
 		if s.QuestionVerified() {
-			p.renderMessage("Message", r.Status.Message)
-		} else {
-			p.renderMessage(label("Message"), r.Status.Message)
+			messageLabel = "Message"
 		}
+		p.renderAnswer(label("Artifact"), messageLabel, r.Artifacts, r.Status.Message, s)
 		p.renderMetadata(r.Metadata)
 	}
 }
@@ -119,45 +115,57 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func (p *printer) renderMessage(label string, m *a2a.Message) {
 	if m != nil {
-		p.text.field(label, strings.ToLower(strings.TrimPrefix(cmp.Or(string(m.Role), "agent"), "ROLE_"))+" "+m.ID)
-		p.renderMetadata(m.Metadata)
-		p.renderParts(m.Parts)
+		p.renderMessageHeading(label, m)
+		p.renderParts(&a2a.Artifact{Parts: m.Parts, Metadata: m.Metadata}, false)
 	}
+}
+
+func (p *printer) renderMessageHeading(label string, m *a2a.Message) {
+	p.text.field(label, strings.ToLower(strings.TrimPrefix(cmp.Or(string(m.Role), "agent"), "ROLE_"))+" "+m.ID)
+	p.renderMetadata(m.Metadata)
 }
 
 func (p *printer) renderArtifact(label string, a *a2a.Artifact) {
+	p.renderArtifactHeading(label, a)
+	p.renderParts(a, false)
+}
+
+func (p *printer) renderArtifactHeading(label string, a *a2a.Artifact) {
 	p.text.field(label, cmp.Or(a.Name, string(a.ID), "unnamed"))
 	p.text.field("Description", a.Description)
 	p.renderMetadata(a.Metadata)
-	p.renderParts(a.Parts)
 }
 
-// renderParts joins text parts that follow one another, and leaves their block
-// open for the next chunk.
-func (p *printer) renderParts(parts []*a2a.Part) {
-	w := p.text
-	for _, part := range parts {
-		if part == nil {
-			continue
+// renderParts writes an artifact's parts. With unverified, an aside's label says that no seal covers it.
+func (p *printer) renderParts(a *a2a.Artifact, unverified bool) {
+	for _, part := range a.Parts {
+		if part != nil {
+			p.renderPart(part, answer.RoleIn(part, a), unverified)
 		}
-		switch content := part.Content.(type) {
-		case a2a.Text:
-			if !w.inBlock || p.verbose {
-				w.beginBlock("Text")
-			}
-			w.addToBlock(string(content))
-		case a2a.Raw:
-			w.field("File", fmt.Sprintf("%s, %d bytes", fileTitle(part), len(content)))
-		case a2a.URL:
-			w.field("File", fmt.Sprintf("%s, at %s", fileTitle(part), content))
-		default:
-			w.block("Data", string(indented(part.Data())))
-		}
-		if p.verbose {
-			w.field("Media type", part.MediaType)
-		}
-		p.renderMetadata(part.Metadata)
 	}
+}
+
+// renderPart joins text parts of one role that follow one another, and leaves their
+// block open for the next chunk.
+func (p *printer) renderPart(part *a2a.Part, role answer.Role, unverified bool) {
+	w := p.text
+	switch content := part.Content.(type) {
+	case a2a.Text:
+		if label := blockLabel(role, "Text", unverified); !w.inBlock || w.label != label || p.verbose {
+			w.beginBlock(label)
+		}
+		w.addToBlock(string(content))
+	case a2a.Raw:
+		w.field(blockLabel(role, "File", unverified), fmt.Sprintf("%s, %d bytes", fileTitle(part), len(content)))
+	case a2a.URL:
+		w.field(blockLabel(role, "File", unverified), fmt.Sprintf("%s, at %s", fileTitle(part), content))
+	default:
+		w.block(blockLabel(role, "Data", unverified), string(indented(part.Data())))
+	}
+	if p.verbose {
+		w.field("Media type", part.MediaType)
+	}
+	p.renderMetadata(part.Metadata)
 }
 
 func fileTitle(part *a2a.Part) string {

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/a2agate/a2agate/client"
-	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/lastreply"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
@@ -25,6 +24,7 @@ type sendCommand struct {
 	contextID, messageID        string
 	metadata                    string
 	async, wait, blocking       bool
+	noStream                    bool
 }
 
 func newSendCommand() *cobra.Command {
@@ -53,6 +53,7 @@ the text is read from standard input.`,
 	f.BoolVar(&c.async, "async", false, "print the task's ids, and don't wait")
 	f.BoolVar(&c.wait, "wait", false, "wait, which is the default, even if a setting says --async")
 	f.BoolVar(&c.blocking, "blocking", false, "wait within one request, for an agent that keeps no tasks")
+	f.BoolVar(&c.noStream, "no-stream", false, "poll, even if the agent offers a stream")
 	f.SetNormalizeFunc(canonicalFlag)
 	cmd.RunE = c.run
 	return cmd
@@ -76,6 +77,8 @@ func (c *sendCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--async doesn't wait, which --wait, --stream, --blocking and --receipt do")
 	case c.stream && c.blocking:
 		return usagef("--blocking makes one request, and so can't --stream")
+	case c.stream && c.noStream:
+		return usagef("--stream and --no-stream contradict each other")
 	}
 	c.async = c.async && !waits
 	return c.receipt.guard(cmd, func() error {
@@ -106,14 +109,8 @@ func (c *sendCommand) message(cmd *cobra.Command, args []string) (*a2a.Message, 
 	for _, id := range c.references {
 		m.ReferenceTasks = append(m.ReferenceTasks, a2a.TaskID(id))
 	}
-	if c.metadata != "" {
-		value, err := jsonval.Parse([]byte(c.metadata), c.limits.JSONDepth)
-		if err != nil {
-			return nil, usagef("--metadata: %w", err)
-		}
-		if m.Metadata, _ = value.(map[string]any); m.Metadata == nil {
-			return nil, usagef(`--metadata: expected a JSON object, such as {"k":"v"}`)
-		}
+	if m.Metadata, err = parseMetadata("metadata", c.metadata, c.limits.JSONDepth); err != nil {
+		return nil, err
 	}
 	// An unset variable in a script must not start a new task in silence.
 	if cmd.Flag("task-id").Changed && c.taskID == "" {
@@ -138,7 +135,7 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 	var following []client.CallOption
 	if c.blocking {
 		following = append(following, client.Blocking())
-	} else if !c.stream {
+	} else if c.noStream || c.async || c.history > 0 && !c.stream { // a stream leaves the history behind
 		following = append(following, client.WithoutStreaming())
 	}
 	options := append(append(p.callOptions(), following...), client.WithMetadata(message.Metadata), client.WithOutputModes(c.accept...))

@@ -18,6 +18,7 @@ type Answer struct {
 // section is one artifact's or message's share of the answer, or that of a run
 // of artifacts that are the pieces of one text.
 type section struct {
+	first  *a2a.Artifact // nil for a message
 	name   string
 	parts  []*a2a.Part
 	text   string
@@ -42,7 +43,9 @@ func Of(artifacts []*a2a.Artifact, message *a2a.Message, pieces bool) Answer {
 					return role == Said || role == Draft && onlyDrafts && isText(p)
 				})
 			}
-			a.artifacts = append(a.artifacts, newSection(run[0].Name, parts))
+			s := newSection(run[0].Name, parts)
+			s.first = run[0]
+			a.artifacts = append(a.artifacts, s)
 		}
 		artifacts = artifacts[n:]
 	}
@@ -111,7 +114,7 @@ func newSection(name string, parts []*a2a.Part) section {
 			texts, last = append(texts, text), i
 		}
 	}
-	s := section{name, parts, strings.Join(texts, ""), len(texts)}
+	s := section{name: name, parts: parts, text: strings.Join(texts, ""), pieces: len(texts)}
 	if s.pieces > 2 { // the pieces may have been followed by the whole
 		whole := texts[s.pieces-1]
 		if len(whole) >= sure && sameText(s.text[:len(s.text)-len(whole)], whole) {
@@ -145,7 +148,7 @@ func (a *Answer) dropDrafts() {
 			continue
 		}
 		if isSuperseded(s.name, names) || s.pieces > 1 && later.pieces == 1 && sameText(s.text, later.text) {
-			a.artifacts[i] = section{name: s.name, parts: withoutText(s.parts)}
+			a.artifacts[i] = section{first: s.first, name: s.name, parts: withoutText(s.parts)}
 		} else if later = s; s.name != "" {
 			names[s.name] = true
 		}
@@ -159,6 +162,11 @@ func (a Answer) sections() []section {
 		return a.artifacts
 	}
 	return append(slices.Clip(a.artifacts), a.message)
+}
+
+// repeatsArtifacts reports whether the message's text is only the artifacts' again.
+func (a Answer) repeatsArtifacts() bool {
+	return len(a.sections()) == len(a.artifacts) && sameText(a.message.text, a.Text())
 }
 
 // Parts returns the answer's parts.

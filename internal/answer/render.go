@@ -19,7 +19,7 @@ func Render(m *a2a.Message) string { return Of(nil, m, false).Render() }
 // artifact's text, data as JSON and files by name, with a blank line between them.
 func (a Answer) Render() string {
 	message := a.message
-	if len(a.sections()) == len(a.artifacts) && sameText(message.text, a.Text()) {
+	if a.repeatsArtifacts() {
 		message.text = ""
 	}
 	var blocks []string
