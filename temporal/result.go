@@ -18,7 +18,8 @@ type Result struct {
 	TaskID    a2a.TaskID `json:"taskId,omitempty"`
 	ContextID string     `json:"contextId,omitempty"`
 	Text      string     `json:"text,omitempty"`
-	Parts     Parts      `json:"parts,omitempty"`
+	// Parts is what Forward returns. Of a result that isn't verified it has every part, thoughts included.
+	Parts Parts `json:"parts,omitempty"`
 	// Evidence names the agent by its URL less the query.
 	Evidence trust.Evidence `json:"evidence"`
 	// Receipt is for [trust.VerifyReceipt], where the request asked for one.
@@ -30,7 +31,7 @@ type Result struct {
 func (r *Result) Forward() ([]*a2a.Part, error) {
 	if r.Evidence.Assurance != trust.VerifyArtifacts {
 		return nil, final(string(trust.AssuranceTooLow), fmt.Sprintf(
-			`expected a verified result to forward, found one at %q: set "verify: artifacts" for %s, or pass on its Parts`,
+			`expected a verified result to forward, found one at %q: set "verify: artifacts" for %s, or pass on its Text`,
 			r.Evidence.Assurance, r.Evidence.Agent))
 	}
 	return slices.Clone(r.Parts), nil

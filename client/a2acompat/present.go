@@ -6,6 +6,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -49,13 +50,19 @@ func (t *transport) presentTask(s task.Snapshot) *a2a.Task {
 	}
 }
 
+// withoutMetadata leaves out thoughts and tool calls too, which only their metadata tells from the rest.
 func withoutMetadata(m *a2a.Message) *a2a.Message {
 	if m == nil {
 		return nil
 	}
 	bare := &a2a.Message{ID: m.ID, Role: m.Role, TaskID: m.TaskID, ContextID: m.ContextID}
 	for _, part := range m.Parts {
-		bare.Parts = append(bare.Parts, &a2a.Part{Content: part.Content, Filename: part.Filename, MediaType: part.MediaType})
+		if !answer.RoleOf(part, m.Metadata).Aside() {
+			bare.Parts = append(bare.Parts, &a2a.Part{Content: part.Content, Filename: part.Filename, MediaType: part.MediaType})
+		}
+	}
+	if len(bare.Parts) == 0 && len(m.Parts) > 0 {
+		return nil
 	}
 	return bare
 }

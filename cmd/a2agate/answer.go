@@ -98,6 +98,7 @@ func (p *printer) renderAnswer(artifactLabel, messageLabel string, artifacts []*
 		p.live.conclude(c)
 		return
 	}
+	p.live.close()
 	p.text.endBlock()
 	for _, a := range c.asides {
 		p.renderParts(a, s.Result() == nil && p.signs())

@@ -23,6 +23,7 @@ func (p *printer) await(t *client.Task) (task.Snapshot, error) {
 			if s := t.Snapshot(); isOutcome(err) || refusalOf(s) != nil {
 				return s, nil
 			}
+			p.live.close()
 			return task.Snapshot{}, err
 		}
 		if status, ok := event.(streaming.Progress); ok && status.Unchanged > 0 {
@@ -59,7 +60,7 @@ type eventPrinter struct {
 	task *client.Task
 
 	introduced bool
-	state      a2a.TaskState // the last to be written as text
+	working    bool // the text has said so, and needn't again
 	// looked says that over is known for this run of chunks. Those of a task that
 	// is over would only repeat the last line.
 	looked, over bool
@@ -94,12 +95,14 @@ func (p *eventPrinter) print(event streaming.Event) error {
 }
 
 func (p *printer) withdraw() {
+	p.live.close()
 	p.text.field("Reset", "the content above is withdrawn")
 	p.live = nil
 }
 
 func (p *printer) liveText() *liveText {
 	if p.live == nil || p.live.full() {
+		p.live.close()
 		p.live = newLiveText(p)
 	}
 	return p.live
@@ -123,10 +126,10 @@ func (p *eventPrinter) status(status a2a.TaskStatus) error {
 		p.text.field("Task", string(id))
 		p.text.field("Context", contextID)
 	}
-	if id != "" && (status.State != p.state || p.verbose) {
+	if id != "" && (!p.working || p.verbose) {
 		p.text.field("State", stateName(status.State))
 	}
-	if p.state = status.State; p.verbose {
+	if p.working = p.working || status.State == a2a.TaskStateWorking; p.verbose {
 		p.renderMessage(p.unverifiedLabel("Message"), status.Message)
 		return p.text.finish()
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/answer"
+	"github.com/a2agate/a2agate/internal/digest"
 )
 
 // liveText writes what --stream shows as running text, and remembers it, so that
@@ -20,8 +21,10 @@ type liveText struct {
 	// spoken and written have the latest text of each role, from messages and from artifacts.
 	spoken, written map[answer.Role]*run
 	open            *run // the last to be written to
+	block           int  // the number of its block
 	artifacts       map[artifactText]*strings.Builder
 	last            *a2a.Artifact
+	held            []func() // writes that wait for the end of a sentence
 	// shown has the digest of each text that has ended, and of each other part.
 	shown map[[sha256.Size]byte]bool
 	size  int64
@@ -107,15 +110,46 @@ func (l *liveText) write(r *run, role answer.Role, text string, heading func()) 
 	if text == "" {
 		return
 	}
-	if l.open != r || !l.text.inBlock {
-		if !role.Aside() {
-			heading()
-		}
-		l.text.beginBlock(blockLabel(role, "Text", l.signs()))
-	}
-	l.text.addToBlock(text)
 	r.WriteString(text)
-	l.open, l.size, r.pieces = r, l.size+int64(len(text)), r.pieces+1
+	l.size, r.pieces = l.size+int64(len(text)), r.pieces+1
+	l.show(r, role, func() {
+		if !l.isOpen(r) {
+			if !role.Aside() {
+				heading()
+			}
+			l.text.beginBlock(blockLabel(role, "Text", l.signs()))
+		}
+		l.text.addToBlock(text)
+	})
+}
+
+// show calls write for a run, or with none for a part that isn't text. An aside waits
+// while a sentence of the answer is unfinished.
+func (l *liveText) show(r *run, role answer.Role, write func()) {
+	l.held = append(l.held, func() {
+		write()
+		l.open, l.block = r, l.text.blocks
+	})
+	said := l.isOpen(l.spoken[answer.Said]) || l.isOpen(l.written[answer.Said])
+	switch n := len(l.held) - 1; {
+	case said && r == l.open:
+		write()
+		l.held = l.held[:n]
+	case !said || !role.Aside() || answer.IsSentence(l.open.String()):
+		l.release()
+	}
+}
+
+// isOpen reports whether nothing has been written since a run's last text.
+func (l *liveText) isOpen(r *run) bool {
+	return r != nil && r == l.open && l.text.inBlock && l.text.blocks == l.block
+}
+
+func (l *liveText) release() {
+	for _, write := range l.held {
+		write()
+	}
+	l.held = nil
 }
 
 // other writes a part that isn't text. With once, it passes over one that has been shown.
@@ -124,10 +158,13 @@ func (l *liveText) other(p piece, once bool, heading func()) {
 	if once && l.shown[key] {
 		return
 	}
-	if l.shown[key], l.size = true, l.size+sha256.Size; !p.role.Aside() {
-		heading()
-	}
-	l.renderPart(p.Part, p.role, l.signs())
+	l.shown[key], l.size = true, l.size+sha256.Size+int64(digest.Size([]*a2a.Part{p.Part}, nil))
+	l.show(nil, p.role, func() {
+		if !p.role.Aside() {
+			heading()
+		}
+		l.renderPart(p.Part, p.role, l.signs())
+	})
 }
 
 // message writes a message of a task at work.
@@ -145,6 +182,9 @@ func (l *liveText) message(m *a2a.Message) {
 			r = l.begin(l.spoken, p.role)
 		}
 		l.write(r, p.role, r.tokens.Add(m.ID, p.Text()), heading)
+		if answer.IsSentence(p.Text()) {
+			l.shown[textKey(p.role, p.Text())] = true
+		}
 	}
 }
 
@@ -203,7 +243,7 @@ func (l *liveText) repeated(role answer.Role, text string) (_ *run, rest string)
 			continue
 		}
 		l.write(r, role, r.tokens.Rest(), func() {})
-		if rest, again := answer.Beyond(r.String(), text); again && (rest == "" || r == l.open && l.text.inBlock) {
+		if rest, again := answer.Beyond(r.String(), text); again && (rest == "" || l.isOpen(r)) {
 			return r, rest
 		}
 	}
@@ -225,12 +265,24 @@ func (l *liveText) stands(artifacts []*a2a.Artifact) bool {
 	return true
 }
 
-// conclude writes what a result has that hasn't been shown.
-func (l *liveText) conclude(c content) {
-	for _, role := range []answer.Role{answer.Thought, answer.Tool, answer.Said} {
+func (l *liveText) endRuns() {
+	for _, role := range []answer.Role{answer.Said, answer.Thought, answer.Tool} {
 		l.end(l.spoken[role], role)
 		l.end(l.written[role], role)
 	}
+}
+
+// close writes what has been held back, when no result is to come through conclude.
+func (l *liveText) close() {
+	if l != nil {
+		l.endRuns()
+		l.release()
+	}
+}
+
+// conclude writes what a result has that hasn't been shown.
+func (l *liveText) conclude(c content) {
+	l.endRuns()
 	for key, text := range l.artifacts {
 		l.shown[textKey(key.role, text.String())] = true
 	}
@@ -240,6 +292,7 @@ func (l *liveText) conclude(c content) {
 	if m := c.message; m != nil {
 		l.remainder(&a2a.Artifact{Parts: m.Parts}, func() { l.renderMessageHeading("Message", m) })
 	}
+	l.release()
 }
 
 func (l *liveText) remainder(a *a2a.Artifact, heading func()) {

@@ -24,6 +24,7 @@ type textWriter struct {
 	*bufio.Writer
 	inBlock, inLine bool
 	label           string // of the last block
+	blocks          int    // how many have begun
 }
 
 func newTextWriter(w io.Writer) *textWriter {
@@ -57,7 +58,7 @@ func (w *textWriter) block(label, content string) {
 
 func (w *textWriter) beginBlock(label string) {
 	w.line(label + ":")
-	w.inBlock, w.label = true, label
+	w.inBlock, w.label, w.blocks = true, label, w.blocks+1
 }
 
 // addToBlock indents each line, an empty one too, so that none can pass for a

@@ -54,9 +54,9 @@ func command(t *testing.T, a *agent, home string, args ...string) (string, error
 	return string(out), err
 }
 
-func playCommand(t *testing.T, a *agent, output string) {
+func playCommand(t *testing.T, a *agent, output string, flags ...string) {
 	home := t.TempDir()
-	args := []string{"send", "-o", output, "--poll-interval", "1ms"}
+	args := append([]string{"send", "-o", output, "--poll-interval", "1ms"}, flags...)
 	if a.mode == blocking {
 		args = append(args, "--blocking")
 	}
@@ -141,8 +141,8 @@ func (want *turn) checkJSON(t *testing.T, out string) {
 
 func unspaced(s string) string { return strings.Join(strings.Fields(s), "") }
 
-// thoughtBlock is a block of text output under a label that calls it a thought.
-var thoughtBlock = regexp.MustCompile(`(?mi)^\S*thought.*\n(  .*\n|\n)*`)
+// thoughtBlock is a block of text output under a label that calls it a thought, or a tool's call or result.
+var thoughtBlock = regexp.MustCompile(`(?mi)^(thought|tool):.*\n(  .*\n|\n)*`)
 
 // historyBlock is a message of the history, which the command shows only to a caller who asks for it.
 var historyBlock = regexp.MustCompile(`(?m)^History:.*\n((Text:|Data:|  .*|)\n)*`)

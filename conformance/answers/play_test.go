@@ -29,6 +29,9 @@ func play(t *testing.T, rows ...row) {
 				t.Run("library", func(t *testing.T) { playLibrary(t, serve(t, r, m)) })
 				t.Run("json", func(t *testing.T) { playCommand(t, serve(t, r, m), "json") })
 				t.Run("text", func(t *testing.T) { playCommand(t, serve(t, r, m), "text") })
+				if m != blocking {
+					t.Run("live", func(t *testing.T) { playCommand(t, serve(t, r, m), "text", "--stream") })
+				}
 			})
 		}
 	}
