@@ -198,6 +198,8 @@ func traitOption(trait string) agenttest.Option {
 				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"result":%s}`, result)
 			})
 		})
+	case "replicated": // every read reaches a replica that doesn't have the task
+		return agenttest.WrapHandler(func(h a2asrv.RequestHandler) a2asrv.RequestHandler { return otherReplica{h} })
 	case "slow": // a call takes longer than the client's Start outlasts its context
 		return agenttest.Middleware(func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -213,6 +215,12 @@ func traitOption(trait string) agenttest.Option {
 		})
 	}
 	return agenttest.Misbehave(agenttest.Misbehavior(trait))
+}
+
+type otherReplica struct{ a2asrv.RequestHandler }
+
+func (otherReplica) GetTask(context.Context, *a2a.GetTaskRequest) (*a2a.Task, error) {
+	return nil, a2a.ErrTaskNotFound
 }
 
 // rewriting changes answers on their way from the agent.
