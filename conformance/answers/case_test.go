@@ -96,7 +96,8 @@ func marked(part *a2a.Part, key string, value any) *a2a.Part {
 
 // message is the agent's, and names no task.
 func message(id any, parts ...*a2a.Part) *a2a.Message {
-	return &a2a.Message{ID: fmt.Sprint("m-", id), ContextID: contextID, Role: a2a.MessageRoleAgent, Parts: append(a2a.ContentParts{}, parts...)}
+	parts = append([]*a2a.Part{}, parts...) // a list on the wire, even if empty
+	return &a2a.Message{ID: fmt.Sprint("m-", id), ContextID: contextID, Role: a2a.MessageRoleAgent, Parts: parts}
 }
 
 // taskMessage is the agent's, and names the task.

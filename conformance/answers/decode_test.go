@@ -119,7 +119,8 @@ func TestDecodeFillsWhatEncodingJSONWould(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := reflect.New(reflect.TypeOf(c.want))
-			if err := resultOf(t, inArtifact(text(c.json))).Decode(got.Interface()); err != nil || !reflect.DeepEqual(got.Elem().Interface(), c.want) {
+			err := resultOf(t, inArtifact(text(c.json))).Decode(got.Interface())
+			if err != nil || !reflect.DeepEqual(got.Elem().Interface(), c.want) {
 				t.Errorf("got %+v and %v, want %+v", got.Elem(), err, c.want)
 			}
 		})

@@ -179,6 +179,7 @@ func TestADraftArtifactIsTheAnswerOnlyWithoutAFinalOne(t *testing.T) {
 	play(t,
 		of("no final one", chunks(1, "streaming_result", tokens)),
 		of("an empty final one", chunks(1, "streaming_result", tokens), artifact(2, "final_result", text(""))),
+		of("a final one in chunks", chunks(1, "streaming_result", tokens), chunks(2, "final_result", tokens)),
 		of("a draft of half of it", chunks(1, "streaming_result", tokens[:2]), artifact(2, "final_result", text(answer))),
 	)
 }
