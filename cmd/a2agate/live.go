@@ -24,7 +24,8 @@ type liveText struct {
 	block           int  // the number of its block
 	artifacts       map[artifactText]*strings.Builder
 	last            *a2a.Artifact
-	held            []func() // writes that wait for the end of a sentence
+	final           *a2a.Artifact // one that waits for the result
+	held            []func()      // writes that wait for the end of a sentence
 	// shown has the digest of each text that has ended, and of each other part.
 	shown map[[sha256.Size]byte]bool
 	size  int64
@@ -189,7 +190,12 @@ func (l *liveText) message(m *a2a.Message) {
 }
 
 // chunk writes what is new in a piece of an artifact. A question waits for the result, which has it in words.
+// So does a draft's final artifact, since only the whole of it shows what it repeats.
 func (l *liveText) chunk(a *a2a.Artifact, appended bool) {
+	if l.final != nil && a.ID == l.final.ID || l.last != nil && answer.Supersedes(a, l.last) {
+		l.final = a
+		return
+	}
 	heading := sync.OnceFunc(func() {
 		if !appended || l.last == nil || l.last.ID != a.ID {
 			l.renderArtifactHeading(l.unverifiedLabel("Artifact"), a)

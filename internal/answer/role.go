@@ -83,6 +83,11 @@ func isSuperseded(draft string, names map[string]bool) bool {
 	})
 }
 
+// Supersedes reports whether an artifact gives a draft again in full, by their names.
+func Supersedes(final, draft *a2a.Artifact) bool {
+	return isSuperseded(draft.Name, map[string]bool{final.Name: true})
+}
+
 func isStock(said string) bool {
 	return slices.ContainsFunc(frameworks, func(f framework) bool { return f.stock != "" && f.stock == said })
 }
