@@ -241,11 +241,11 @@ func (c *Call) finish(err error) Action {
 }
 
 // fail is finish for a call that gives up any stream. The task may be followed again.
-func (m *Machine) fail(c *Call, err error) Action {
+func (m *Machine) fail(c *Call, err error) {
 	if m.leader == c {
 		m.abandonStream(c, CloseStream{})
 	}
-	return c.finish(err)
+	c.finish(err)
 }
 
 // accept reports whether the task took in some news. A signing agent's word

@@ -107,7 +107,8 @@ func (a *agent) step() bool {
 }
 
 func (a *agent) finishTurn() {
-	for a.step() { //nolint:revive // the step is the work
+	for more := true; more; {
+		more = a.step()
 	}
 }
 
