@@ -155,6 +155,8 @@ func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) {
 		}
 		if w.chunks > 0 {
 			commands[0], commands[1] = append(commands[0], "stream"), append(commands[1], "--stream")
+		} else {
+			commands[1] = append(commands[1], "--no-stream")
 		}
 		var runs [2][]cost
 		for range *rounds {

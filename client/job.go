@@ -75,7 +75,11 @@ func (t *Task) live() *Task {
 }
 
 func (j *job) unsent(stored jobRecord) *Task {
-	return j.agent.handleUnder(newLease(j, stored), j.agent.checkpoint(taskOf(j.first)), true)
+	from := j.agent.checkpoint(taskOf(j.first))
+	if j.agent.recognize(stored.Checkpoint) == nil {
+		from.TurnedAway, from.TurnedAwayKey = stored.Checkpoint.TurnedAway, stored.Checkpoint.TurnedAwayKey
+	}
+	return j.agent.handleUnder(newLease(j, stored), from, true)
 }
 
 // drive runs a call, and begins it again whenever another process has overtaken it.
@@ -142,6 +146,8 @@ func (j *job) send(ctx context.Context, t *Task, m *a2a.Message, place int, aske
 	}
 	if m = new(*m); taken {
 		m.ID = known.Checkpoint.Requests[place].MessageID
+	} else if known.turnedAway(m) {
+		m.ID = known.Checkpoint.TurnedAway
 	}
 	j.mu.Lock()
 	j.messages[m.ID] = m

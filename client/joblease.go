@@ -95,6 +95,11 @@ func (l *lease) write(ctx context.Context, c Checkpoint, repeats bool) error {
 		}
 		next.Contents = append(next.Contents, sum)
 	}
+	if i := was.find(c.TurnedAway); i >= 0 {
+		next.TurnedAway = was.Contents[i]
+	} else if c.TurnedAway != "" {
+		next.TurnedAway = was.TurnedAway
+	}
 	was.Checkpoint.TaskID, was.Checkpoint.Ended = c.TaskID, c.Ended
 	for {
 		if l.lost = l.lost || l.stored.overtakes(was) || decides && l.stored.Sends != was.Sends; l.lost {

@@ -24,6 +24,8 @@ type jobRecord struct {
 	// Contents has a digest for each of the checkpoint's requests. With none, the name is free.
 	Contents   []string   `json:"contents"`
 	Checkpoint Checkpoint `json:"checkpoint"`
+	// TurnedAway is the digest of the message that the checkpoint names so.
+	TurnedAway string `json:"turnedAway,omitempty"`
 
 	raw []byte // as stored
 }
@@ -59,6 +61,15 @@ func (r jobRecord) holds(place int, m *a2a.Message) bool {
 	return err == nil && sum == r.Contents[place]
 }
 
+// turnedAway reports whether m has the content of the message that a gateway last turned away.
+func (r jobRecord) turnedAway(m *a2a.Message) bool {
+	if r.TurnedAway == "" {
+		return false
+	}
+	sum, err := contentOf(r.Checkpoint.TurnedAway, m)
+	return err == nil && sum == r.TurnedAway
+}
+
 // inFlight reports whether the last message's sender may yet store its answer.
 func (r jobRecord) inFlight() bool {
 	c := r.Checkpoint
@@ -68,8 +79,9 @@ func (r jobRecord) inFlight() bool {
 // overtakes reports whether r has a message, a task or an end that known lacks.
 func (r jobRecord) overtakes(known jobRecord) bool {
 	theirs, ours := r.Checkpoint, known.Checkpoint
-	return !slices.Equal(r.Contents, known.Contents) || len(r.Contents) > 0 && (!theirs.FirstSent.Equal(ours.FirstSent) ||
-		theirs.TaskID != "" && theirs.TaskID != ours.TaskID || theirs.Ended != nil && ours.Ended == nil)
+	return !slices.Equal(r.Contents, known.Contents) || r.TurnedAway != known.TurnedAway ||
+		len(r.Contents) > 0 && (!theirs.FirstSent.Equal(ours.FirstSent) ||
+			theirs.TaskID != "" && theirs.TaskID != ours.TaskID || theirs.Ended != nil && ours.Ended == nil)
 }
 
 // contentOf returns a digest of all that a message says. The profile's digest won't

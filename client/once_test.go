@@ -1,19 +1,29 @@
 package client_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -208,4 +218,71 @@ func TestAReplyOfWhichThereIsNoSignIsNeitherSentNorAskedForAgain(t *testing.T) {
 			t.Errorf("once the reply had come after all, got %v", err)
 		}
 	})
+}
+
+// passingOn is a gateway that, when told to, forwards a send and answers that it didn't.
+func passingOn(lies *atomic.Bool) agenttest.Option {
+	return agenttest.Middleware(func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodPost || !lies.Swap(false) {
+				next.ServeHTTP(w, r)
+				return
+			}
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			w.Header().Set("Retry-After", "300")
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})
+	})
+}
+
+func TestAMessageKeepsItsKeyAfterAGatewayTurnsItAway(t *testing.T) {
+	var lies atomic.Bool
+	vendor := agenttest.Start(passingOn(&lies), agenttest.Executor(askingOnce))
+	t.Cleanup(vendor.Close)
+	job := new(oneJob)
+	run := func() (*task.Completed, error) { // as a new process
+		return admit(t, newClient(t, vendor.Policy()), vendor.URL).Run(t.Context(), client.Text("pay"), job.option())
+	}
+	lies.Store(true)
+	if _, err := run(); client.ErrorCode(err) != "UNAVAILABLE" {
+		t.Fatal(err)
+	}
+	_, err := run()
+	asked, ok := errors.AsType[*client.InputRequired](err)
+	if !ok {
+		t.Fatal(err)
+	}
+	lies.Store(true)
+	if err := asked.Task.Reply(t.Context(), client.Text("yes")); client.ErrorCode(err) != "UNAVAILABLE" {
+		t.Fatal(err)
+	}
+	if err := asked.Task.Reply(t.Context(), client.Text("yes")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := run(); err != nil || !slices.Equal(slices.Collect(maps.Values(vendor.Executions())), []int{1, 1}) {
+		t.Errorf("got %v, and the runs %v", err, vendor.Executions())
+	}
+}
+
+var askingOnce a2asrv.AgentExecutorFunc = func(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		state := a2a.TaskStateCompleted
+		if call.StoredTask == nil {
+			state = a2a.TaskStateInputRequired
+			yield(a2a.NewSubmittedTask(call, call.Message), nil)
+		}
+		yield(a2a.NewStatusUpdateEvent(call, state, a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart(state.String()))), nil)
+	}
+}
+
+func TestAMessageWhoseKeyIsNotKnownIsLookedFor(t *testing.T) {
+	ours := `{"tasks":[{"id":"t1","contextId":"c1","history":[{"messageId":"m1","role":"ROLE_USER","parts":[{"text":"hi"}]}]}]}`
+	for fault, code := range map[string]int{"unknown": -32603, "unavailable": -32004} {
+		synctest.Test(t, func(t *testing.T) {
+			s := script(t, keyedCard, lost(withKey), keyFault(withKey, code, fault), result(list, ours), result(get, taskJSON("COMPLETED", "ok")))
+			if done, err := s.agent().Run(t.Context(), numbered("m1")); done.Text() != "ok" {
+				t.Errorf("after %s: %v", fault, err)
+			}
+		})
+	}
 }

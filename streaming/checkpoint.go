@@ -45,6 +45,10 @@ type Checkpoint struct {
 	// doubt. Whoever has it and the message can read the agent's answer.
 	Key         string    `json:"key,omitempty"`
 	RepeatUntil time.Time `json:"repeatUntil,omitzero"`
+	// TurnedAway is the id of a message that met a 429 or a 503, and TurnedAwayKey its key. A
+	// gateway may have passed it on all the same, so it keeps that key if it is sent again.
+	TurnedAway    string `json:"turnedAway,omitempty"`
+	TurnedAwayKey string `json:"turnedAwayKey,omitempty"`
 	// Content is the first request's digest, for an agent that doesn't sign, until its task is known.
 	Content string `json:"content,omitempty"`
 	// Lost says that the task shows no sign of the last request, which may

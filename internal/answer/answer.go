@@ -72,19 +72,25 @@ func countPieces(artifacts []*a2a.Artifact) (n int) {
 	return n
 }
 
-// arePieces reports whether artifacts that are named alike are the tokens of one text:
-// their names count from 0 or 1, or one is cut at a space, as no whole text is.
+// arePieces reports whether artifacts that are named alike are the tokens of one text: their
+// names count from 1 and they aren't sentences, or one is cut at a space, as no whole text is.
 func arePieces(run []*a2a.Artifact) bool {
-	if len(run) < 2 || run[0].Name != run[1].Name {
-		return run[0].Name == "0" || run[0].Name == "1"
-	}
-	return slices.ContainsFunc(run, func(a *a2a.Artifact) bool {
-		if len(a.Parts) != 1 {
-			return false
+	textOf := func(i int) string {
+		if len(run[i].Parts) != 1 {
+			return ""
 		}
-		text := a.Parts[0].Text()
-		return !strings.Contains(text, "\n") && (strings.HasPrefix(text, " ") || strings.HasSuffix(text, " "))
-	})
+		return run[i].Parts[0].Text()
+	}
+	if len(run) < 2 || run[0].Name != run[1].Name {
+		return run[0].Name == "1" && (len(run) < 2 || !IsSentence(textOf(0)) || !IsSentence(textOf(1)))
+	}
+	for i := 1; i < len(run); i++ {
+		before, after := textOf(i-1), textOf(i)
+		if strings.HasSuffix(before, " ") && !strings.Contains(before, "\n") || strings.HasPrefix(after, " ") && !strings.Contains(after, "\n") {
+			return true
+		}
+	}
+	return false
 }
 
 func sectionOf(m *a2a.Message) section {
@@ -107,6 +113,9 @@ func appendSaid(said, parts []*a2a.Part, belongs func(*a2a.Part) bool) []*a2a.Pa
 // sure is the length from which two texts that are equal are taken for one that was repeated.
 const sure = 8
 
+// shortest is the same for a text that repeats several pieces, which chance does far more seldom.
+const shortest = 4
+
 func newSection(name string, parts []*a2a.Part) section {
 	texts, last := make([]string, 0, len(parts)), 0
 	for i, p := range parts {
@@ -117,7 +126,7 @@ func newSection(name string, parts []*a2a.Part) section {
 	s := section{name: name, parts: parts, text: strings.Join(texts, ""), pieces: len(texts)}
 	if s.pieces > 2 { // the pieces may have been followed by the whole
 		whole := texts[s.pieces-1]
-		if len(whole) >= sure && sameText(s.text[:len(s.text)-len(whole)], whole) {
+		if len(whole) >= shortest && texts[0] != texts[s.pieces-2] && sameText(s.text[:len(s.text)-len(whole)], whole) {
 			s.parts, s.text, s.pieces = append(withoutText(parts[:last]), parts[last:]...), whole, 1
 		}
 	}
@@ -129,6 +138,15 @@ func sameText(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpa
 func isText(p *a2a.Part) bool {
 	_, ok := p.Content.(a2a.Text)
 	return ok
+}
+
+func isData(p *a2a.Part) bool { return p != nil && p.Data() != nil }
+
+// HasData reports whether artifacts hold any of an answer's data.
+func HasData(artifacts []*a2a.Artifact) bool {
+	return slices.ContainsFunc(artifacts, func(a *a2a.Artifact) bool {
+		return a != nil && slices.ContainsFunc(a.Parts, func(p *a2a.Part) bool { return isData(p) && RoleIn(p, a) == Said })
+	})
 }
 
 func withoutText(parts []*a2a.Part) []*a2a.Part {

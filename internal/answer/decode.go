@@ -48,16 +48,33 @@ var fence = regexp.MustCompile("(?s)(?:```|~~~)[`~]*[ \t]*([A-Za-z][\\w+-]*)?(.*
 
 func (a Answer) values(maxDepth int) iter.Seq[any] {
 	return func(yield func(any) bool) {
+		var lastResorts []any // data that later messages followed, and an empty object
+		defer func() {
+			for _, value := range lastResorts {
+				if !yield(value) {
+					return
+				}
+			}
+		}()
+		offer := func(value any, doubtful bool) bool {
+			if doubtful || isEmpty(value) {
+				lastResorts = append(lastResorts, value)
+			} else if !yield(value) {
+				lastResorts = nil
+				return false
+			}
+			return true
+		}
 		for _, s := range append(slices.Clip(a.artifacts), a.message) {
 			for _, p := range s.parts {
-				if data, ok := p.Content.(a2a.Data); ok && !yield(data.Value) {
+				if data, ok := p.Content.(a2a.Data); ok && !offer(data.Value, marked(p.Metadata) == Draft) {
 					return
 				}
 			}
 		}
 		parsed := func(text string) bool {
 			value, err := jsonval.Parse([]byte(text), maxDepth)
-			return err != nil || yield(value)
+			return err != nil || offer(value, false)
 		}
 		text := a.Text()
 		if !parsed(text) {
@@ -68,12 +85,25 @@ func (a Answer) values(maxDepth int) iter.Seq[any] {
 				return
 			}
 		}
+		for _, p := range slices.Backward(a.message.parts) { // each of which may be a message that was gathered
+			if own := p.Text(); own != "" && own != text && text == a.message.text && !parsed(own) {
+				return
+			}
+		}
 		for _, block := range fence.FindAllStringSubmatch(text, -1) {
 			if language := strings.ToLower(block[1]); (language == "" || strings.HasPrefix(language, "json")) && !parsed(block[2]) {
 				return
 			}
 		}
 	}
+}
+
+func isEmpty(value any) bool {
+	if raw, ok := value.(jsonval.Raw); ok && raw.Size().Text == 0 {
+		value = jsonval.Clone(raw)
+	}
+	object, ok := value.(map[string]any)
+	return ok && len(object) == 0
 }
 
 // matches refuses a value that would leave a struct of type t, or a list of them, all

@@ -62,7 +62,10 @@ var frameworks = []framework{
 	},
 	{
 		name: "a2agate", source: "heard.go, which marks the parts that it gathers",
-		marks: []mark{{roleKey, Thought.String(), Thought}, {roleKey, Tool.String(), Tool}},
+		marks: []mark{
+			{roleKey, Thought.String(), Thought}, {roleKey, Tool.String(), Tool},
+			{roleKey, Draft.String(), Draft}, {roleKey, Asked.String(), Asked},
+		},
 	},
 }
 

@@ -17,6 +17,7 @@ type Heard struct {
 	// parts has each text once, at the place of its first piece.
 	parts []*a2a.Part
 	texts []*text
+	data  []int // the places in parts of the last message's data
 	size  int64
 }
 
@@ -33,26 +34,41 @@ func (h *Heard) Add(m *a2a.Message) {
 			whole = shaped(p)
 		}
 	}
-	if said := sectionOf(m).text; said != "" && !whole.Aside() {
-		h.addText(m.ID, said)
+	if said := sectionOf(m); len(said.parts) > 0 && !whole.Aside() {
+		for _, i := range h.data { // which may have been progress
+			h.parts[i] = withRole(h.parts[i], Draft)
+		}
+		if h.data = nil; said.text != "" {
+			h.addText(m.ID, said.text, false)
+		}
 	}
 	for _, p := range m.Parts {
 		if p == nil || isText(p) && !whole.Aside() && !marked(p.Metadata).Aside() {
 			continue
 		}
 		if whole.Aside() {
-			p = new(*p)
-			p.Metadata, h.changed = maps.Clone(p.Metadata), true
-			p.SetMeta(roleKey, whole.String())
+			p, h.changed = withRole(p, whole), true
+		} else if p.Data() != nil && marked(p.Metadata) == Said {
+			h.data = append(h.data, len(h.parts))
 		}
 		h.parts, h.size = append(h.parts, p), h.size+partSize(p)
 	}
 }
 
-func (h *Heard) addText(id, piece string) {
-	if len(h.texts) == 0 || h.open().endsBefore(id, piece) {
-		place := a2a.NewTextPart("")
-		h.parts, h.texts, h.size = append(h.parts, place), append(h.texts, &text{place: place}), h.size+2*partSize(place)
+func withRole(p *a2a.Part, role Role) *a2a.Part {
+	p = new(*p)
+	p.Metadata = maps.Clone(p.Metadata)
+	p.SetMeta(roleKey, role.String())
+	return p
+}
+
+func (h *Heard) addText(id, piece string, apart bool) {
+	if len(h.texts) == 0 || apart || h.open().endsBefore(id, piece) {
+		next := &text{place: a2a.NewTextPart("")}
+		if len(h.texts) > 0 {
+			next.opening = firstWord(h.open().String())
+		}
+		h.parts, h.texts, h.size = append(h.parts, next.place), append(h.texts, next), h.size+2*partSize(next.place)
 	}
 	t := h.open()
 	h.size -= int64(t.all.Len())
@@ -73,16 +89,16 @@ func (h *Heard) Size() int64 { return h.size }
 
 // Substantial reports whether any text has been heard that isn't plainly a note of progress.
 func (h *Heard) Substantial() bool {
-	return slices.ContainsFunc(h.texts, func(t *text) bool { return !isProgress(t.String()) })
+	return slices.ContainsFunc(h.texts, func(t *text) bool { return !t.isNote() })
 }
 
 // Message returns all that was heard as one message, or nil. Notes of progress are left
-// out, but for the last where there is no other text.
+// out, unless one is the last text.
 func (h *Heard) Message() *a2a.Message {
 	if !h.changed || len(h.parts) == 0 {
 		return h.last
 	}
-	m, texts, substantial, before := new(*h.last), h.texts, h.Substantial(), ""
+	m, texts, before := new(*h.last), h.texts, ""
 	m.Parts = make(a2a.ContentParts, 0, len(h.parts))
 	if marked(m.Metadata) != Said {
 		m.Metadata = nil
@@ -92,8 +108,8 @@ func (h *Heard) Message() *a2a.Message {
 			m.Parts = append(m.Parts, p)
 			continue
 		}
-		said := texts[0].String()
-		if texts = texts[1:]; isProgress(said) && (substantial || len(texts) > 0) {
+		said, note := texts[0].String(), texts[0].isNote()
+		if texts = texts[1:]; note && len(texts) > 0 {
 			continue
 		}
 		if before != "" && !spaceBetween(before, said) {
@@ -106,18 +122,25 @@ func (h *Heard) Message() *a2a.Message {
 
 // Conclude returns a task's final message, given the one that its completion carries, if any. One that has
 // text stands alone, unless it is only the last of the tokens, or says no more than that the work is done.
-// Beside artifacts, notes of progress make no message.
-func (h *Heard) Conclude(final *a2a.Message, hasArtifacts bool) *a2a.Message {
-	if hasArtifacts && !h.Substantial() {
+// Beside artifacts, notes of progress make no message. Beside data, only tokens or a sentence do.
+func (h *Heard) Conclude(final *a2a.Message, hasArtifacts, hasData bool) *a2a.Message {
+	own := sectionOf(final)
+	hasData = hasData || slices.ContainsFunc(own.parts, isData)
+	prose := h.Substantial() && (h.EndsInTokens() || endsSentence(strings.TrimSpace(h.open().String())))
+	if hasArtifacts && !h.Substantial() || hasData && !prose {
 		return final
 	}
-	if said := sectionOf(final).text; said != "" && final.Role != a2a.MessageRoleUser {
-		if len(h.texts) == 0 || sameText(h.open().String(), said) {
+	if own.text != "" && final.Role != a2a.MessageRoleUser {
+		switch {
+		case len(h.texts) == 0 || sameText(h.open().String(), own.text):
 			return final
-		}
-		if t := h.open(); t.cutAtSpace && isClosing(said) || isStock(said) && h.Substantial() {
+		case h.open().cutAtSpace && isClosing(own.text) || isStock(own.text) && h.Substantial():
 			return h.Message()
-		} else if !t.goesOnWith(final.ID, said) {
+		case prose && isClosing(own.text): // what came before may be the answer, or may not
+			h.addText(final.ID, own.text, true)
+			h.changed = true
+			return h.Message()
+		case !h.open().goesOnWith(final.ID, own.text):
 			return final
 		}
 	}

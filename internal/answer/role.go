@@ -118,3 +118,8 @@ func Question(artifact *a2a.Artifact) (parts []*a2a.Part, known bool) {
 	}
 	return parts, named(artifact) == Asked
 }
+
+// Retire marks an artifact as a question that has been answered, and so no part of the result.
+func Retire(artifact *a2a.Artifact) {
+	artifact.Metadata = withRole(&a2a.Part{Metadata: artifact.Metadata}, Asked).Metadata
+}

@@ -20,6 +20,9 @@ type text struct {
 	all      strings.Builder
 	id, last string // of the latest piece
 	pieces   int    // in all
+	solid    int    // how many of those are more than space
+	// opening is the first word of the text before this one.
+	opening string
 	// growths counts the pieces that began with the whole of the one before, for as long as each has.
 	growths           int
 	oneID, cutAtSpace bool
@@ -35,35 +38,50 @@ func (t *text) add(id, piece string) {
 		t.growths = -1
 	}
 	// One short piece may start with the one before by chance, as "10" does after "1".
-	whole := strings.TrimSpace(all)
-	again := len(whole) >= sure && strings.HasPrefix(strings.TrimSpace(piece), whole) && (piece != all || whole == all)
+	again := t.pieces == 1 && len(all) >= sure && strings.HasPrefix(piece, all) && (piece != all || strings.TrimSpace(all) == all)
 	if again || t.growths >= 2 {
 		t.all.Reset()
-		t.pieces = 0
-	} else if t.pieces > 0 && spaceBetween(all, piece) {
+		t.pieces, t.solid = 0, 0
+	} else if t.pieces > 0 && (piece[0] == ' ' || strings.HasSuffix(all, " ")) {
 		t.cutAtSpace = true
 	}
-	t.all.WriteString(piece)
+	if t.all.WriteString(piece); strings.TrimSpace(piece) != "" {
+		t.solid++
+	}
 	t.id, t.last, t.pieces, t.oneID = id, piece, t.pieces+1, id == t.id
 }
 
+// String returns the text once, where its last piece gives all of it again.
 func (t *text) String() string {
-	if t.growths == 1 && t.oneID {
+	all := t.all.String()
+	before := all[:len(all)-len(t.last)]
+	grew := t.growths == 1 && (len(before) >= shortest || t.oneID && strings.ContainsFunc(before, unicode.IsLetter))
+	if grew || t.solid > 2 && len(t.last) >= shortest && sameText(before, t.last) {
 		return t.last
 	}
-	return t.all.String()
+	return all
 }
+
+// isNote reports whether the text is one message that plainly says only that work goes on.
+func (t *text) isNote() bool { return t.pieces == 1 && t.growths < 1 && isProgress(t.last) }
 
 // endsBefore reports whether a piece begins another message. Between the tokens of one
 // text there is a space wherever a sentence ends, and between two messages there is none.
 func (t *text) endsBefore(id, piece string) bool {
-	all, next := t.String(), firstRune(piece)
+	all, next, sameID := t.String(), firstRune(piece), id != "" && id == t.id
+	value := unicode.IsDigit(next) || next == '{' // as a number or JSON begins
 	switch {
 	case strings.HasPrefix(piece, t.last) || strings.HasPrefix(piece, all): // it may be all the text so far
 		return false
-	case t.pieces == 1 && isProgress(all):
-		return unicode.IsUpper(next) || endsSentence(all) && !unicode.IsSpace(next) && next != '.'
-	case spaceBetween(all, piece) || !unicode.IsUpper(next) || id != "" && id == t.id && t.growths < 1:
+	case t.isNote() && (!sameID || isPhrase(piece)):
+		return unicode.IsUpper(next) || value || endsSentence(all) && !unicode.IsSpace(next) && next != '.'
+	case spaceBetween(all, piece):
+		return false
+	case t.pieces == 1 && firstWord(all) != "" && (firstWord(all) == firstWord(piece) || firstWord(all) == t.opening):
+		return true // as "Step 2" does after "Step 1", and whatever comes after that
+	case t.pieces == 1 && !sameID && isPhrase(all) && unicode.IsLower(lastRune(all)) && value:
+		return true
+	case !unicode.IsUpper(next) || sameID && t.growths < 1 && (t.pieces > 1 || !isPhrase(piece)):
 		return false
 	case endsSentence(all):
 		return t.pieces == 1 && isPhrase(all) || IsSentence(piece)
@@ -73,9 +91,22 @@ func (t *text) endsBefore(id, piece string) bool {
 
 // goesOnWith reports whether a piece can only be this text's next token.
 func (t *text) goesOnWith(id, piece string) bool {
-	first := firstRune(piece)
-	cutShort := t.cutAtSpace && !endsSentence(t.String()) && !unicode.IsLetter(first) && !unicode.IsDigit(first) && len(piece) < sure
-	return !isProgress(t.String()) && (first == ' ' || cutShort || id != "" && id == t.id && t.pieces > 1 && !unicode.IsUpper(first))
+	all, first := t.String(), firstRune(piece)
+	switch {
+	case t.pieces == 1:
+		return first == ' ' && !t.isNote() && !endsSentence(all)
+	case first == ' ' || strings.HasSuffix(all, " ") && !isPhrase(piece) || strings.TrimFunc(piece, unicode.IsPunct) == "":
+		return true
+	}
+	return !unicode.IsUpper(first) && (id != "" && id == t.id || t.cutAtSpace && !endsSentence(all) && len(piece) < sure)
+}
+
+// firstWord returns the word that begins a text of several, or "".
+func firstWord(s string) string {
+	if word, _, several := strings.Cut(s[:min(len(s), maxNote)], " "); several && len(word) >= shortest && unicode.IsLetter(firstRune(word)) {
+		return word
+	}
+	return ""
 }
 
 func firstRune(s string) rune {
@@ -100,7 +131,7 @@ func IsSentence(s string) bool {
 const maxNote = 100
 
 var (
-	progress = regexp.MustCompile(`(?i)^(\pL.*\w(\.\.\.|…)|(one moment|just a (moment|second)|please wait|` +
+	progress = regexp.MustCompile(`(?i)^(\d+ ?%|\pL.*[\pL\pN](\.\.\.|…)|(one moment|just a (moment|second)|please wait|` +
 		`(work|think|look|search|check|start|load|fetch|generat|analy[sz])ing( on it| it up| into it)?|` +
 		`processing( (your |the )?(request|task))?|(task )?(started|submitted|received))(,? please)?[.!]?)$`)
 	closing = regexp.MustCompile(`(?i)^((the )?(task|request|work) )?(is )?(done|completed?|finished)( successfully)?[.!]?$`)

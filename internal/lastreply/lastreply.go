@@ -21,6 +21,8 @@ type Record struct {
 	streaming.Checkpoint
 	// Unshown is the digest of the last reply's content, until a caller has been shown the task as that reply left it.
 	Unshown string `json:"unshown,omitempty"`
+	// TurnedAwayContent is the same of the reply that the checkpoint names as turned away.
+	TurnedAwayContent string `json:"turnedAwayContent,omitempty"`
 }
 
 // Task is a handle that was resumed from a Record.
@@ -60,6 +62,8 @@ func New(message *a2a.Message, before *Record) *Reply {
 	}
 	if r.repeats() {
 		r.message.ID = Last(r.before.Checkpoint).MessageID
+	} else if r.content != "" && r.content == r.before.TurnedAwayContent {
+		r.message.ID = r.before.TurnedAway
 	}
 	return r
 }
@@ -71,10 +75,16 @@ func (r *Reply) Message() *a2a.Message { return r.message }
 
 // Record returns what to keep of one of the call's checkpoints.
 func (r *Reply) Record(c streaming.Checkpoint) Record {
+	kept := Record{Checkpoint: c, Unshown: r.before.Unshown}
 	if id := Last(c).MessageID; id == r.message.ID && id != Last(r.before.Checkpoint).MessageID {
-		return Record{c, r.content}
+		kept.Unshown = r.content
 	}
-	return Record{c, r.before.Unshown}
+	if c.TurnedAway == r.message.ID {
+		kept.TurnedAwayContent = r.content
+	} else if c.TurnedAway != "" {
+		kept.TurnedAwayContent = r.before.TurnedAwayContent
+	}
+	return kept
 }
 
 // Next learns what became of an unshown reply, and returns nil if the message may now be sent. Where the task shows

@@ -91,11 +91,11 @@ func (f KeyFault) Answer() *a2a.Error {
 	kind, says := a2a.ErrInvalidParams, "expected the message's key as a store's name, a dot and 22 to 128 characters of base64url"
 	switch f {
 	case KeyUnknown:
-		kind, says = a2a.ErrInternalError, "what became of the first message under this key is unknown, so nothing was run"
+		kind, says = a2a.ErrInternalError, "what became of the first message under this key is unknown, and it was not run again"
 	case KeyUnavailable:
-		kind, says = a2a.ErrUnsupportedOperation, "the message's key can't be recorded here, so nothing was run"
+		kind, says = a2a.ErrUnsupportedOperation, "the message's key can't be recorded here, so this attempt ran nothing"
 	case KeyReused:
-		says = "the message's key has been used for another message, so nothing was run"
+		says = "the message's key has been used for another message, so this one was not run"
 	}
 	return a2a.NewError(kind, says).WithErrorInfoMeta(map[string]string{faultMember: string(f)})
 }

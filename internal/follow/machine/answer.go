@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -64,6 +65,11 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	if isCopy && len(whole.Artifacts) > 0 {
 		artifacts = whole.Artifacts
 	}
+	for i := 0; len(m.questions) > 0 && i < len(artifacts); i++ {
+		if asked, ok := m.questions[artifacts[i].ID]; ok && asked == answer.Of(artifacts[i:i+1], nil, false).Text() {
+			answer.Retire(artifacts[i])
+		}
+	}
 	if answer.HasText(artifacts) {
 		return true, nil
 	}
@@ -77,11 +83,11 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 		return false, nil
 	default:
 		var err error
-		if said, err = m.fromHistory(whole, stands || len(artifacts) > 0); err != nil {
+		if said, err = m.fromHistory(whole, stands && !strings.HasPrefix(answer.Text(status.Message), " ") || len(artifacts) > 0); err != nil {
 			return false, err
 		}
 	}
-	if status.Message = said.Conclude(status.Message, len(artifacts) > 0); said == &h.Heard {
+	if status.Message = said.Conclude(status.Message, len(artifacts) > 0, answer.HasData(artifacts)); said == &h.Heard {
 		h.Heard = answer.Heard{} // which a later copy of the task must not add to again
 		h.Add(status.Message)
 	}
@@ -103,6 +109,10 @@ func (m *Machine) lacksHistory(copied *a2a.Task) bool {
 // cutShort reports whether a completion holds the end of a history that is known to be longer.
 func (m *Machine) cutShort() bool { return m.turn.heard.wantsHistory && m.config.HistoryLength != nil }
 
+func agentMessage(text string) *a2a.Message {
+	return &a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2a.NewTextPart(text)}}
+}
+
 func isUsers(said *a2a.Message) bool { return said.Role == a2a.MessageRoleUser }
 
 // fromHistory returns what a finished task's history has of the last turn. Unless the
@@ -122,7 +132,7 @@ func (m *Machine) fromHistory(copied *a2a.Task, hasOther bool) (*answer.Heard, e
 	case !answer.IsSentence(h.substance) || said.Substantial() || h.broke && (h.Substantial() || h.pieces > 1):
 		return nil, errTorn
 	default: // the agent keeps no statuses, and its last was caught whole
-		said.Add(&a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2a.NewTextPart(h.substance)}})
+		said.Add(agentMessage(h.substance))
 	}
 	return said, nil
 }
@@ -143,6 +153,7 @@ func (m *Machine) explain() {
 		asked, known := answer.Question(artifacts[len(artifacts)-1])
 		if fresh := m.Size() != h.sizeBefore; known && fresh || silent && (known || fresh && !said.Substantial() || said.Last() == nil) {
 			parts = asked
+			m.noteQuestion(artifacts[len(artifacts)-1])
 		}
 	}
 	switch {
@@ -150,7 +161,7 @@ func (m *Machine) explain() {
 	case state.Interrupted():
 		parts = said.Message().Parts
 	case answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer, and no reason
-		parts = said.Last().Parts
+		parts = append([]*a2a.Part{a2a.NewTextPart("it gave no reason, and last said: ")}, said.Last().Parts...)
 	}
 	if parts == nil {
 		return
@@ -160,5 +171,16 @@ func (m *Machine) explain() {
 	digest.StripMessage(&explanation)
 	if v.Explanation = &explanation; v.Err != nil {
 		v.Err = &task.FailedError{TaskID: m.ID(), State: state, Message: clone.Deep.Message(&explanation)}
+	}
+}
+
+// noteQuestion remembers an artifact that plainly asks, which stays in the task once it has been
+// answered. Any other may be a draft for approval, and so the result.
+func (m *Machine) noteQuestion(artifact *a2a.Artifact) {
+	if text := answer.Of([]*a2a.Artifact{artifact}, nil, false).Text(); len(text) < 1000 && strings.HasSuffix(strings.TrimSpace(text), "?") {
+		if m.questions == nil {
+			m.questions = map[a2a.ArtifactID]string{}
+		}
+		m.questions[artifact.ID] = text
 	}
 }

@@ -30,7 +30,7 @@ type record struct {
 // summary differs between any two checkpoints of one task that differ.
 type summary struct {
 	info                           a2a.TaskInfo
-	tenant, question, key          string
+	tenant, question, key, away    string
 	requests                       int
 	last                           streaming.Request
 	unanswered, lost, heard, ended bool
@@ -45,7 +45,7 @@ func (m *Machine) restore(from streaming.Checkpoint) {
 	case ended.Code != "":
 		m.End(&trust.Error{
 			Code: ended.Code, Agent: from.Agent, TaskID: from.TaskID,
-			Message: "the task was refused before its checkpoint was written",
+			Message: "an earlier run refused the task, and that is final",
 		})
 	default:
 		m.End(&task.FailedError{TaskID: from.TaskID, State: max(claimed(ended.State), task.StateFailed)})
@@ -59,7 +59,7 @@ func (m *Machine) summarize() summary {
 		info: m.view.Info, tenant: r.Tenant, question: r.Question, requests: len(r.Requests),
 		unanswered: r.Unanswered, lost: r.Lost, heard: m.State() != task.StateUnknown, ended: m.Err() != nil,
 	}
-	if s.key = r.Key; s.requests > 0 {
+	if s.key, s.away = r.Key, r.TurnedAway; s.requests > 0 {
 		s.last = r.Requests[s.requests-1]
 	}
 	return s

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -37,6 +38,14 @@ func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
 	switch {
 	case c.goal == toRead:
 		m.observeRead(c, copied, seen.Err)
+	case c.crash != nil && (seen.Err != nil || !copied.Status.State.Terminal()):
+		m.fail(c, c.crash)
+	case c.crash != nil:
+		if answer, ok := errors.AsType[*wire.Error](c.crash); ok && copied.Status.State == a2a.TaskStateFailed {
+			copied.Status.Message = cmp.Or(copied.Status.Message, agentMessage(answer.Message))
+		}
+		c.crash = nil
+		m.takePoll(c, copied)
 	case seen.Err == nil:
 		c.fetched, c.missingSince = true, noTime
 		m.screen(c, copied, func() { m.takePoll(c, copied) })

@@ -59,6 +59,8 @@ type Machine struct {
 	incomplete, missedEvents bool
 	pollsOnly                bool // the agent won't take a subscription
 
+	questions map[a2a.ArtifactID]string // the text of those that came as artifacts
+
 	turn    turn
 	display display
 }
@@ -86,6 +88,7 @@ type turn struct {
 	toldAt    time.Time // when the listener last heard that it hasn't
 
 	heard     hearing
+	messages  int          // how many of the agent's the stream has brought
 	lastEvent *a2a.Message // the stream's, if it was an agent's message
 }
 
@@ -104,6 +107,8 @@ type Call struct {
 	// lostBy is why a send had no answer, and repeatsOver that it has been repeated for long enough.
 	lostBy      error
 	repeatsOver bool
+	// crash is the internal error that ended the stream, until one read has shown whether the task failed.
+	crash error
 
 	last    Action
 	pending Action // to do before anything else

@@ -44,6 +44,8 @@ type sending struct {
 	attempts int                  // that may have arrived
 	// inherited says that its key is that of an earlier reply, which may have arrived.
 	inherited bool
+	// offeredBefore says that it keeps the key with which a gateway turned it away.
+	offeredBefore bool
 }
 
 // stage is how far a message has come.
@@ -116,13 +118,17 @@ func (m *Machine) check(c *Call) Action {
 		return c.finish(m.deliveryUnknown(nil))
 	case resumed && m.ID() == "": // the first message, offered again
 		s.stage, s.answered, s.attempts, m.unconfirmed, r.first = departed, true, 1, s, message
-	case resumed && !m.has(s.entry):
+	case resumed && !m.has(s.entry) && !m.mayHaveRun(message):
 		return m.poll() // only the task itself tells what is being replied to
 	case m.ID() != "" && m.view.Info.ContextID == "" && m.State() == task.StateUnknown && !m.has(s.entry):
 		return m.poll() // servers give a reply that names no context a new one, or refuse it
 	}
 	return nil
 }
+
+// mayHaveRun reports whether a message was turned away by a gateway that may have passed it on.
+// The task isn't read first, since its seal could list the message before the checkpoint does.
+func (m *Machine) mayHaveRun(message *a2a.Message) bool { return m.record.TurnedAway == message.ID }
 
 func (m *Machine) describe(s *sending) (err error) {
 	message, r := s.request.Message, &m.record
@@ -166,6 +172,10 @@ func (m *Machine) recordSend(c *Call) {
 	if !s.inherited {
 		r.Key, r.RepeatUntil = s.Key, m.at.Now.Add(s.Window/2).UTC()
 	}
+	if s.offeredBefore = !s.inherited && r.TurnedAway == message.ID && sameStore(r.TurnedAwayKey, s.Key); s.offeredBefore {
+		r.Key = r.TurnedAwayKey
+	}
+	r.TurnedAway, r.TurnedAwayKey = "", ""
 	if again {
 		r.Requests = r.Requests[:len(r.Requests)-1]
 	}
@@ -184,6 +194,12 @@ func (m *Machine) recordSend(c *Call) {
 	} else if r.first = message; m.config.Saves {
 		m.firstContent() // for a process that resumes, to look for the task by
 	}
+}
+
+func sameStore(key, other string) bool {
+	store, ok := profile.StoreOf(key)
+	otherStore, _ := profile.StoreOf(other)
+	return ok && store == otherStore
 }
 
 // rollBack takes a message that provably started no work out of the checkpoint.
@@ -233,25 +249,21 @@ func (m *Machine) observeDelivery(c *Call, r *wire.Request, seen Observation) {
 	repeated, turnedAway := s.attempts > 0 || s.inherited, wire.TurnedAway(seen.Err)
 	switch {
 	case seen.Err == nil:
-		if m.stream, c.failingSince, s.attempts = seen.Stream, noTime, s.attempts+1; repeated {
+		if m.stream, c.failingSince, s.attempts = seen.Stream, noTime, s.attempts+1; repeated || s.offeredBefore {
 			m.markGap()
 		}
 		m.markArrived()
-		m.takeAnswer(c, seen.Event, !r.ReturnImmediately && !repeated)
+		m.takeAnswer(c, seen.Event, !r.ReturnImmediately && !repeated && !s.offeredBefore)
 	case fault == profile.KeyUnavailable && turnedAway && !repeated: // nothing has run, so it goes without a key
 		record.Key, s.stage, s.answered, c.pending = "", recorded, false, RefreshCard{}
-	case fault == profile.KeyUnavailable || fault == profile.KeyUnknown:
-		record.Key = ""
-		m.markGap()
-		c.finish(m.deliveryUnknown(seen.Err))
-	case turnedAway && s.attempts == 0:
-		m.rollBack(c)
-		m.turn.doubted = m.ID() != ""
-		if fault == profile.KeyReused && s.inherited { // so the earlier reply did arrive
-			record.Unanswered, record.Lost = true, false
-			m.markArrived()
+	case fault == profile.KeyUnavailable || fault == profile.KeyUnknown: // it is looked for as one without a key is
+		if m.ID() != "" { // a first message keeps its key, which another replica or credential may yet settle
+			record.Key = ""
 		}
-		c.finish(seen.Err)
+		m.unconfirmed, c.lostBy = nil, seen.Err
+		m.markGap()
+	case turnedAway && s.attempts == 0:
+		m.withdraw(c, seen.Err, fault)
 	case turnedAway && !retry.Transient(seen.Err): // which says nothing of the attempts before it
 		m.unconfirmed, c.lostBy = nil, seen.Err
 	case turnedAway:
@@ -260,6 +272,22 @@ func (m *Machine) observeDelivery(c *Call, r *wire.Request, seen Observation) {
 		s.attempts++
 		m.afterLostAnswer(c, seen)
 	}
+}
+
+// withdraw ends a send that was turned away.
+func (m *Machine) withdraw(c *Call, err error, fault profile.KeyFault) {
+	s, r, key := c.send, &m.record, m.record.Key
+	m.rollBack(c)
+	m.turn.doubted = m.ID() != ""
+	switch _, answered := errors.AsType[*wire.Error](err); {
+	case fault == profile.KeyReused && s.inherited:
+		r.Unanswered, r.Lost = true, false
+		m.markArrived()
+		err = fmt.Errorf("the earlier reply arrived late and has run, so this one didn't; wait on the task: %w", err)
+	case key != "" && !s.inherited && answered && retry.Transient(err):
+		r.TurnedAway, r.TurnedAwayKey = s.entry.MessageID, key
+	}
+	c.finish(err)
 }
 
 // takeAnswer takes the first thing that the agent said to a message. With fresh, a

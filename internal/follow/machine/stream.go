@@ -71,7 +71,7 @@ func (m *Machine) observeStream(c *Call, seen Observation) {
 	case err == nil:
 		m.takeEvent(c, seen.Event)
 	case m.State() >= task.StateUnjudged: // another call has ended it
-	case ended && m.onlyMessages(),
+	case m.onlyMessages() && (ended || m.saidAll(err)),
 		// Some agents answer with messages, and never end the task that they began.
 		ended && last != nil && !m.missedEvents && m.Size() == 0 && (!m.signs() || last.Metadata[profile.SealKey] != nil):
 		m.takeMessages(c)
@@ -88,9 +88,21 @@ func (m *Machine) observeStream(c *Call, seen Observation) {
 		if m.abandonStream(c, CloseStream{Broken: true}); !ended {
 			m.turn.failure, c.lostBy = err, err
 		}
+	case errors.Is(err, a2a.ErrInternalError) && m.ID() != "" && c.goal == toFollow: // the task may have failed with it
+		m.abandonStream(c, CloseStream{})
+		c.crash, c.rested, m.turn.subscribed = err, true, true
 	default:
 		m.fail(c, err)
 	}
+}
+
+// saidAll reports whether a stream of messages that is open and silent may be taken for ended: it
+// has brought the one message that A2A expects, or an empty one has followed its text.
+func (m *Machine) saidAll(err error) bool {
+	t := &m.turn
+	_, silent := errors.AsType[*limit.Timeout](err)
+	empty := len(t.lastEvent.Parts) == 0
+	return silent && m.at.Stopped == nil && (t.messages == 1 && !empty || empty && t.heard.Substantial())
 }
 
 // takeMessages takes the messages of a stream that has ended in good order as the result.
@@ -111,7 +123,7 @@ func (m *Machine) takeEvent(c *Call, event a2a.Event) {
 	case nil:
 	case *a2a.Message:
 		if e.Role != a2a.MessageRoleUser && m.accept(c, m.Identify(e.TaskInfo())) { // a user's is an echo
-			t.lastEvent = e
+			t.lastEvent, t.messages = e, t.messages+1
 			m.hear(e)
 			m.showMessage(c, e)
 		}

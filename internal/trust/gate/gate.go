@@ -259,8 +259,8 @@ func (g *gate) contentIsSealed() *check.Failure {
 			return mismatch("the final message can't be hashed: "+err.Error(), "", "")
 		}
 	}
-	if message != g.Seal.Message {
-		return mismatch("the final message is not the sealed one", check.Quote(g.Seal.Message), check.Quote(message))
+	if what, _, _ := g.sealForm(); message != g.Seal.Message {
+		return mismatch("the "+what+"'s message is not the sealed one", check.Quote(g.Seal.Message), check.Quote(message))
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 // or history, so an answer that came there is sealed as the final message.
 type hearing struct {
 	answer.Heard
-	hasArtifacts, hasText, tooLarge bool
+	hasArtifacts, hasText, hasData, tooLarge bool
 }
 
 func (h *hearing) take(event a2a.Event, maxBytes int64) {
@@ -33,7 +33,7 @@ func (h *hearing) take(event a2a.Event, maxBytes int64) {
 		said = status.Message
 	}
 	h.hasArtifacts, h.hasText = h.hasArtifacts || len(artifacts) > 0, h.hasText || answer.HasText(artifacts)
-	if !h.hasText && !h.tooLarge {
+	if h.hasData = h.hasData || !h.hasText && answer.HasData(artifacts); !h.hasText && !h.tooLarge {
 		if h.Add(said); h.Size() > maxBytes {
 			h.Heard, h.tooLarge = answer.Heard{}, true
 		}
@@ -62,7 +62,7 @@ func (r *response) findAnswer(ctx context.Context, event a2a.Event, heardAll boo
 			return fmt.Errorf("%w: task %.80q doesn't keep the answer that it streamed", a2a.ErrInvalidAgentResponse, r.task.TaskID)
 		}
 	}
-	status.Message = said.Conclude(status.Message, h.hasArtifacts)
+	status.Message = said.Conclude(status.Message, h.hasArtifacts, h.hasData)
 	return nil
 }
 
