@@ -16,6 +16,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -126,7 +127,11 @@ func TestEveryOperationWorksOnEveryBindingAndVersion(t *testing.T) {
 			}
 		}},
 		{agenttest.Subscribe, func(t *testing.T, c cell, agent *client.Agent) {
-			c.wantResult(t, must(agent.Join(held(agent)).Wait(ctx)), "hold")
+			var last streaming.Event
+			for event, err := range agent.Join(held(agent)).Events(ctx) { // which alone subscribes in 0.3
+				last = must(event, err)
+			}
+			c.wantResult(t, last.(streaming.Result).Completed, "hold")
 		}},
 		{agenttest.CreatePushConfig, func(t *testing.T, _ cell, agent *client.Agent) {
 			want := hook(held(agent), "a")

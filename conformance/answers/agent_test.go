@@ -95,6 +95,8 @@ func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.get(w, c)
 	case c.Method == "SubscribeToTask":
 		c.refuse(w, -32004, "the task has ended")
+	case c.Method == "ListTasks": // as after a lost send
+		c.refuse(w, -32004, "no listing")
 	default: // tasks/resubscribe too, which corrupts what the Python SDK 0.3 stores
 		a.t.Errorf("the client called %s", c.Method)
 		c.refuse(w, -32601, "no such method")

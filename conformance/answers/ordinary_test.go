@@ -36,7 +36,9 @@ func TestProgressIsToldFromTokensWhereItCanBe(t *testing.T) {
 		stream: events(submitted(), statusEach([]string{"Querying the database", "Found 1 row"}), artifact(1, "", orderData()), completed()),
 	}}, row{
 		name: "a question that was an artifact",
-		turn: turn{stream: events(submitted(), artifact(1, "", text("Which day?")), status(a2a.TaskStateInputRequired, nil)), question: "Which day?"},
+		turn: turn{
+			stream: events(submitted(), artifact(1, "", text("Which day?")), status(a2a.TaskStateInputRequired, nil)), question: "Which day?",
+		},
 		then: &turn{says: text("Monday"), stream: events(statusEach(tokens), completed()), answer: answer},
 	})...)
 }

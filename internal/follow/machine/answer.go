@@ -161,7 +161,7 @@ func (m *Machine) explain() {
 	case state.Interrupted():
 		parts = said.Message().Parts
 	case answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer, and no reason
-		parts = append([]*a2a.Part{a2a.NewTextPart("it gave no reason, and last said: ")}, said.Last().Parts...)
+		parts = said.Last().Parts
 	}
 	if parts == nil {
 		return
