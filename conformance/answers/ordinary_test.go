@@ -34,7 +34,11 @@ func TestProgressIsToldFromTokensWhereItCanBe(t *testing.T) {
 	}
 	playQuickly(t, append(rows, row{name: "progress and data", turn: turn{
 		stream: events(submitted(), statusEach([]string{"Querying the database", "Found 1 row"}), artifact(1, "", orderData()), completed()),
-	}}, row{
+	}}, row{name: "unnamed tokens without spaces", turn: turn{answer: "渡轮出发。", stream: events(
+		submitted(), artifact(1, "", text("渡轮")), artifact(2, "", text("出发")), artifact(3, "", text("。")), completed(),
+	)}}, row{name: "a fence in chunks and then whole", turn: turn{answer: "```\nx\n```", stream: events(
+		submitted(), chunks(1, "", []string{"```", "\nx\n", "```", "```\nx\n```"}), completed(),
+	)}}, row{
 		name: "a question that was an artifact",
 		turn: turn{
 			stream: events(submitted(), artifact(1, "", text("Which day?")), status(a2a.TaskStateInputRequired, nil)), question: "Which day?",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
@@ -73,7 +74,7 @@ func countPieces(artifacts []*a2a.Artifact) (n int) {
 }
 
 // arePieces reports whether artifacts that are named alike are the tokens of one text: their
-// names count from 1 and they aren't sentences, or one is cut at a space, as no whole text is.
+// names count from 1 and they aren't sentences, or one is cut at a space or is only punctuation, as no whole text is.
 func arePieces(run []*a2a.Artifact) bool {
 	textOf := func(i int) string {
 		if len(run[i].Parts) != 1 {
@@ -86,7 +87,9 @@ func arePieces(run []*a2a.Artifact) bool {
 	}
 	for i := 1; i < len(run); i++ {
 		before, after := textOf(i-1), textOf(i)
-		if strings.HasSuffix(before, " ") && !strings.Contains(before, "\n") || strings.HasPrefix(after, " ") && !strings.Contains(after, "\n") {
+		cutAtSpace := strings.HasSuffix(before, " ") && !strings.Contains(before, "\n") ||
+			strings.HasPrefix(after, " ") && !strings.Contains(after, "\n")
+		if cutAtSpace || len(run) > 2 && after != "" && strings.TrimFunc(after, unicode.IsPunct) == "" {
 			return true
 		}
 	}
@@ -126,7 +129,8 @@ func newSection(name string, parts []*a2a.Part) section {
 	s := section{name: name, parts: parts, text: strings.Join(texts, ""), pieces: len(texts)}
 	if s.pieces > 2 { // the pieces may have been followed by the whole
 		whole := texts[s.pieces-1]
-		if len(whole) >= shortest && texts[0] != texts[s.pieces-2] && sameText(s.text[:len(s.text)-len(whole)], whole) {
+		varied := slices.ContainsFunc(texts[1:s.pieces-1], func(text string) bool { return text != texts[0] })
+		if len(whole) >= shortest && varied && sameText(s.text[:len(s.text)-len(whole)], whole) {
 			s.parts, s.text, s.pieces = append(withoutText(parts[:last]), parts[last:]...), whole, 1
 		}
 	}
