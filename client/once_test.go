@@ -40,8 +40,8 @@ func offering(card, store, window string) string {
 
 var keyedCard = offering(pollingCard, "s1", "86400")
 
-func keyFault(want string, code int, fault string) step {
-	return reply(want, fmt.Sprintf(`{"jsonrpc":"2.0","id":"1","error":{"code":%d,"message":"no","data":[`+
+func keyFault(code int, fault string) step {
+	return reply(withKey, fmt.Sprintf(`{"jsonrpc":"2.0","id":"1","error":{"code":%d,"message":"no","data":[`+
 		`{"@type":"type.googleapis.com/google.rpc.ErrorInfo","metadata":{"a2agateOnce":%q}}]}}`, code, fault))
 }
 
@@ -49,7 +49,7 @@ func lost(want string) step { return step{Want: want, Then: wiretest.Reset} }
 
 func TestAKeyedMessageIsSentAgainUntilItIsAnswered(t *testing.T) {
 	ok, done := result(withKey, taskEvent("COMPLETED", "ok")), result(get, taskJSON("COMPLETED", "ok"))
-	unavailable := keyFault(withKey, -32004, "unavailable")
+	unavailable := keyFault(-32004, "unavailable")
 	checkAll(t, []run{
 		{name: "after each kind of loss", card: keyedCard, text: "ok", steps: []step{
 			lost(withKey), {Want: withKey, Status: 504}, {Want: withKey, Status: 500}, ok,
@@ -67,7 +67,7 @@ func TestAKeyedMessageIsSentAgainUntilItIsAnswered(t *testing.T) {
 		{name: "and then without a key, at most once", card: keyedCard, err: trust.DeliveryUnknown, steps: []step{unavailable, lost(withoutKey)}},
 		{name: "another store, after a loss", card: keyedCard, err: trust.DeliveryUnknown, steps: []step{lost(withKey), unavailable}},
 		{name: "a fate that is unknown", card: keyedCard, err: trust.DeliveryUnknown,
-			steps: []step{lost(withKey), keyFault(withKey, -32603, "unknown")}},
+			steps: []step{lost(withKey), keyFault(-32603, "unknown")}},
 		{name: "an offer that is ill-formed is none", card: offering(pollingCard, "s 1", "60"), err: trust.DeliveryUnknown,
 			steps: []step{lost(withoutKey)}},
 	})
@@ -76,7 +76,7 @@ func TestAKeyedMessageIsSentAgainUntilItIsAnswered(t *testing.T) {
 func TestAnotherStoreHasTheCardFetchedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ok := taskEvent("COMPLETED", "ok")
-		s := script(t, keyedCard, keyFault(withKey, -32004, "unavailable"), result(withoutKey, ok), result(`:key":"s2.`, ok))
+		s := script(t, keyedCard, keyFault(-32004, "unavailable"), result(withoutKey, ok), result(`:key":"s2.`, ok))
 		agent := s.agent()
 		s.SetCard(offering(pollingCard, "s2", "60"), 0)
 		for range 2 {
@@ -279,7 +279,7 @@ func TestAMessageWhoseKeyIsNotKnownIsLookedFor(t *testing.T) {
 	ours := `{"tasks":[{"id":"t1","contextId":"c1","history":[{"messageId":"m1","role":"ROLE_USER","parts":[{"text":"hi"}]}]}]}`
 	for fault, code := range map[string]int{"unknown": -32603, "unavailable": -32004} {
 		synctest.Test(t, func(t *testing.T) {
-			s := script(t, keyedCard, lost(withKey), keyFault(withKey, code, fault), result(list, ours), result(get, taskJSON("COMPLETED", "ok")))
+			s := script(t, keyedCard, lost(withKey), keyFault(code, fault), result(list, ours), result(get, taskJSON("COMPLETED", "ok")))
 			if done, err := s.agent().Run(t.Context(), numbered("m1")); done.Text() != "ok" {
 				t.Errorf("after %s: %v", fault, err)
 			}

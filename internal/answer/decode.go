@@ -86,7 +86,7 @@ func (a Answer) values(maxDepth int) iter.Seq[any] {
 			}
 		}
 		for _, p := range slices.Backward(a.message.parts) { // each of which may be a message that was gathered
-			if own := p.Text(); own != "" && own != text && text == a.message.text && !parsed(own) {
+			if own := p.Text(); own != "" && own != text && !parsed(own) {
 				return
 			}
 		}
