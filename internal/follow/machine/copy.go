@@ -49,7 +49,8 @@ func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
 	case seen.Err == nil:
 		c.fetched, c.missingSince = true, noTime
 		m.screen(c, copied, func() { m.takePoll(c, copied) })
-	case c.goal == toSend && len(m.record.Requests) == 0 && KeepsNoTask(seen.Err): // the reply goes without a context
+	case c.goal == toSend && len(m.record.Requests) == 0 && (KeepsNoTask(seen.Err) || errors.Is(seen.Err, a2a.ErrInvalidAgentResponse)):
+		// The read was only for the task's context, and the reply goes without one.
 	case c.goal == toSend:
 		c.finish(unsent(seen.Err))
 	case m.settleByStream(seen.Err):
