@@ -245,6 +245,12 @@ func checkRequests(t *testing.T, user *caller, path path, want trust.Code) {
 	if want == trust.BindingMismatch && !r.ended && len(r.calls) == sends {
 		return // the agent's first word named another context
 	}
+	if first := script.Sent[0]; first.TaskID != "" && first.ContextID == "" && sends > 0 {
+		if want := []agenttest.Operation{agenttest.Get, path.via}; !slices.Equal(r.calls, want) { // the read is for the task's context
+			t.Errorf("want the calls %v, got %v", want, r.calls)
+		}
+		return
+	}
 
 	reads := 0
 	furtherTurn := path.via == agenttest.Stream && sends > 1
