@@ -16,7 +16,7 @@ import (
 	"github.com/a2agate/a2agate/trust"
 )
 
-// Agent is an agent whose card has been admitted. It fetches the card again as
+// Agent is an agent that is called only under an admitted card. It fetches the card again as
 // that ages, so it may be kept. It is safe for concurrent use.
 type Agent struct {
 	forConformance
@@ -49,11 +49,17 @@ func (a *Agent) with(options []CallOption) *Agent {
 	return derived
 }
 
-// URL returns the URL that the agent was asked for by.
+// URL returns the URL that the agent was asked for by, or that its name stood for then.
 func (a *Agent) URL() string { return a.conn.url }
 
-// Card returns the card that was last admitted.
-func (a *Agent) Card() *trust.Card { return a.conn.admitted().Card }
+// Card returns the card that was last admitted. For a [Lazy] handle it is nil,
+// and holds nothing, until a call or [Choose] has admitted one.
+func (a *Agent) Card() *trust.Card {
+	if card := a.conn.admitted(); card != nil {
+		return card.Card
+	}
+	return nil
+}
 
 // Interface returns the interface that calls use, with the version that the agent
 // has been found to speak, or why none can be used.
@@ -82,16 +88,43 @@ func (a *Agent) ActiveExtensions() []string {
 // *task.FailedError, an *InputRequired or an *AuthRequired. A message with a
 // TaskID continues that task.
 func (a *Agent) Run(ctx context.Context, message *a2a.Message, options ...CallOption) (*task.Completed, error) {
-	return a.with(options).begin(message).drive(ctx, plan{message: message, send: true, follow: true})
+	a = a.with(options)
+	if err := a.admitToBegin(ctx, message); err != nil {
+		return nil, err
+	}
+	return a.begin(message).drive(ctx, plan{message: message, send: true, follow: true})
 }
 
 // Start sends a message, and returns as soon as the agent has taken it.
 func (a *Agent) Start(ctx context.Context, message *a2a.Message, options ...CallOption) (*Task, error) {
-	t := a.with(options).begin(message)
+	a = a.with(options)
+	if err := a.admitToBegin(ctx, message); err != nil {
+		return nil, err
+	}
+	t := a.begin(message)
 	if err := t.Reply(ctx, message); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// admitToBegin gives a [Lazy] handle its first card, from which a new task takes its tenant and its session.
+func (a *Agent) admitToBegin(ctx context.Context, message *a2a.Message) error {
+	if a.conn.admitted() != nil {
+		return nil
+	}
+	if id := taskOf(message).TaskID; id != "" || a.settings.job != nil { // the work may have begun
+		_, err := a.conn.admit(ctx, nil)
+		return typed(err, id)
+	}
+	err := a.throttle().admit(false)
+	if err == nil {
+		if _, err = a.conn.admit(ctx, nil); err == nil {
+			return nil
+		}
+		a.throttle().record(err)
+	}
+	return notStarted{typed(err, "")}
 }
 
 // Join returns a handle to a task that began elsewhere, and makes no request.

@@ -20,6 +20,7 @@ type settings struct {
 	connSettings
 	reconnect bool // connSettings differ from the agent's
 
+	lazy          bool
 	require       trust.Assurance
 	noStream      bool
 	block         bool
@@ -114,6 +115,11 @@ func WithCard(card []byte) CallOption {
 func WithBase64FileBytes() CallOption {
 	return onConn(func(s *connSettings) { s.base64Twice = true })
 }
+
+// Lazy has [Client.Agent] make no request, so that a handle can be had while its
+// vendor is down. It then fails only for an agent that the policy doesn't list.
+// Each call admits the card first, and fails as Client.Agent would have until that succeeds.
+func Lazy() CallOption { return func(s *settings) { s.lazy = true } }
 
 // Require refuses an agent whose assurance is below least, with
 // ASSURANCE_TOO_LOW, before anything is sent and again at the verdict.

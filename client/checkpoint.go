@@ -118,7 +118,7 @@ func (a *Agent) handleUnder(l *lease, from Checkpoint, sends bool) *Task {
 }
 
 // following returns how the agent's tasks are followed. A task can have
-// notifications only if they were asked for when it was sent.
+// notifications only if they were asked for when it was sent, which shows that its agent has them.
 func (a *Agent) following(mayPush bool) *follow.Config {
 	s, c, selected := &a.settings, a.conn.scope.client, a.conn.selection.Load()
 	config := &follow.Config{
@@ -129,7 +129,7 @@ func (a *Agent) following(mayPush bool) *follow.Config {
 			Skew: cmp.Or(c.config.Skew, time.Minute),
 		},
 	}
-	if s.receiver != nil && mayPush && selected.card.Capabilities().PushNotifications {
+	if s.receiver != nil && mayPush && (selected.card == nil || selected.card.Capabilities().PushNotifications) {
 		config.Receiver, config.Push, config.MaxPoll = (*push.Hub)(s.receiver), true, cmp.Or(s.maxPoll, pushPollInterval)
 	}
 	return config
@@ -143,7 +143,7 @@ func (a *Agent) level() trust.Assurance {
 			return trust.Assurance(route.Rule.Level)
 		}
 	}
-	return selected.card.Assurance()
+	return selected.level()
 }
 
 // belowTask reports a policy that checks less than a task began with. That is no

@@ -63,20 +63,21 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	return c, nil
 }
 
-// Agent fetches and admits the card of the agent at url. The options apply to
+// Agent fetches and admits the card of an agent, given its URL or the name of its
+// policy entry. With [Lazy] that waits for the first call. The options apply to
 // the fetch and to every call to the agent.
-func (c *Client) Agent(ctx context.Context, url string, options ...CallOption) (*Agent, error) {
-	return c.root.Agent(ctx, url, options...)
+func (c *Client) Agent(ctx context.Context, nameOrURL string, options ...CallOption) (*Agent, error) {
+	return c.root.Agent(ctx, nameOrURL, options...)
 }
 
 // SetPolicy replaces the policy. Every later send and verdict uses the new one,
 // those of running tasks included.
 func (c *Client) SetPolicy(policy *trust.Policy) { c.root.SetPolicy(policy) }
 
-// Diagnose runs each admission step and chain check for the agent at url, and
-// sends it no work.
-func (c *Client) Diagnose(ctx context.Context, url string, options ...CallOption) (*trust.Diagnosis, error) {
-	selected, err := c.root.newAgent(url, options).conn.newSelection(c.root.policy.Load())
+// Diagnose runs each admission step and chain check for an agent, and sends it no
+// work.
+func (c *Client) Diagnose(ctx context.Context, nameOrURL string, options ...CallOption) (*trust.Diagnosis, error) {
+	selected, err := c.root.newAgent(nameOrURL, options).conn.newSelection(c.root.policy.Load())
 	if err != nil {
 		return nil, err
 	}

@@ -41,10 +41,7 @@ func (c *conn) admit(ctx context.Context, outdated *resolver.Card) (_ *selection
 	defer func() { end(observe.Outcome{Err: err}) }()
 	policy, current := c.scope.policy.Load(), c.selection.Load()
 	if current == nil || current.policy != policy {
-		if current, err = c.newSelection(policy); err != nil {
-			if refusal, ok := errors.AsType[*trust.Error](err); ok {
-				client.resolver.Refuse(ctx, c.scope.name, refusal)
-			}
+		if current, err = c.route(ctx, policy); err != nil {
 			return nil, err
 		}
 	}
@@ -62,6 +59,28 @@ func (c *conn) admit(ctx context.Context, outdated *resolver.Card) (_ *selection
 		c.selection.Store(current)
 	}
 	return current, nil
+}
+
+// postpone gives the conn a selection with no card, under which no request can be made.
+func (c *conn) postpone(ctx context.Context) error {
+	if c.scope.client.life.Err() != nil {
+		return ErrClosed
+	}
+	selected, err := c.route(ctx, c.scope.policy.Load())
+	if err == nil {
+		selected.unusable = errors.New("the agent's card has not been admitted yet: the first call fetches it")
+		c.selection.Store(selected)
+	}
+	return err
+}
+
+// route is newSelection that also logs a refusal.
+func (c *conn) route(ctx context.Context, policy *trust.Policy) (*selection, error) {
+	selected, err := c.newSelection(policy)
+	if refusal, ok := errors.AsType[*trust.Error](err); ok {
+		c.scope.client.resolver.Refuse(ctx, c.scope.name, refusal)
+	}
+	return selected, err
 }
 
 // newSelection returns a selection that can fetch the card, and nothing else yet.
@@ -89,10 +108,10 @@ func (c *conn) newSelection(policy *trust.Policy) (*selection, error) {
 }
 
 // current returns the selection for a request that needs no fresh card, such as a
-// poll. Only a change of policy makes it fetch one.
+// poll. It fetches one only if it has none, or the policy has changed.
 func (c *conn) current(ctx context.Context) (*selection, error) {
 	selected := c.selection.Load()
-	if selected.policy != c.scope.policy.Load() || c.scope.client.life.Err() != nil {
+	if selected.card == nil || selected.policy != c.scope.policy.Load() || c.scope.client.life.Err() != nil {
 		var err error
 		if selected, err = c.admit(ctx, nil); err != nil {
 			return nil, err
@@ -101,12 +120,16 @@ func (c *conn) current(ctx context.Context) (*selection, error) {
 	return selected, selected.unusable
 }
 
+// admitted is nil until a [Lazy] handle's first admission.
 func (c *conn) admitted() *resolver.Card { return c.selection.Load().card }
 
 // Traits implements follow.Agent.
 func (c *conn) Traits() machine.Traits {
 	selected := c.selection.Load()
 	card := selected.card
+	if card == nil { // only a task that has ended gets this far
+		return machine.Traits{Signs: selected.level() == trust.VerifyArtifacts}
+	}
 	spoken, _ := selected.endpoints()
 	return machine.Traits{
 		Version03: spoken != nil && spoken.Version == binding.Version03,

@@ -33,6 +33,11 @@ func (t *Task) drive(ctx context.Context, p plan) (*task.Completed, error) {
 // attempt runs a call within what a client adds to following: the throttle, the
 // circuit, the trace, and what is owed once the context has ended.
 func (t *Task) attempt(ctx context.Context, p plan) (_ *task.Completed, err error) {
+	if t.agent.conn.admitted() == nil && !t.state().Terminal() { // how to follow a task depends on the card
+		if _, err := t.agent.conn.admit(ctx, nil); err != nil {
+			return nil, t.wrap(err)
+		}
+	}
 	first := p.send && t.driver.Unsent()
 	if first {
 		if err := t.agent.throttle().admit(false); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -36,16 +37,22 @@ func (c *Client) NewScope(name string, policy *trust.Policy) *Scope {
 func (s *Scope) SetPolicy(policy *trust.Policy) { s.policy.Store(policy) }
 
 // Agent is [Client.Agent] under the scope's policy.
-func (s *Scope) Agent(ctx context.Context, url string, options ...CallOption) (*Agent, error) {
-	a := s.newAgent(url, options)
-	if _, err := a.conn.admit(ctx, nil); err != nil {
+func (s *Scope) Agent(ctx context.Context, nameOrURL string, options ...CallOption) (_ *Agent, err error) {
+	a := s.newAgent(nameOrURL, options)
+	if a.settings.lazy {
+		err = a.conn.postpone(ctx)
+	} else {
+		_, err = a.conn.admit(ctx, nil)
+	}
+	if err != nil {
 		return nil, notStarted{typed(err, "")}
 	}
 	return a, nil
 }
 
-func (s *Scope) newAgent(url string, options []CallOption) *Agent {
-	a := new(Agent)
+// newAgent settles the URL for good, so that no later policy can turn a handle's credentials on another agent.
+func (s *Scope) newAgent(nameOrURL string, options []CallOption) *Agent {
+	a, url := new(Agent), resolver.URLOf(s.policy.Load(), nameOrURL)
 	for _, option := range options {
 		option(&a.settings)
 	}

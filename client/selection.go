@@ -42,6 +42,8 @@ type selection struct {
 	unmet    error             // why no message can be sent
 }
 
+func (s *selection) level() trust.Assurance { return trust.Assurance(s.lookup.Route.Rule.Level) }
+
 func (c *conn) withCard(s selection, card *resolver.Card) *selection {
 	client := c.scope.client
 	s.card, s.other, s.unmet = card, nil, nil

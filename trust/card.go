@@ -50,10 +50,6 @@ func (c *Card) Interfaces() (callable []Interface) {
 	return callable
 }
 
-// Capabilities returns the card's. Its extensions are shared and must not be
-// changed.
-func (c *Card) Capabilities() a2a.AgentCapabilities { return c.admitted().Capabilities }
-
 // Assurance returns the level of the entry that admitted the card.
 func (c *Card) Assurance() Assurance { return Assurance(c.admitted().Level()) }
 

@@ -37,6 +37,9 @@ func newPolicy(entries []Entry) (_ *Policy, index int, _ *entryError) {
 		if fault != nil {
 			return nil, i, fault
 		}
+		if err := p.CheckNames(r); err != nil {
+			return nil, i, faultAt(err, "name")
+		}
 		if relay, err := p.Add(r); err != nil && relay < 0 {
 			return nil, i, faultAt(err, "url")
 		} else if err != nil {
@@ -49,6 +52,9 @@ func newPolicy(entries []Entry) (_ *Policy, index int, _ *entryError) {
 // Entry is the policy for one agent, or for all under a URL. Each field is the
 // policy file's key of the same name.
 type Entry struct {
+	// Name, if set, stands for URL wherever an agent is asked for. It has up to 40
+	// lower-case letters and digits, a letter first, with "-" or "_" between words.
+	Name string
 	// URL is an origin, or a prefix of whole path segments.
 	URL string
 	// Verify is the level, [VerifyArtifacts] if empty.
@@ -126,6 +132,7 @@ func fault(key, format string, args ...any) *entryError {
 
 func newRule(e Entry, shared *material) (*policy.Rule, *entryError) {
 	r := rule{&policy.Rule{
+		Name:           e.Name,
 		Level:          check.Level(cmp.Or(e.Verify, VerifyArtifacts)),
 		MaxCardAge:     cmp.Or(e.MaxCardAge, defaultMaxCardAge),
 		AllowUndated:   e.AllowUndatedCard,
@@ -207,6 +214,9 @@ func (r rule) setLevel(e Entry) *entryError {
 }
 
 func (r rule) setNames(e Entry) *entryError {
+	if err := policy.CheckName(e.Name); err != nil && e.Name != "" {
+		return faultAt(err, "name")
+	}
 	for i, issuer := range e.Issuers {
 		if issuer = strings.TrimSpace(issuer); issuer == "" || strings.ContainsAny(issuer, "/:*, ") {
 			return faultAt(fmt.Errorf("expected one DNS name, such as signing.example, found %s", check.Quote(issuer)), "issuers", i)

@@ -125,6 +125,7 @@ func readEntries(root *yaml.Node, dir string) (entries []Entry, nodes []*yaml.No
 func entryFields(e *Entry, dir string) fields {
 	certs, keys, crls := map[string][]*x509.Certificate{}, map[string][]jose.JSONWebKey{}, map[string][]*x509.RevocationList{}
 	return fields{
+		"name":             text(&e.Name),
 		"url":              text(&e.URL),
 		"verify":           text(&e.Verify),
 		"roots":            files(dir, certs, ParseRoots, &e.Roots),

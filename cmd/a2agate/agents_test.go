@@ -47,7 +47,7 @@ func TestScripts(t *testing.T) {
 	for name, command := range map[string]func(*stage, *testscript.TestScript, []string){
 		"agent": (*stage).agent, "relay": (*stage).relay, "release": (*stage).release, "close": (*stage).close,
 		"lose": (*stage).lose, "late": (*stage).late, "lastkey": (*stage).lastKey, "ran": (*stage).ran,
-		"secret": (*stage).secret, "records": (*stage).records,
+		"secret": (*stage).secret, "records": (*stage).records, "tokens": (*stage).tokens,
 		"crls": (*stage).crls, "parked": (*stage).parked, "unpark": (*stage).unpark,
 		"requests": (*stage).requests, "answered": (*stage).awaitAnswer, "keypair": (*stage).keypair, "fill": (*stage).fill,
 	} {

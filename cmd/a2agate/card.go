@@ -69,7 +69,7 @@ func renderCard(w *textWriter, card *a2a.AgentCard, admitted *trust.Card, verbos
 	w.field("Streaming", strconv.FormatBool(card.Capabilities.Streaming))
 	w.field("Push notifications", strconv.FormatBool(card.Capabilities.PushNotifications))
 	w.field("Extended card", strconv.FormatBool(card.Capabilities.ExtendedAgentCard))
-	promisesOf(admitted.Capabilities()).render(w, admitted.Assurance())
+	promisesOf(admitted.AgentCard().Capabilities).render(w, admitted.Assurance())
 	for _, e := range card.Capabilities.Extensions {
 		if e.Required {
 			w.field("Required extension", e.URI)

@@ -6,16 +6,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/a2agate/a2agate/client"
-	"github.com/a2agate/a2agate/client/auth"
 	"github.com/a2agate/a2agate/client/grpc"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/setup"
@@ -27,7 +24,9 @@ type connection struct {
 	reference  string
 	policyPath string
 	verify     *choice
-	fromFile   bool // a policy file has been read
+	fromFile   bool          // a policy file has been read
+	loaded     *trust.Policy // the policy file's
+	sources    []source      // of settings
 	// These make an entry where no policy file does.
 	tlsRoots, endpoint       string
 	endpoints                []string
@@ -51,7 +50,7 @@ func addConnectionFlags(cmd *cobra.Command) *connection {
 	c := &connection{verify: newChoice("", "transport", "card"), version: newChoice("", "1.0", "0.3")}
 	c.timeouts = c.timeouts.WithDefaults()
 	addFlagGroup(cmd, "Agent", func(f *pflag.FlagSet) {
-		f.StringVarP(&c.reference, "agent-card", "a", "", "the agent: its `URL`, its host, its card's URL, or a card file")
+		f.StringVarP(&c.reference, "agent-card", "a", "", "the agent: its `URL`, its name in the policy, its host, its card's URL, or a card file")
 		addPolicyFlag(f, &c.policyPath)
 		f.Var(c.verify, "verify", "with no policy file: trust TLS alone, or also check the card's signature")
 		f.StringVar(&c.tlsRoots, "tls-roots", "", "with no policy file: trust the TLS roots in this PEM `file`")
@@ -81,7 +80,7 @@ func addConnectionFlags(cmd *cobra.Command) *connection {
 		f.Var((*span)(&c.timeouts.Silence), "silence-timeout", "for a gap in a stream, which is then resumed")
 		f.Var((*span)(&c.timeouts.Outage), "outage-timeout", "for following a task whose agent is down")
 	})
-	cmd.PreRunE = withSettings
+	cmd.PreRunE = c.withSettings
 	return c
 }
 
@@ -111,8 +110,32 @@ func (c *connection) newClient(cmd *cobra.Command, policy *trust.Policy) (*clien
 	return client.New(policy, options...)
 }
 
-// callOptions leaves out --transport, which only a card can settle.
-func (c *connection) callOptions() ([]client.CallOption, error) {
+// credentials returns those for the one agent that a command calls. Where that has a name and variables
+// of its own, they take the place of the settings that name no agent.
+func (c *connection) credentials(cmd *cobra.Command, name string) (agentCredentials, error) {
+	given := agentCredentials{bearer: c.bearer, apiKey: c.apiKey, params: c.params}
+	own, err := credentialsOf(name, c.sources)
+	if err != nil || own.none() {
+		return given, err
+	}
+	if !cmd.Flag("bearer").Changed {
+		given.bearer = ""
+	}
+	if !cmd.Flag("api-key").Changed {
+		given.apiKey = ""
+	}
+	if !cmd.Flag("svc-param").Changed {
+		given.params = nil
+	}
+	if from, _ := sourceOf(name, c.sources); from.kind == foundFile && own.params != nil && !given.none() {
+		warnf(cmd, "%s in %s is withheld: %s", agentVariable(name, "SVC_PARAM"), from.name, headerFromFoundFile)
+		own.params = nil
+	}
+	return own.under(given), nil
+}
+
+// optionsWith leaves out --transport, which only a card can settle.
+func (c *connection) optionsWith(credentials agentCredentials) ([]client.CallOption, error) {
 	options := []client.CallOption{
 		client.WithExtensions(c.extensions...), client.WithVersion(a2a.ProtocolVersion(c.version.value)),
 		client.WithPollInterval(time.Duration(c.pollInterval)),
@@ -120,30 +143,8 @@ func (c *connection) callOptions() ([]client.CallOption, error) {
 	if c.base64Twice {
 		options = append(options, client.WithBase64FileBytes())
 	}
-	// No error quotes these values, which may be secrets.
-	for i, param := range c.params {
-		name, value, ok := strings.Cut(param, ":")
-		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, usagef("--svc-param number %d: expected a header as name:value, on one line", i+1)
-		}
-		options = append(options, client.WithHeader(name, value))
-	}
-	bearer, apiKey := strings.TrimSpace(c.bearer), strings.TrimSpace(c.apiKey)
-	if !httpguts.ValidHeaderFieldValue(bearer + apiKey) {
-		return nil, usagef("--bearer or --api-key has a line break or a control character in it")
-	}
-	var credentials []client.Credentials
-	if bearer != "" {
-		credentials = append(credentials, auth.Bearer(bearer))
-	}
-	if apiKey != "" {
-		credentials = append(credentials, auth.APIKey(apiKey))
-	}
-	if credentials != nil {
-		options = append(options, client.WithCredentials(auth.All(credentials...)))
-	}
-	return options, nil
+	shown, err := credentials.options()
+	return append(options, shown...), err
 }
 
 // debugLog logs what a telemetry backend would be told, which holds no header

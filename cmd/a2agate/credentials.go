@@ -23,18 +23,20 @@ type destination struct {
 	// foundIn is the path of the found .env that chose the agent, if the user's
 	// own flags and settings would not have.
 	foundIn string
+	resolve func(reference string) string // a name to its URL
 }
 
 // destinationOf takes the sources highest first.
-func destinationOf(sources []source) (a destination) {
+func destinationOf(sources []source, resolve func(string) string) destination {
+	a := destination{resolve: resolve}
 	for _, s := range sources {
-		agent := agentIdentity(s.lookup("agent-card"), "")
+		agent := agentIdentity(resolve(s.lookup("agent-card")), "")
 		switch {
 		case agent == "":
 		case s.kind == foundFile:
-			a = destination{agent: agent, foundIn: s.name}
+			a.agent, a.foundIn = agent, s.name
 		case a.agent == "" || a.agent == agent:
-			return destination{agent: agent}
+			return destination{agent: agent, resolve: resolve}
 		default:
 			return a
 		}
@@ -62,7 +64,7 @@ func (a destination) withholding(s source, flag string) string {
 	switch {
 	case named == "":
 		return "that file names no agent; " + remedy + ", or add " + variableOf("agent-card") + " to the file"
-	case agentIdentity(named, dir) != a.agent:
+	case agentIdentity(a.resolve(named), dir) != a.agent:
 		return "that file names another agent; " + remedy
 	}
 	return ""

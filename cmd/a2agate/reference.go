@@ -15,6 +15,8 @@ import (
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/trust/policy"
+	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -27,23 +29,53 @@ func addPolicyFlag(f *pflag.FlagSet, path *string) {
 func policyPathOr(flag string) string { return cmp.Or(flag, os.Getenv(policyVariable)) }
 
 func loadPolicy(path string) (*trust.Policy, error) {
-	policy, err := trust.LoadPolicy(path)
+	loaded, err := trust.LoadPolicy(path)
 	if err != nil {
 		return nil, fail(codeUsage, err, "correct the policy file, or write one with a2agate trust add")
 	}
-	return policy, nil
+	return loaded, nil
 }
 
 // target returns the agent's URL and, where the reference is a file, the card in it.
 func (c *connection) target() (address string, card []byte, _ error) {
-	address, path := parseReference(c.reference)
+	reference, err := c.resolve(c.reference)
+	address, path := parseReference(reference)
 	switch {
+	case err != nil:
+		return "", nil, err
 	case path != "":
 		return c.readCard(path)
 	case address == "":
 		return "", nil, usagef("no agent was named: give -a URL")
 	}
 	return address, nil, nil
+}
+
+// policyFile returns the policy that --policy or the environment names, or nil where there is none or --verify outranks it.
+func (c *connection) policyFile() (_ *trust.Policy, err error) {
+	if path := policyPathOr(c.policyPath); c.loaded == nil && path != "" && c.verify.value == "" {
+		c.loaded, err = loadPolicy(path)
+	}
+	return c.loaded, err
+}
+
+// resolve returns the URL that a name stands for in the policy file, and any other reference as it is.
+func (c *connection) resolve(reference string) (string, error) {
+	if reference = strings.TrimSpace(reference); !policy.IsName(reference) {
+		return reference, nil
+	}
+	listed, err := c.policyFile()
+	return resolver.URLOf(listed, reference), err
+}
+
+// nameAt returns the policy file's name for the agent at a URL, or "". A file that can't be loaded is
+// reported by the command that needs it.
+func (c *connection) nameAt(agentURL string) string {
+	listed, _ := c.policyFile()
+	if route, err := resolver.Route(listed, agentURL); err == nil {
+		return route.Name()
+	}
+	return ""
 }
 
 // parseReference returns the URL, or else the card file, that a reference names.
@@ -121,7 +153,7 @@ func (c *connection) policy(agentURL string) (*trust.Policy, error) {
 		return nil, usagef("no flag overrides a policy file: set tlsRoots, endpoint, endpoints or allowPlaintext in %s", path)
 	}
 	c.fromFile = true
-	return loadPolicy(path)
+	return c.policyFile()
 }
 
 // entry returns the policy entry that the flags describe.
@@ -132,9 +164,9 @@ func (c *connection) entry(agentURL string, level trust.Assurance) (entry trust.
 }
 
 func policyOf(entry trust.Entry) (*trust.Policy, error) {
-	policy, err := trust.NewPolicy(entry)
+	made, err := trust.NewPolicy(entry)
 	if err != nil {
 		return nil, usagef("%s", withFlags(strings.TrimPrefix(err.Error(), "policy entry 1: "), err, true))
 	}
-	return policy, nil
+	return made, nil
 }

@@ -24,7 +24,10 @@ type session struct {
 	progress progress
 	options  []client.CallOption
 
+	shown agentCredentials
+
 	url  string
+	name string // of the agent's policy entry, if any
 	card []byte // where the agent was named by a card file
 
 	trusted *trust.Policy
@@ -40,7 +43,13 @@ func (c *connection) within(cmd *cobra.Command, work func(*session) error) (err 
 	if s.url, s.card, err = c.target(); err != nil {
 		return err
 	}
-	if s.options, err = c.callOptions(); err != nil {
+	if s.card == nil { // a card file may name any tenant
+		s.name = c.nameAt(s.url)
+	}
+	if s.shown, err = c.credentials(cmd, s.name); err != nil {
+		return err
+	}
+	if s.options, err = c.optionsWith(s.shown); err != nil {
 		return err
 	}
 	if s.card != nil {
@@ -198,8 +207,8 @@ func (s *session) explain(err error) error {
 		f.code, f.exit, f.err = codeTimeout, exitTimeout, stoppedBy(fmt.Sprintf("%v after %v", errTimeout, &s.timeout), f.err)
 	case stopped:
 		f.code, f.exit, f.err = codeInterrupted, exitInterrupted, stoppedBy("interrupted", f.err)
-	case f.code == codeAuthFailed && s.bearer == "" && s.apiKey == "" && s.params == nil:
-		f.code, f.hint = codeCredentialsMissing, "give --bearer or --api-key, or set A2ACLI_BEARER or A2ACLI_API_KEY"
+	case f.code == codeAuthFailed && s.shown.none():
+		f.code, f.hint = codeCredentialsMissing, credentialsHint(s.name)
 	case f.code == codeAuthFailed:
 		f.hint = "check that the credentials are current, and of a kind that a2agate card get lists"
 	case errors.Is(err, trust.AgentUnknown):

@@ -32,9 +32,10 @@ func variableOf(flag string) string {
 
 // source is somewhere that settings come from.
 type source struct {
-	name   string // a file's is its path
-	kind   sourceKind
-	lookup func(flag string) string
+	name     string // a file's is its path
+	kind     sourceKind
+	lookup   func(flag string) string
+	variable func(name string) string
 }
 
 type sourceKind int
@@ -48,6 +49,7 @@ const (
 
 // settings says how a command's flags came by their values.
 type settings struct {
+	sources     []source
 	destination destination
 	from        map[string]source // by flag
 	withheld    []withheld
@@ -60,13 +62,13 @@ type withheld struct {
 	notice string
 }
 
-// applySettings fills in the flags that were not given.
-func applySettings(flags *pflag.FlagSet) (*settings, error) {
+// applySettings fills in the flags that were not given. resolve turns an agent's name into its URL.
+func applySettings(flags *pflag.FlagSet, resolve func(reference string) string) (*settings, error) {
 	sources, err := settingSources(flags)
 	if err != nil {
 		return nil, err
 	}
-	s := &settings{destination: destinationOf(sources), from: map[string]source{}}
+	s := &settings{sources: sources, destination: destinationOf(sources, resolve), from: map[string]source{}}
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "svc-param" {
 			err = errors.Join(err, s.fill(f, sources))
@@ -122,19 +124,24 @@ func (s *settings) withholding(from source, flag string) string {
 	}
 	for other, its := range s.from {
 		if isCredential(other) && its.kind != foundFile && its.lookup(other) != "" {
-			return "that file was found and not asked for, and a header could steer a credential from elsewhere; " +
-				"to send it, name the file with --config"
+			return headerFromFoundFile
 		}
 	}
 	return ""
 }
 
+const headerFromFoundFile = "that file was found and not asked for, and a header could steer a credential from elsewhere; " +
+	"to send it, name the file with --config"
+
 // withSettings is the PreRunE of a command that takes settings. A credential on
 // the command line is meant for this call, which therefore isn't made without it.
-func withSettings(cmd *cobra.Command, _ []string) error {
-	s, err := applySettings(cmd.Flags())
-	if err != nil || s.destination.agent == "" {
+func (c *connection) withSettings(cmd *cobra.Command, _ []string) error {
+	s, err := applySettings(cmd.Flags(), c.resolveQuietly)
+	if err != nil {
 		return err
+	}
+	if c.sources = s.sources; s.destination.agent == "" {
+		return nil
 	}
 	if i := slices.IndexFunc(s.withheld, func(w withheld) bool { return w.typed }); i >= 0 {
 		return usagef("%s", s.withheld[i].notice)
@@ -145,13 +152,25 @@ func withSettings(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
+// resolveQuietly leaves a policy file that can't be loaded to the command that needs it.
+func (c *connection) resolveQuietly(reference string) string {
+	resolved, _ := c.resolve(reference)
+	return resolved
+}
+
+// withOwnSettings is the PreRunE of a command that takes settings, and calls no agent.
+func withOwnSettings(cmd *cobra.Command, _ []string) error {
+	_, err := applySettings(cmd.Flags(), func(reference string) string { return reference })
+	return err
+}
+
 // settingSources lists them highest first, beginning with the command line.
 func settingSources(flags *pflag.FlagSet) ([]source, error) {
 	typed := map[string]string{}
 	flags.Visit(func(f *pflag.Flag) { typed[f.Name] = f.Value.String() })
 	sources := []source{
-		{"a flag", notFile, func(flag string) string { return typed[flag] }},
-		{"the environment", notFile, func(flag string) string { return os.Getenv(variableOf(flag)) }},
+		{"a flag", notFile, func(flag string) string { return typed[flag] }, func(string) string { return "" }},
+		{"the environment", notFile, func(flag string) string { return os.Getenv(variableOf(flag)) }, os.Getenv},
 	}
 	files := []source{{name: typed["config"], kind: flaggedFile}}
 	if files[0].name == "" {
@@ -171,13 +190,14 @@ func settingSources(flags *pflag.FlagSet) ([]source, error) {
 			return nil, err
 		}
 		file.lookup = func(flag string) string { return values[variableOf(flag)] }
+		file.variable = func(name string) string { return values[name] }
 		sources = append(sources, file)
 	}
 	return sources, nil
 }
 
 func parseDotenv(file []byte) (map[string]string, error) {
-	if !bytes.Contains(file, []byte(settingPrefix)) {
+	if !bytes.Contains(file, []byte(settingPrefix)) && !bytes.Contains(file, []byte(agentPrefix)) {
 		return nil, nil // another program's, in whatever dialect
 	}
 	values, err := godotenv.UnmarshalBytes(file)
@@ -216,7 +236,8 @@ func newConfigCommand() *cobra.Command {
 }
 
 func showSettings(cmd *cobra.Command, _ []string) error {
-	applied, err := applySettings(cmd.Flags())
+	c := &connection{policyPath: cmd.Flag("policy").Value.String(), verify: newChoice(cmd.Flag("verify").Value.String())}
+	applied, err := applySettings(cmd.Flags(), c.resolveQuietly)
 	if err != nil {
 		return usagef("%w", err)
 	}

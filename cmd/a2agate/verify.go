@@ -37,7 +37,7 @@ that one's receipt too.`,
 		Example: `  a2agate verify report.json --policy trust.yaml
   a2agate verify receipts/*.json --policy trust.yaml --graph mermaid`,
 		Args:    cobra.MinimumNArgs(1),
-		PreRunE: withSettings,
+		PreRunE: withOwnSettings,
 		RunE:    c.run,
 	}
 	f := cmd.Flags()

@@ -124,7 +124,7 @@ func onEnded(op wire.Op) provocation {
 
 func unclaimed(op wire.Op) provocation {
 	return func(p *probe, ctx context.Context) error {
-		can := p.agent.Card().Capabilities()
+		can := p.capabilities()
 		if map[wire.Op]bool{wire.SendStreaming: can.Streaming, wire.ListPushConfigs: can.PushNotifications,
 			wire.GetExtendedCard: can.ExtendedAgentCard}[op] {
 			return skipped("the card claims it")

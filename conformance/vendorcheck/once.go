@@ -33,7 +33,7 @@ func keyChecks() []check {
 	}
 }
 
-func (p *probe) offer() profile.Once { return profile.OnceOf(p.agent.Card().Capabilities().Extensions) }
+func (p *probe) offer() profile.Once { return profile.OnceOf(p.capabilities().Extensions) }
 
 func keyed(m *a2a.Message, key string) *a2a.Message {
 	m = fresh(m)
@@ -43,7 +43,7 @@ func keyed(m *a2a.Message, key string) *a2a.Message {
 
 func (p *probe) checkRepeat(ctx context.Context) error {
 	switch {
-	case !slices.ContainsFunc(p.agent.Card().Capabilities().Extensions, func(e a2a.AgentExtension) bool { return e.URI == profile.OnceURI }):
+	case !slices.ContainsFunc(p.capabilities().Extensions, func(e a2a.AgentExtension) bool { return e.URI == profile.OnceURI }):
 		return skipped("the card doesn't declare " + profile.OnceURI)
 	case p.offer().Store == "":
 		return errors.New("expected the extension once, with a store's name and a window in seconds as strings: clients ignore this one")

@@ -146,7 +146,7 @@ func unlessAnonymous(err error) error {
 	return err
 }
 
-func (p *probe) streams() bool { return p.agent.Card().Capabilities().Streaming }
+func (p *probe) streams() bool { return p.capabilities().Streaming }
 
 func (p *probe) checkStream(ctx context.Context) error {
 	if !p.streams() {
@@ -240,7 +240,7 @@ func (p *probe) checkCancel(ctx context.Context) error {
 }
 
 func (p *probe) checkExtended(ctx context.Context) error {
-	if !p.agent.Card().Capabilities().ExtendedAgentCard {
+	if !p.capabilities().ExtendedAgentCard {
 		return skipped("the card doesn't claim one")
 	}
 	_, err := p.agent.ExtendedCard(ctx)

@@ -230,3 +230,5 @@ func (p *probe) judge(ctx context.Context, w *work) error {
 	_, err := p.source.Judge(ctx, w.Claim(), w.sent)
 	return err
 }
+
+func (p *probe) capabilities() a2a.AgentCapabilities { return p.agent.Card().AgentCard().Capabilities }

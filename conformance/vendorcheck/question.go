@@ -34,7 +34,7 @@ func (p *probe) checkQuestion(ctx context.Context, op wire.Op) error {
 	switch level := p.report.Assurance; {
 	case level != trust.VerifyArtifacts:
 		return waived(level)
-	case !slices.ContainsFunc(p.agent.Card().Capabilities().Extensions, promises):
+	case !slices.ContainsFunc(p.capabilities().Extensions, promises):
 		return skipped("the card doesn't promise sealed questions")
 	case p.AskMessage == nil:
 		return skipped("give a message that makes the agent ask")

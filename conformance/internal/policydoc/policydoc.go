@@ -24,6 +24,7 @@ func Entry(e trust.Entry, place func(key, name string, content []byte) (any, err
 			entry[key] = value
 		}
 	}
+	put("name", e.Name, e.Name != "")
 	put("url", e.URL, true)
 	put("verify", e.Verify, e.Verify != "")
 	put("issuers", e.Issuers, len(e.Issuers) > 0)

@@ -11,6 +11,9 @@ import (
 
 // Policy is a set of rules. A nil or zero one knows no agent.
 type Policy struct {
+	rules   []*Rule
+	named   map[string]*Rule // by InVariable
+	hosts   map[string]bool  // those that have the form of a name
 	agents  map[Place]*Rule
 	relayed map[Place]Route // each has only its Rule and Relay
 	longest int             // of the agents' paths, which bounds a lookup's work
@@ -21,6 +24,7 @@ type Policy struct {
 func (p *Policy) Add(r *Rule) (relay int, _ error) {
 	if p.agents == nil {
 		p.agents, p.relayed = map[Place]*Rule{}, map[Place]Route{}
+		p.named, p.hosts = map[string]*Rule{}, map[string]bool{}
 	}
 	taken := func(a Address) error {
 		if p.agents[a.Agent()] != nil || p.relayed[a.Agent()].Rule != nil {
@@ -39,7 +43,17 @@ func (p *Policy) Add(r *Rule) (relay int, _ error) {
 		}
 		p.relayed[relay.At.Agent()] = Route{Rule: r, Relay: &relay}
 	}
+	p.rules = append(p.rules, r)
+	p.addNames(r)
 	return 0, nil
+}
+
+// Rules returns the rules in the order that they were added. The list must not be changed.
+func (p *Policy) Rules() []*Rule {
+	if p == nil {
+		return nil
+	}
+	return p.rules
 }
 
 // Route is step 1 of admission: it finds the entry for an agent's URL, its card's
@@ -98,6 +112,14 @@ type Route struct {
 	URL      string // as asked for, but with its host in lower case, and no default port or fragment
 	Agent    string // URL less a well-known card path or, through a relay, the entry's
 	Identity Place  // of Agent
+}
+
+// Name returns the entry's name, unless the route is to another agent that lies under the entry's URL.
+func (r *Route) Name() string {
+	if r.Identity != r.Rule.At.Agent() {
+		return ""
+	}
+	return r.Rule.Name
 }
 
 // Relayed reports whether the URL is a relay's.

@@ -17,6 +17,7 @@ import (
 // Rule is a trust.Entry that has been checked. It shares no slice with its author,
 // and never changes once it is in a Policy.
 type Rule struct {
+	Name  string
 	At    Address
 	Level check.Level
 	chain.Anchors
@@ -49,8 +50,8 @@ type KeySet struct {
 }
 
 func (r *Rule) sum() [sha256.Size]byte {
-	b := fmt.Appendf(nil, "%q %q %q %q %q %d %t %q %q %t %t %x %x",
-		r.At.Origin, r.At.Path, r.At.Query, r.Level, r.Issuers, r.MaxCardAge, r.AllowUndated,
+	b := fmt.Appendf(nil, "%q %q %q %q %q %q %d %t %q %q %t %t %x %x",
+		r.Name, r.At.Origin, r.At.Path, r.At.Query, r.Level, r.Issuers, r.MaxCardAge, r.AllowUndated,
 		r.Provider, r.Endpoints, r.GRPCEndpoint, r.AllowPlaintext, r.Roots.Sum, r.TLSRoots.Sum)
 	if r.CardKeys != nil {
 		b = fmt.Appendf(b, " keys %x", r.CardKeys.Sum)

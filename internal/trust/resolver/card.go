@@ -30,6 +30,9 @@ func (c *Card) Fresh() bool { return c != nil && c.resolver != nil && c.freshAt(
 
 func (c *Card) freshAt(t time.Time) bool { return t.Before(c.admitted.Until) && t.Before(c.cached) }
 
+// Capabilities returns the card's. Its extensions are shared and must not be changed.
+func (c *Card) Capabilities() a2a.AgentCapabilities { return c.admitted.Capabilities }
+
 // SealsQuestions reports whether the card promises a seal on each question.
 func (c *Card) SealsQuestions() bool { return c.admitted.SealsQuestions }
 

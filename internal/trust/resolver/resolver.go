@@ -348,8 +348,22 @@ func public(err error, agent string) error {
 	return named
 }
 
+// URLOf returns the URL of the entry that has a name. Any other text is returned as it is.
+func URLOf(p *trust.Policy, nameOrURL string) string {
+	if rule := (*policy.Policy)(p).Named(nameOrURL); rule != nil {
+		return rule.At.URL.String()
+	}
+	return nameOrURL
+}
+
 // Route is step 1 of admission. The error is a [*trust.Error] with AgentUnknown.
 func Route(p *trust.Policy, url string) (*policy.Route, error) {
+	if policy.IsName(url) {
+		return nil, &trust.Error{
+			Code: trust.AgentUnknown, Agent: url, Message: "the policy has no entry with this name",
+			Hint: `give an entry this "name", or ask for the agent by a URL such as https://agent.example`,
+		}
+	}
 	asked, err := policy.ParseAddress(url)
 	if err != nil {
 		return nil, &trust.Error{Code: trust.AgentUnknown, Message: "no policy can list this URL", Err: err}
