@@ -31,6 +31,7 @@ var (
 	rounds  = flag.Int("rounds", 7, "batches for each contender, of which the median is reported")
 	batch   = flag.Duration("batch", 250*time.Millisecond, "how long a batch should last")
 	cpuFile = flag.String("cpuprofile", "", "run only a2agate, and write its CPU profile to this file")
+	memFile = flag.String("memprofile", "", "run only a2agate, and write a profile of all its allocations to this file")
 	streams = flag.Int("streams", 10_000, "how many idle streams to hold open")
 	role    = flag.String("role", "", "internal: the part that this process plays")
 )
@@ -49,6 +50,12 @@ func main() {
 		defer file.Close()
 		check(pprof.StartCPUProfile(file))
 		defer pprof.StopCPUProfile()
+	}
+	if *memFile != "" {
+		file := must(os.Create(*memFile))
+		defer file.Close()
+		runtime.MemProfileRate = 512
+		defer func() { check(pprof.Lookup("allocs").WriteTo(file, 0)) }()
 	}
 	fmt.Printf("%s, %s/%s, %d cores, medians of %d batches\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
 	for _, t := range tables {
@@ -112,7 +119,7 @@ func (t table) print(ctx context.Context, s server, wanted *regexp.Regexp) {
 func (t table) row(ctx context.Context, s server, w workload) []cost {
 	ours, closer := s.gate(ctx, t.protocol, w)
 	defer closer.Close()
-	if *cpuFile != "" {
+	if *cpuFile != "" || *memFile != "" {
 		return measure(w.parts(), ours, nil, nil, nil, nil, nil)
 	}
 	web := &http.Client{Transport: new(http.Transport)}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/follow"
-	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -59,12 +58,13 @@ func (a *Agent) ListPage(ctx context.Context, filter a2a.ListTasksRequest, optio
 	config, from := a.with([]CallOption{OnCheckpoint(nil)}).following(false), a.checkpoint(a2a.TaskInfo{})
 	from.Joined, from.Assurance = true, a.assurance()
 	judge := func(first int) (err error) {
+		lister := follow.Lister{Config: config}
 		for i, from := first, from; i < len(tasks); i += workers {
 			listed := reply.Tasks[i]
 			// An agent that ignores IncludeArtifacts must not have its tasks refused for it.
 			whole := len(listed.Artifacts) > 0 || filter.IncludeArtifacts && !signs
-			from.TaskID = listed.ID
-			if tasks[i], err = follow.Listed(ctx, config, from, machine.Listed(listed, whole)); err != nil {
+			from.TaskID, from.ContextID = listed.ID, listed.ContextID
+			if tasks[i], err = lister.Take(ctx, from, listed, whole); err != nil {
 				return a.Join(listed.ID).wrap(err)
 			}
 		}

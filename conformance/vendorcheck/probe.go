@@ -47,7 +47,7 @@ func (p *probe) connect(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	if p.agent, err = p.client.Agent(ctx, p.url, p.options...); err == nil {
-		p.source = opaque.Open(p.agent)
+		p.source = opaque.OpenEmbedded(p.agent)
 	}
 	return err
 }

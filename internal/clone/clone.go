@@ -16,7 +16,8 @@ type Mode int
 const (
 	// Deep gives plain JSON values of the copy's own, and is the only mode whose copies a user may see.
 	Deep Mode = iota
-	// Rounded gives the numbers that a digest covers. It is for content that has been hashed.
+	// Rounded gives the numbers that a digest covers. It is for content that has been hashed,
+	// and shares a list of parts in which none would change.
 	Rounded
 	// Shallow shares the values.
 	Shallow
@@ -52,6 +53,9 @@ func (mode Mode) Artifact(a *a2a.Artifact) *a2a.Artifact {
 
 // Parts copies parts, and leaves a nil one nil.
 func (mode Mode) Parts(parts []*a2a.Part) []*a2a.Part {
+	if mode == Rounded && !slices.ContainsFunc(parts, mayRound) {
+		return slices.Clip(parts)
+	}
 	parts, copies := slices.Clone(parts), make([]a2a.Part, len(parts))
 	for i, p := range parts {
 		if p != nil {
@@ -64,6 +68,8 @@ func (mode Mode) Parts(parts []*a2a.Part) []*a2a.Part {
 	}
 	return parts
 }
+
+func mayRound(p *a2a.Part) bool { return p != nil && (p.Metadata != nil || p.Data() != nil) }
 
 // Object copies a JSON object, which may be nil.
 func (mode Mode) Object(object map[string]any) map[string]any {

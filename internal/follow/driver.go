@@ -71,7 +71,9 @@ type Driver struct {
 	saving  sync.Mutex
 	stored  int // the revision that was last saved
 	judging sync.Mutex
-	verdict *machine.Observation // kept, so that calls that meet at the gate pass it once
+	// The verdict is kept, so that calls that meet at the gate pass it once.
+	result  *gate.Result
+	refusal error
 }
 
 // New returns the driver of the task that from describes. It makes no request.
@@ -127,11 +129,20 @@ func (d *Driver) Once(ctx context.Context, call *machine.Call) error {
 	return d.run(ctx, call, nil).Err
 }
 
-// Listed returns what a listing's copy of a task amounts to.
-func Listed(ctx context.Context, config *Config, from streaming.Checkpoint, call *machine.Call) (task.Snapshot, error) {
-	d := Driver{config: config, machine: machine.New(&config.Config, from)}
-	err := d.run(ctx, call, nil).Err
-	return d.machine.Snapshot(), err
+// Lister takes the tasks of a listing through one machine, one after another.
+type Lister struct {
+	Config  *Config
+	driver  Driver
+	machine machine.Machine
+	call    machine.Call
+}
+
+// Take returns what a listing's copy of the task that from describes amounts to. See [machine.Listed].
+func (l *Lister) Take(ctx context.Context, from streaming.Checkpoint, copied *a2a.Task, hasArtifacts bool) (task.Snapshot, error) {
+	l.machine.Reset(&l.Config.Config, from)
+	l.driver, l.call = Driver{config: l.Config, machine: &l.machine}, *machine.Listed(copied, hasArtifacts)
+	err := l.driver.run(ctx, &l.call, nil).Err
+	return l.machine.Snapshot(), err
 }
 
 func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streaming.Event) bool) machine.Return {
@@ -238,12 +249,12 @@ func own(shared *streaming.Checkpoint) streaming.Checkpoint {
 func (d *Driver) judge(ctx context.Context, a machine.Judge) (seen machine.Observation) {
 	d.judging.Lock()
 	defer d.judging.Unlock()
-	if d.verdict != nil {
-		return *d.verdict
+	if d.result != nil || d.refusal != nil {
+		return machine.Observation{Result: d.result, Err: d.refusal}
 	}
 	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, expected(a))
 	if !errors.Is(seen.Err, trust.ErrNoVerdict) {
-		d.verdict = new(seen)
+		d.result, d.refusal = seen.Result, seen.Err
 	}
 	return seen
 }

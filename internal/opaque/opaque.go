@@ -10,5 +10,8 @@ func Wrap[T any](v T) Value[T] { return Value[T]{v} }
 
 func (v Value[T]) open() T { return v.v }
 
-// Open returns what a Value, or a struct that embeds one, has hidden.
-func Open[T any](v interface{ open() T }) T { return v.open() }
+// Open returns what v has hidden.
+func Open[T any](v Value[T]) T { return v.v }
+
+// OpenEmbedded is [Open] for a struct that embeds a Value.
+func OpenEmbedded[T any](v interface{ open() T }) T { return v.open() }

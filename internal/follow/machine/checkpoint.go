@@ -57,7 +57,7 @@ func (m *Machine) summarize() summary {
 	r := &m.record
 	s := summary{
 		info: m.view.Info, tenant: r.Tenant, question: r.Question, requests: len(r.Requests),
-		unanswered: r.Unanswered, lost: r.Lost, heard: m.State() != task.StateUnknown, ended: m.Err() != nil,
+		unanswered: r.Unanswered, lost: r.Lost, heard: m.State() != task.StateUnknown, ended: m.view.Err != nil,
 	}
 	if s.key, s.away = r.Key, r.TurnedAway; s.requests > 0 {
 		s.last = r.Requests[s.requests-1]
@@ -68,7 +68,10 @@ func (m *Machine) summarize() summary {
 // revise notices a change to the checkpoint.
 func (m *Machine) revise() {
 	if r, now := &m.record, m.summarize(); now != r.summary {
-		r.summary, r.projected = now, nil
+		// To have heard of the task is worth a save, though it changes nothing that is saved.
+		if r.summary.heard = now.heard; now != r.summary {
+			r.summary, r.projected = now, nil
+		}
 		r.revision++
 	}
 }

@@ -142,10 +142,16 @@ var (
 // New returns the machine of the task that from describes: one not yet sent, one
 // that began elsewhere, or one that an earlier process followed.
 func New(config *Config, from streaming.Checkpoint) *Machine {
-	m := &Machine{config: config, incomplete: from.TaskID != ""}
+	m := new(Machine)
+	m.Reset(config, from)
+	return m
+}
+
+// Reset is [New] in place of another task's machine, whose snapshots stay as they are.
+func (m *Machine) Reset(config *Config, from streaming.Checkpoint) {
+	*m = Machine{config: config, incomplete: from.TaskID != ""}
 	m.Task = NewTask(a2a.TaskInfo{TaskID: from.TaskID, ContextID: from.ContextID}, config.MaxBytes)
 	m.restore(from)
-	return m
 }
 
 // Step takes what came of a call's last action, and returns its next.

@@ -47,7 +47,12 @@ func (t *Task) State() task.State { return task.State(t.view.State) }
 func (t *Task) ID() a2a.TaskID { return t.view.Info.TaskID }
 
 // Err returns why the task is failed, canceled or rejected.
-func (t *Task) Err() error { return t.Status().Err() }
+func (t *Task) Err() error {
+	if t.view.Err == nil {
+		return nil
+	}
+	return t.Status().Err()
+}
 
 // Size returns about how much memory the artifacts take.
 func (t *Task) Size() int64 { return t.artifacts.Size().Total() }
