@@ -147,10 +147,14 @@ func (l *Lister) Take(ctx context.Context, from streaming.Checkpoint, copied *a2
 
 func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streaming.Event) bool) machine.Return {
 	var seen machine.Observation
+	var action machine.Action
+	var at machine.Moment
 	for {
-		at := machine.Moment{Now: time.Now(), Stopped: ctx.Err(), Traits: d.config.Agent.Traits()}
+		if _, instant := action.(machine.Sync); !instant {
+			at = machine.Moment{Now: time.Now(), Stopped: ctx.Err(), Traits: d.config.Agent.Traits()}
+		}
 		d.mu.Lock()
-		action := d.machine.Step(call, at, seen)
+		action = d.machine.Step(call, at, seen)
 		d.mu.Unlock()
 		if end, over := action.(machine.Return); over {
 			return end

@@ -23,7 +23,7 @@ func (t Raw) Size() limit.Size { return t.size }
 
 // values parses the text anew.
 func (t Raw) values() any {
-	r := NewReader(t.text, false, MaxDepth)
+	r := newChecked(t.text)
 	defer r.Close() // which has no error, since a Builder wrote the text
 	return r.Value()
 }
@@ -59,12 +59,12 @@ func (r *Reader) copyTo(b *Builder) {
 		}
 		b.Close(list)
 	default:
-		b.text = append(b.text, r.token()...)
+		b.text = append(b.text, r.word()...)
 	}
 }
 
 func (r *Reader) copyNumber(b *Builder) {
-	digits := r.token()
+	digits := r.word()
 	if r.err != nil || plainlyCanonical(digits) {
 		b.text = append(b.text, digits...)
 		return

@@ -2,6 +2,7 @@ package jsonval
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -14,24 +15,29 @@ import (
 	"github.com/a2agate/a2agate/internal/limit"
 )
 
-// Reader walks one JSON text in a single pass. Its first error sticks, and
-// ends every loop, so that callers check only the result of Close. A value of
-// the wrong type is skipped and read as a zero.
+// Reader walks one JSON text, which jsontext has checked whole: that and the walk
+// take less time than to ask it for each token. The first error sticks, and ends
+// every loop, so that callers check only the result of Close. A value of the wrong
+// type is skipped and read as a zero.
 type Reader struct {
 	Budget limit.Budget
 
-	dec        jsontext.Decoder
-	src        bytes.Buffer
-	text       []byte
+	text       []byte // as far as it is sound
+	flaw       error  // what is wrong where text ends
+	validUTF8  bool
 	start, end int // of the next token, and of the last
+	backslash  int // none lies between the last token and here
 	err        error
-	next       jsontext.Kind // zero until peeked
-	strict     bool
+	next       jsontext.Kind // zero at the end, and after an error
+	depth      int
 	maxDepth   int
-	unquoted   []byte
-	elements   []any // of the arrays being read, so that each is allocated once
-	labels     [512]string
-	boxed      [512]any
+
+	dec      jsontext.Decoder
+	src      bytes.Buffer
+	unquoted []byte
+	elements []any // of the arrays being read, so that each is allocated once
+	labels   [512]string
+	boxed    [512]any
 }
 
 var (
@@ -39,33 +45,55 @@ var (
 	lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 )
 
+var errMoreText = errors.New("more text follows the JSON value")
+
 // NewReader starts reading b. A strict reader refuses duplicate member names
 // and invalid UTF-8; a lenient one takes the last name and U+FFFD.
 func NewReader(b []byte, strict bool, maxDepth int) *Reader {
 	r := readers.Get().(*Reader)
-	r.src, r.err, r.next, r.strict, r.maxDepth = *bytes.NewBuffer(b), nil, 0, strict, maxDepth
-	r.Budget, r.text, r.end = limit.Budget{}, b, 0
 	// The decoder reads a bytes.Buffer in place.
-	if strict {
+	if r.src = *bytes.NewBuffer(b); strict {
 		r.dec.Reset(&r.src)
 	} else {
 		r.dec.Reset(&r.src, lenient...)
 	}
+	sound := 0
+	_, flaw := r.dec.ReadValue()
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](flaw); ok {
+		sound = int(bad.ByteOffset) // what comes before it may still name a task
+	} else if flaw != nil {
+		flaw = io.ErrUnexpectedEOF
+	} else if sound = int(r.dec.InputOffset()); len(bytes.TrimLeft(b[sound:], " \t\r\n")) > 0 {
+		flaw = errMoreText
+	}
+	r.src = bytes.Buffer{}
+	r.dec.Reset(&r.src) // so that it doesn't keep b
+	r.begin(b[:sound], flaw, maxDepth)
+	r.validUTF8 = strict || utf8.Valid(r.text)
 	return r
+}
+
+// newChecked starts reading a text that is known to be strict JSON.
+func newChecked(b []byte) *Reader {
+	r := readers.Get().(*Reader)
+	r.begin(b, nil, MaxDepth)
+	return r
+}
+
+func (r *Reader) begin(text []byte, flaw error, maxDepth int) {
+	r.Budget, r.text, r.flaw, r.validUTF8, r.maxDepth = limit.Budget{}, text, flaw, true, maxDepth
+	r.backslash, r.err, r.depth = -1, nil, 0
+	r.advance(0)
 }
 
 // Close releases the reader, and returns its first error or an error for text
 // left unread.
 func (r *Reader) Close() error {
-	err := r.err
-	switch {
-	case errors.Is(err, io.EOF):
-		err = io.ErrUnexpectedEOF
-	case err == nil && len(bytes.TrimLeft(r.text[r.end:], " \t\r\n")) > 0:
-		err = errors.New("more text follows the JSON value")
+	err := cmp.Or(r.err, r.flaw)
+	if err == nil && r.end < len(r.text) {
+		err = errMoreText
 	}
-	r.src, r.text = bytes.Buffer{}, nil
-	r.dec.Reset(&r.src)
+	r.text = nil
 	readers.Put(r)
 	return err
 }
@@ -79,13 +107,8 @@ func (r *Reader) Fail(err error) {
 }
 
 // Kind returns the next value's first byte, or '0' for a number, or zero after
-// an error.
-func (r *Reader) Kind() jsontext.Kind {
-	if r.next == 0 {
-		r.peek()
-	}
-	return r.next
-}
+// the last or an error.
+func (r *Reader) Kind() jsontext.Kind { return r.next }
 
 // kinds maps the byte that a token starts with to its kind, and a byte that comes
 // between tokens to a space.
@@ -95,33 +118,66 @@ var kinds = [256]jsontext.Kind{
 	',': ' ', ':': ' ', ' ': ' ', '\t': ' ', '\r': ' ', '\n': ' ',
 }
 
-// peek only looks ahead, in a fraction of PeekKind's time. Every byte that it
-// passes is still checked by the decoder, when the token is read.
-func (r *Reader) peek() {
-	if r.err != nil {
-		return
-	}
-	for i := r.end; i < len(r.text); i++ {
-		if kind := kinds[r.text[i]]; kind != ' ' {
-			r.start, r.next = i, kind
-			break
+// advance ends a token, and finds the next.
+func (r *Reader) advance(end int) {
+	r.end = end
+	for text := r.text; uint(end) < uint(len(text)); end++ {
+		if kind := kinds[text[end]]; kind > ' ' {
+			r.start, r.next = end, kind
+			return
 		}
 	}
-	if r.next == 0 {
-		r.token() // for the error
-	}
+	r.next, r.err = 0, r.flaw
 }
 
-// token reads the token that Kind has found, and returns its text.
-func (r *Reader) token() []byte {
-	r.next = 0
-	if _, err := r.dec.ReadToken(); err != nil {
-		r.Fail(err)
+// bracket reads the bracket that Kind has found.
+func (r *Reader) bracket(deeper int) {
+	r.depth += deeper
+	r.advance(r.start + 1)
+}
+
+// word reads the number, true, false or null that Kind has found.
+func (r *Reader) word() []byte {
+	text, n := r.text[r.start:], 1
+	for n < len(text) && !endsWord[text[n]] {
+		n++
+	}
+	if r.advance(r.start + n); n == len(text) && r.flaw != nil { // it may have been cut short
 		return nil
 	}
-	r.end = int(r.dec.InputOffset())
-	return r.text[r.start:r.end]
+	return text[:n]
 }
+
+var endsWord = [256]bool{',': true, '}': true, ']': true, ' ': true, '\t': true, '\r': true, '\n': true}
+
+// quoted reads the string that Kind has found, and returns what lies between its quotes.
+func (r *Reader) quoted() (inner []byte, escapes bool) {
+	start := r.start + 1
+	end := r.find('"', start)
+	if r.backslash < end {
+		r.backslash = r.find('\\', start)
+		for escapes = r.backslash < end; escapes && end < len(r.text) && isEscaped(r.text[start:end]); {
+			end = r.find('"', end+1)
+		}
+	}
+	if end == len(r.text) {
+		r.advance(end)
+		return nil, false
+	}
+	r.advance(end + 1)
+	return r.text[start:end], escapes
+}
+
+// find returns the text's length where it has no c.
+func (r *Reader) find(c byte, from int) int {
+	if i := bytes.IndexByte(r.text[from:], c); i >= 0 {
+		return from + i
+	}
+	return len(r.text)
+}
+
+// isEscaped reports whether the byte that follows before is.
+func isEscaped(before []byte) bool { return (len(before)-len(bytes.TrimRight(before, `\`)))%2 == 1 }
 
 func (r *Reader) enter(want jsontext.Kind) bool {
 	if r.Kind() != want {
@@ -133,10 +189,11 @@ func (r *Reader) enter(want jsontext.Kind) bool {
 }
 
 func (r *Reader) descend() {
-	r.token()
-	if r.dec.StackDepth() > r.maxDepth {
+	if r.depth >= r.maxDepth {
 		r.Fail(&limit.Error{Option: "Limits.JSONDepth", Max: int64(r.maxDepth)})
+		return
 	}
+	r.bracket(+1)
 	r.spend(limit.ContainerCost)
 }
 
@@ -152,7 +209,7 @@ func (r *Reader) more() bool {
 	case 0:
 		return false
 	case '}', ']':
-		r.token()
+		r.bracket(-1)
 		return false
 	}
 	return true
@@ -176,16 +233,20 @@ func (r *Reader) Elements(yield func() bool) {
 
 // Skip passes over the next value.
 func (r *Reader) Skip() {
-	for depth := r.dec.StackDepth(); ; {
+	for depth := r.depth; ; {
 		switch r.Kind() {
 		case 0:
 			return
 		case '{', '[':
 			r.descend()
+		case '}', ']':
+			r.bracket(-1)
+		case '"':
+			r.quoted()
 		default:
-			r.token()
+			r.word()
 		}
-		if r.dec.StackDepth() <= depth {
+		if r.depth <= depth {
 			return
 		}
 	}
@@ -201,7 +262,7 @@ func (r *Reader) Bytes() []byte {
 	case '"':
 		return r.unquote()
 	case '0':
-		return r.token()
+		return r.word()
 	}
 	r.Skip()
 	return nil
@@ -214,15 +275,12 @@ func (r *Reader) unquote() []byte {
 
 // unquoteOrSlice also reports that the content is just what lay between the quotes.
 func (r *Reader) unquoteOrSlice() (content []byte, verbatim bool) {
-	v := r.token()
-	if len(v) < 2 {
-		return nil, true
-	}
-	if inner := v[1 : len(v)-1]; bytes.IndexByte(inner, '\\') < 0 && (r.strict || utf8.Valid(inner)) {
+	start := r.start
+	if inner, escapes := r.quoted(); !escapes && (r.validUTF8 || utf8.Valid(inner)) {
 		return inner, true
 	}
 	// The decoder has already refused whatever its mode forbids.
-	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], v)
+	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], r.text[start:r.end])
 	return r.unquoted, false
 }
 
@@ -268,7 +326,7 @@ func (r *Reader) box(b []byte) any {
 // Bool reads true, also where it is quoted.
 func (r *Reader) Bool() bool {
 	if r.Kind() == 't' {
-		r.token()
+		r.word()
 		return true
 	}
 	return bytes.EqualFold(r.Bytes(), []byte("true"))
@@ -286,9 +344,9 @@ func (r *Reader) Value() any {
 	case '"':
 		return r.box(r.unquote())
 	case '0':
-		return number(r.token())
+		return number(r.word())
 	case 't', 'f':
-		r.token()
+		r.word()
 		return k == 't'
 	case '{':
 		m := map[string]any{}
