@@ -133,7 +133,7 @@ func (c *conn) Traits() machine.Traits {
 	spoken, _ := selected.endpoints()
 	return machine.Traits{
 		Version03: spoken != nil && spoken.Version == binding.Version03,
-		Signs:     card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(),
+		Signs:     card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(), PreviewsSeals: card.PreviewsSeals(),
 		Streams: card.Capabilities().Streaming, Lists: selected.chosen.Version == a2a.Version,
 	}
 }
@@ -156,6 +156,7 @@ func (c *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 		kind = observe.Question
 	}
 	ctx, end := c.begin(ctx, kind)
+	sent.Version03 = c.Traits().Version03
 	result, err := resolver.Judge(ctx, func(ctx context.Context, outdated *resolver.Card) (*resolver.Card, error) {
 		selected, err := c.admit(ctx, outdated)
 		if err != nil {
@@ -166,6 +167,7 @@ func (c *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 	outcome := observe.Outcome{TaskID: claim.TaskID, ContextID: claim.ContextID, State: task.StateFailed.String(), Err: err}
 	if err == nil {
 		outcome.State, outcome.Assurance = cmp.Or(claim.Question, task.StateCompleted.String()), string(result.Grounds().Card.Level())
+		outcome.Preview, outcome.PreviewResult = string(result.Grounds().Preview.Level), result.Grounds().Preview.Result
 	} else if errors.Is(err, trust.ErrNoVerdict) {
 		outcome.State = task.StateUnjudged.String()
 	}

@@ -60,6 +60,7 @@ func (c *Completed) Evidence() trust.Evidence {
 		return trust.Evidence{}
 	}
 	e := trust.Evidence{Assurance: trust.Assurance(g.Card.Level()), JudgedAt: g.JudgedAt}
+	e.Preview.Level, e.Preview.Result, e.Preview.Message = trust.Assurance(g.Preview.Level), g.Preview.Result, g.Preview.Message
 	if e.Provenance = trust.Provenance(g.Card.Provenance); g.Seal != nil {
 		e.Issuer, e.KeyID, e.Chain = g.Key.Issuer, g.Key.ID, slices.Clone(g.Key.Chain().Fingerprints)
 		e.SealHash, e.SealedAt, e.RequestsUnknown = g.Seal.Hash(), g.Seal.SealedAt, g.RequestsUnknown

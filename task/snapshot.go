@@ -129,6 +129,9 @@ func (s Snapshot) withVerdict(metadata map[string]any) map[string]any {
 		if e.KeyID != "" {
 			verdict["issuer"], verdict["keyId"] = e.Issuer, e.KeyID
 		}
+		if p := e.Preview; p.Level != "" {
+			verdict["preview"] = map[string]any{"level": string(p.Level), "result": p.Result, "message": p.Message}
+		}
 		if e.RequestsUnknown {
 			verdict["requestsUnknown"] = true
 		}

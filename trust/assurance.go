@@ -25,7 +25,7 @@ const (
 func (a Assurance) AtLeast(least Assurance) bool { return check.Level(a).AtLeast(check.Level(least)) }
 
 // Evidence is why a result was accepted. Below [VerifyArtifacts] it has only
-// Assurance, Provenance and JudgedAt.
+// Assurance, Provenance, JudgedAt and Preview.
 type Evidence struct {
 	Assurance Assurance
 	Provenance
@@ -37,4 +37,12 @@ type Evidence struct {
 	// answers requests that this client never saw. The agent sealed it, but
 	// nothing shows that the agent was asked what you think.
 	RequestsUnknown bool
+	// Preview says how the result would have fared at the level that its entry
+	// previews, and is zero without one. It is no ground for trusting the result.
+	Preview struct {
+		Level Assurance
+		// Result is "PASSED", a [Code], or "NO_VERDICT" where the checks could not be made.
+		Result  string
+		Message string // why it didn't pass
+	} `json:",omitzero"`
 }

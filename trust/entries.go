@@ -35,6 +35,9 @@ func (r rule) entry() Entry {
 		AllowPlaintext:   r.AllowPlaintext,
 		Revoked:          slices.Sorted(maps.Keys(r.Revoked)),
 	}
+	if r.Preview != nil {
+		e.Preview = Assurance(r.Preview.Level)
+	}
 	if r.CardKeys != nil {
 		e.CardKeys = slices.Clone(r.CardKeys.Keys)
 	}

@@ -59,10 +59,13 @@ type Entry struct {
 	URL string
 	// Verify is the level, [VerifyArtifacts] if empty.
 	Verify Assurance
+	// Preview is a level above Verify whose checks run too, and are only reported:
+	// see [Evidence.Preview]. The entry needs what that level does, such as Roots.
+	Preview Assurance
 	// Roots anchor this agent's delegation chains. [VerifyArtifacts] needs them.
 	Roots []*x509.Certificate
 	// Issuers, if any, are the only names that may seal results. Like Revoked
-	// and CRLs, they need [VerifyArtifacts].
+	// and CRLs, they need [VerifyArtifacts], or a preview of it.
 	Issuers []string
 	// CardKeys pin the keys that sign the card. Without them, the keys are
 	// fetched from the agent's origin.
@@ -149,9 +152,12 @@ func newRule(e Entry, shared *material) (*policy.Rule, *entryError) {
 	// These keys forbid some seals.
 	listed := []int{len(e.Issuers), len(e.Revoked), len(e.CRLs)}
 	for i, key := range []string{"issuers", "revoked", "crls"} {
-		if listed[i] > 0 && r.Level != check.Artifacts {
+		if listed[i] > 0 && r.Level != check.Artifacts && e.Preview != VerifyArtifacts {
 			return nil, fault(key, `"verify: %s" checks no seal, so this would refuse nothing: choose "verify: artifacts", or remove it`, r.Level)
 		}
+	}
+	if e.Preview != "" {
+		r.SetPreview(check.Level(e.Preview))
 	}
 	return r.Rule, nil
 }
@@ -204,6 +210,12 @@ func (r rule) setLevel(e Entry) *entryError {
 	switch {
 	case !r.Level.AtLeast(""):
 		return fault("verify", "expected artifacts, card or transport, found %s", check.Quote(e.Verify))
+	case e.Preview != "" && e.Preview != VerifyCard && e.Preview != VerifyArtifacts:
+		return fault("preview", "expected artifacts or card, found %s", check.Quote(e.Preview))
+	case e.Preview != "" && r.Level.AtLeast(check.Level(e.Preview)):
+		return fault("preview", `"verify: %s" already enforces the checks of %s: remove this, or set a lower "verify"`, r.Level, e.Preview)
+	case e.Preview == VerifyArtifacts && len(e.Roots) == 0:
+		return fault("preview", `a preview of artifacts needs the agent's delegation roots: name them under "roots"`)
 	case r.Level == check.Artifacts && len(e.Roots) == 0:
 		return fault("roots", `"verify: artifacts", the default, needs the agent's delegation roots: `+
 			`name them, or choose "verify: card" or "verify: transport"`)

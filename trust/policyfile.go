@@ -128,6 +128,7 @@ func entryFields(e *Entry, dir string) fields {
 		"name":             text(&e.Name),
 		"url":              text(&e.URL),
 		"verify":           text(&e.Verify),
+		"preview":          text(&e.Preview),
 		"roots":            files(dir, certs, ParseRoots, &e.Roots),
 		"issuers":          texts(&e.Issuers),
 		"cardKeys":         notEmpty(files(dir, keys, ParseCardKeys, &e.CardKeys)),

@@ -22,12 +22,14 @@ import (
 
 // What the semantic conventions have no name for.
 const (
-	operationKey = attribute.Key("a2agate.operation")
-	bindingKey   = attribute.Key("a2agate.binding")
-	taskIDKey    = attribute.Key("a2agate.task.id")
-	stateKey     = attribute.Key("a2agate.task.state")
-	assuranceKey = attribute.Key("a2agate.assurance")
-	codeKey      = attribute.Key("a2agate.code")
+	operationKey     = attribute.Key("a2agate.operation")
+	bindingKey       = attribute.Key("a2agate.binding")
+	taskIDKey        = attribute.Key("a2agate.task.id")
+	stateKey         = attribute.Key("a2agate.task.state")
+	assuranceKey     = attribute.Key("a2agate.assurance")
+	previewKey       = attribute.Key("a2agate.preview")
+	previewResultKey = attribute.Key("a2agate.preview.result")
+	codeKey          = attribute.Key("a2agate.code")
 )
 
 // stepAttributes returns those with few enough values for a metric, and those

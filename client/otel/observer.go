@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/propagation"
@@ -38,6 +39,7 @@ func (o *observer) Begin(ctx context.Context, step observe.Step) (context.Contex
 	return ctx, func(outcome observe.Outcome) {
 		ending, ids := outcomeAttributes(step, outcome)
 		span.SetAttributes(slices.Concat(ending, ids)...)
+		o.reportPreview(ctx, step, outcome)
 		// Never RecordError: an error's text quotes the agent.
 		if failure := errorType(outcome); failure != "" {
 			span.SetStatus(codes.Error, failure)
@@ -61,6 +63,18 @@ func spanOf(step observe.Step) (name string, kind trace.SpanKind) {
 		return "a2agate." + string(step.Kind), trace.SpanKindInternal
 	}
 	return step.Operation, trace.SpanKindClient
+}
+
+// reportPreview marks no span as failed, and counts no refusal: the result stands whatever a preview finds.
+func (o *observer) reportPreview(ctx context.Context, step observe.Step, outcome observe.Outcome) {
+	if outcome.Preview == "" {
+		return
+	}
+	found := []attribute.KeyValue{previewKey.String(outcome.Preview), previewResultKey.String(outcome.PreviewResult)}
+	trace.SpanFromContext(ctx).SetAttributes(found...)
+	if server, _ := locate(step.Agent); o.metrics.previews != nil {
+		o.metrics.previews.Add(ctx, 1, metric.WithAttributes(append(server, found...)...))
+	}
 }
 
 // countRefusal counts a refusal once, though it ends each step that it passes up through.

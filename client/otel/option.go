@@ -61,6 +61,7 @@ type metrics struct {
 	durations map[observe.Kind]metric.Float64Histogram
 	counts    map[observe.Kind]metric.Int64Counter
 	refusals  metric.Int64Counter
+	previews  metric.Int64Counter
 }
 
 // newMetrics returns no instrument at all with an error, since a provider need
@@ -95,6 +96,7 @@ func newMetrics(meter metric.Meter) (metrics, error) {
 			observe.Resume: counter("a2agate.resumes", "{resume}", "Streams that were lost while their task went on."),
 		},
 		refusals: counter("a2agate.refusals", "{refusal}", "Cards, results and questions that were refused."),
+		previews: counter("a2agate.previews", "{result}", "Results that were also checked at a higher level, to no effect."),
 	}
 	if err := errors.Join(errs...); err != nil {
 		return metrics{}, err

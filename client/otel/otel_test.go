@@ -391,3 +391,24 @@ func TestNoContentSecretOrAgentTextIsRecorded(t *testing.T) {
 		})
 	}
 }
+
+func TestAPreviewIsCountedByItsResultAndIsNoRefusal(t *testing.T) {
+	w := watch(t, agenttest.Start(agenttest.Misbehave(agenttest.TamperedArtifact)))
+	entry := w.vendor.Entry()
+	entry.Verify, entry.Preview = trust.VerifyCard, trust.VerifyArtifacts
+	policy, err := trust.NewPolicy(entry)
+	if err == nil {
+		w.client.SetPolicy(policy)
+		err = w.run(t.Context(), "hello")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.wantTotals("a2agate.previews", "a2agate.preview.result", map[string]int{"DIGEST_MISMATCH": 1})
+	w.wantTotals("a2agate.previews", "a2agate.preview", map[string]int{"artifacts": 1})
+	w.wantTotals("a2agate.gate.duration", "a2agate.assurance", map[string]int{"card": 1})
+	w.wantTotals("a2agate.refusals", "a2agate.code", nil)
+	if status := w.only("a2agate.gate").Status(); status.Code == codes.Error {
+		t.Errorf("the gate's span has the status %v", status)
+	}
+}

@@ -84,6 +84,9 @@ func (p *printer) renderState(s task.Snapshot) {
 	if done := s.Result(); done != nil {
 		e := done.Evidence()
 		w.field("Assurance", assuranceName(e.Assurance))
+		if preview := e.Preview; preview.Level != "" {
+			w.field("Preview", fmt.Sprintf("%s, not enforced: %s", preview.Level, cmp.Or(preview.Message, preview.Result)))
+		}
 		w.field("Issuer", e.Issuer)
 		w.field("Key", e.KeyID)
 		if e.RequestsUnknown {

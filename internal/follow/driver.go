@@ -285,10 +285,12 @@ func expected(a machine.Judge) gate.Sent {
 		held[m.ID] = m
 	}
 	for _, r := range c.Requests {
+		s.Requests = append(s.Requests, gate.Request{Digest: r.Digest, Uncertain: r.Uncertain, Message: held[r.MessageID]})
+	}
+	all := s.Requests
+	for i, r := range all {
 		if r.Digest == "" { // sent before the policy asked for seals
-			s.Requests, s.Joined = nil, true
-		} else {
-			s.Requests = append(s.Requests, gate.Request{Digest: r.Digest, Uncertain: r.Uncertain, Message: held[r.MessageID]})
+			s.Requests, s.Joined, s.Unhashed, s.BeganElsewhere = all[i+1:], true, all, c.Joined
 		}
 	}
 	return s

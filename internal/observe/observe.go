@@ -42,6 +42,8 @@ type Outcome struct {
 	Assurance  string
 	HTTPStatus int
 	Err        error
+	// Preview is the level that a Gate step previewed, if any, and PreviewResult what came of it.
+	Preview, PreviewResult string
 }
 
 // Observer receives steps from many goroutines at once.

@@ -27,6 +27,7 @@ func Entry(e trust.Entry, place func(key, name string, content []byte) (any, err
 	put("name", e.Name, e.Name != "")
 	put("url", e.URL, true)
 	put("verify", e.Verify, e.Verify != "")
+	put("preview", e.Preview, e.Preview != "")
 	put("issuers", e.Issuers, len(e.Issuers) > 0)
 	put("maxCardAge", e.MaxCardAge.String(), e.MaxCardAge != 0)
 	put("allowUndatedCard", true, e.AllowUndatedCard)

@@ -12,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/limit"
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 )
@@ -29,6 +30,7 @@ type hearing struct {
 	wantsHistory bool
 	sizeBefore   int64  // of the artifacts, when the turn began
 	request      string // the id of the message that began it
+	edits        gate.Edits
 }
 
 var errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task doesn't hold what was streamed",
@@ -60,6 +62,7 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	if status.State != a2a.TaskStateCompleted || m.signs() {
 		return true, nil
 	}
+	h.edits.Composed = false
 	whole, isCopy := event.(*a2a.Task)
 	artifacts := m.artifacts.Artifacts()
 	if isCopy && len(whole.Artifacts) > 0 {
@@ -67,7 +70,7 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	}
 	for i := 0; len(m.questions) > 0 && i < len(artifacts); i++ {
 		if asked, ok := m.questions[artifacts[i].ID]; ok && asked == answer.Of(artifacts[i:i+1], nil, false).Text() {
-			answer.Retire(artifacts[i])
+			h.retire(artifacts[i])
 		}
 	}
 	if answer.HasText(artifacts) {
@@ -87,11 +90,24 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 			return false, err
 		}
 	}
-	if status.Message = said.Conclude(status.Message, len(artifacts) > 0, answer.HasData(artifacts)); said == &h.Heard {
+	if composed := said.Conclude(status.Message, len(artifacts) > 0, answer.HasData(artifacts)); composed != status.Message {
+		h.edits.Composed, h.edits.Final, status.Message = true, status.Message, composed
+	}
+	if said == &h.Heard {
 		h.Heard = answer.Heard{} // which a later copy of the task must not add to again
 		h.Add(status.Message)
 	}
 	return true, nil
+}
+
+func (h *hearing) retire(question *a2a.Artifact) {
+	if h.edits.Metadata == nil {
+		h.edits.Metadata = map[a2a.ArtifactID]map[string]any{}
+	}
+	if _, marked := h.edits.Metadata[question.ID]; !marked {
+		h.edits.Metadata[question.ID] = question.Metadata
+	}
+	answer.Retire(question)
 }
 
 // lacksHistory reports whether a copy's history may have been cut off within the last turn:

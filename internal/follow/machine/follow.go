@@ -130,7 +130,7 @@ func (m *Machine) judge(c *Call, claim gate.Claim) Action {
 		return m.pause(c)
 	}
 	if c.question == nil {
-		m.verdicts++
+		m.verdicts, claim.Edits = m.verdicts+1, m.turn.heard.edits
 	}
 	named := a2a.TaskInfo{TaskID: m.record.TaskID, ContextID: m.record.ContextID}
 	return Judge{Claim: claim, Checkpoint: m.Checkpoint(), Named: named, Messages: m.record.messages}

@@ -39,7 +39,7 @@ type Moment struct {
 }
 
 // Traits are what the policy and the card say of the agent.
-type Traits struct{ Signs, SealsQuestions, Streams, Lists, Version03 bool }
+type Traits struct{ Signs, PreviewsSeals, SealsQuestions, Streams, Lists, Version03 bool }
 
 // Machine is the state of one task's conversation.
 type Machine struct {

@@ -145,7 +145,7 @@ func (m *Machine) describe(s *sending) (err error) {
 	if otherFirst || i >= 0 && differs(r.Requests[i].Digest, s.entry.Digest) {
 		return fmt.Errorf("message %.100q was already sent with other content: give each message an id of its own", message.ID)
 	}
-	if err == nil && m.signs() {
+	if err == nil && (m.signs() || m.at.PreviewsSeals) {
 		r.messages = append(r.messages, message)
 	}
 	return err

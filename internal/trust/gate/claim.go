@@ -21,6 +21,7 @@ type Claim struct {
 	// Question is "input-required" or "auth-required" for a claim that the task asks Message.
 	Question string
 	Metadata map[string]any // of the completing event, which holds the seal
+	Edits    Edits          // only a preview reads them
 }
 
 // Request is one message that the client sent. A send that was turned away is
@@ -39,6 +40,12 @@ type Sent struct {
 	First             time.Time   // of this client's first send; zero if none
 	Joined            bool        // the task began elsewhere
 	Require           check.Level // the least that the caller accepts, if set
+
+	// Only a preview reads the rest. Below the artifacts level no request has a digest, so Requests
+	// is empty and Joined is set. Unhashed and BeganElsewhere are what they would have been.
+	Unhashed       []Request
+	BeganElsewhere bool
+	Version03      bool
 }
 
 // isOldQuestion reports whether a question's list of requests is what had been sent

@@ -34,6 +34,7 @@ type Grounds struct {
 	Key             *chain.Key
 	OldQuestion     bool // it was asked before the last message ran
 	RequestsUnknown bool // see trust.Evidence
+	Preview         Preview
 }
 
 // Result is content that has passed the gate. Only the gate makes one, and the

@@ -31,6 +31,9 @@ type Rule struct {
 	GRPCEndpoint   bool     // Endpoint was written as host:port
 	AllowPlaintext bool
 	Relays         []Relay
+	// Preview is this rule at a higher level, whose checks are only reported. It is nil where there is none.
+	Preview   *Rule
+	IsPreview bool
 	// Fingerprint covers all of the above, so that what was cached under
 	// another policy is never found under this one.
 	Fingerprint [sha256.Size]byte
@@ -66,7 +69,18 @@ func (r *Rule) sum() [sha256.Size]byte {
 	for _, relay := range r.Relays {
 		b = fmt.Appendf(b, " relay %q %d %q", relay.At.URL, relay.MaxAge, relay.Reason)
 	}
-	return sha256.Sum256(b)
+	if r.Preview != nil {
+		b = fmt.Appendf(b, " preview %s", r.Preview.Level)
+	}
+	return sha256.Sum256(fmt.Appendf(b, " %t", r.IsPreview))
+}
+
+// SetPreview gives a rule that is otherwise complete a preview of a higher level.
+func (r *Rule) SetPreview(level check.Level) {
+	higher := *r
+	higher.Level, higher.IsPreview = level, true
+	higher.Fingerprint = higher.sum()
+	r.Preview = &higher
 }
 
 // WithScheme makes a URL of host:port. It is plaintext only where the entry's

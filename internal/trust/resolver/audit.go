@@ -43,6 +43,7 @@ type record struct {
 	sealHash          string
 	requestsUnknown   bool
 	code              trust.Code
+	preview           gate.Preview
 }
 
 // audit calls describe only if the record will be written.
@@ -67,7 +68,10 @@ func (r *Resolver) audit(ctx context.Context, d decision, describe func() record
 	add("code", string(rec.code))
 	if rec.route != nil {
 		add("assurance", string(rec.route.Rule.Level))
+		add("name", rec.route.Name())
 	}
+	add("preview", string(rec.preview.Level))
+	add("previewResult", rec.preview.Result)
 	add("scope", rec.scope)
 	add("agent", origin.WithoutQuery(rec.Agent))
 	add("queryDigest", policy.QueryDigest(rec.Agent))
@@ -111,7 +115,7 @@ func (c *Card) auditVerdict(ctx context.Context, claim gate.Claim, v gate.Verdic
 	c.resolver.audit(ctx, d, func() record {
 		r := c.record()
 		r.taskID, r.contextID, r.requestsUnknown = string(claim.TaskID), claim.ContextID, d == taskVerified && v.RequestsUnknown
-		if v.Failure != nil {
+		if r.preview = v.Preview; v.Failure != nil {
 			r.code = trust.Code(v.Failure.Code)
 		}
 		if v.Seal != nil {

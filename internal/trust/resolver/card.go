@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/admission"
+	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/trust/policy"
 	"github.com/a2agate/a2agate/trust"
@@ -23,6 +24,7 @@ type Card struct {
 	scope       string
 	serial      uint64    // its fetch's place among the resolver's
 	cached      time.Time // until when its Cache-Control lets it be used
+	preview     *preview  // nil unless its entry has one
 }
 
 // Fresh reports whether the card is inside its window.
@@ -35,6 +37,11 @@ func (c *Card) Capabilities() a2a.AgentCapabilities { return c.admitted.Capabili
 
 // SealsQuestions reports whether the card promises a seal on each question.
 func (c *Card) SealsQuestions() bool { return c.admitted.SealsQuestions }
+
+// PreviewsSeals reports whether the card's entry previews the artifacts level.
+func (c *Card) PreviewsSeals() bool {
+	return c.preview != nil && c.preview.lookup.Route.Rule.Level == check.Artifacts
+}
 
 // Once returns the card's offer to run each keyed message once.
 func (c *Card) Once() profile.Once { return c.admitted.Once }

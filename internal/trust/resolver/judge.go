@@ -33,6 +33,10 @@ func Judge(ctx context.Context, cards CardFunc, claim gate.Claim, sent gate.Sent
 		}
 	}
 	if verdict.Failure == nil {
+		if card.preview != nil && claim.Question == "" {
+			verdict.Preview = card.preview.judge(ctx, claim, sent)
+			verdict.Result.NotePreview(verdict.Preview)
+		}
 		card.auditVerdict(ctx, claim, verdict)
 		return verdict.Result, nil
 	}

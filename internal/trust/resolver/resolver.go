@@ -51,10 +51,11 @@ type Resolver struct {
 	logger   *slog.Logger
 	fetches  atomic.Uint64
 
-	cards       *lru.Cache[slotKey, *cardSlot]
-	keys        *lru.Cache[slotKey, *cachedKeys]
-	cardFlights flights[*Card]
-	keyFlights  flights[*cachedKeys]
+	cards          *lru.Cache[slotKey, *cardSlot]
+	keys           *lru.Cache[slotKey, *cachedKeys]
+	cardFlights    flights[*Card]
+	keyFlights     flights[*cachedKeys]
+	previewFlights flights[*admission.Card]
 
 	newestMu sync.Mutex
 	newest   *lru.Cache[agentKey, time.Time] // step 10's: the newest issuedAt fetched directly
@@ -80,8 +81,9 @@ type slotKey struct {
 }
 
 type agentKey struct {
-	scope string
-	agent policy.Place
+	scope   string
+	agent   policy.Place
+	preview bool
 }
 
 type cardSlot struct {
@@ -114,6 +116,7 @@ func New(config Config) *Resolver {
 // Close stops the fetches in progress and waits for them. None begins afterwards.
 func (r *Resolver) Close() {
 	r.cardFlights.close()
+	r.previewFlights.close()
 	r.keyFlights.close()
 }
 
@@ -182,15 +185,15 @@ func (r *Resolver) cached(key slotKey, outdated *Card) *Card {
 }
 
 func (r *Resolver) newestOf(scope string, route *policy.Route) time.Time {
-	issuedAt, _ := r.newest.Get(agentKey{scope, route.Identity})
+	issuedAt, _ := r.newest.Get(agentKey{scope, route.Identity, route.Rule.IsPreview})
 	return issuedAt
 }
 
-func (r *Resolver) recordNewest(card *Card) {
+func (r *Resolver) recordNewest(scope string, card *admission.Card) {
 	r.newestMu.Lock()
 	defer r.newestMu.Unlock()
-	if !card.admitted.Route.Relayed() && card.admitted.IssuedAt.After(r.newestOf(card.scope, card.admitted.Route)) {
-		r.newest.Add(agentKey{card.scope, card.admitted.Route.Identity}, card.admitted.IssuedAt)
+	if route := card.Route; !route.Relayed() && card.IssuedAt.After(r.newestOf(scope, route)) {
+		r.newest.Add(agentKey{scope, route.Identity, route.Rule.IsPreview}, card.IssuedAt)
 	}
 }
 
@@ -219,10 +222,7 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *C
 	a := r.newAdmission(l, doc.body)
 	var admitted *admission.Card
 	if err == nil {
-		err = r.supplyKeys(ctx, l, a, serial, func() (err error) {
-			admitted, err = a.Admit()
-			return err
-		})
+		admitted, err = r.admit(ctx, l, a, serial)
 	}
 	if errors.As(err, new(*check.Failure)) {
 		slot.held.Store(nil)
@@ -237,7 +237,8 @@ func (r *Resolver) renew(ctx context.Context, l Lookup, key slotKey, outdated *C
 		Card: new(trust.Card(opaque.Wrap(admitted))), admitted: admitted, resolver: r, scope: l.Scope, serial: serial,
 		cached: r.now().Add(doc.lifetime), // not a.Now: fetching the keys may have taken as long
 	}
-	r.recordNewest(card)
+	card.preview = r.beginPreview(ctx, l, doc.body, serial)
+	r.recordNewest(l.Scope, admitted)
 	slot.card.Store(card)
 	slot.held.Store(doc.toHold())
 	r.cards.Add(key, slot)
@@ -274,6 +275,14 @@ func (r *Resolver) refuse(ctx context.Context, l Lookup, a *admission.Admission,
 func (r *Resolver) newAdmission(l Lookup, served []byte) *admission.Admission {
 	newest := r.newestOf(l.Scope, l.Route)
 	return &admission.Admission{Settings: r.settings, Route: l.Route, Served: served, Now: r.now(), Newest: newest}
+}
+
+func (r *Resolver) admit(ctx context.Context, l Lookup, a *admission.Admission, serial uint64) (card *admission.Card, err error) {
+	err = r.supplyKeys(ctx, l, a, serial, func() (err error) {
+		card, err = a.Admit()
+		return err
+	})
+	return card, err
 }
 
 // supplyKeys runs a part of a's admission until it needs no more keys. The serial
