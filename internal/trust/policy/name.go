@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/a2agate/a2agate/internal/trust/check"
@@ -11,11 +10,17 @@ import (
 // maxName leaves room for a host's prefix in a tool's name, which many models hold to 64 characters.
 const maxName = 40
 
-var nameForm = regexp.MustCompile(`^[a-z][a-z0-9]*([-_][a-z0-9]+)*$`)
-
 // IsName reports whether text has the form of an entry's name, which no URL, address or file name with a suffix has.
 func IsName(text string) bool {
-	return len(text) <= maxName && text != "localhost" && nameForm.MatchString(text)
+	if text == "" || len(text) > maxName || text[0] < 'a' || text == "localhost" {
+		return false
+	}
+	for word := range strings.SplitSeq(strings.ReplaceAll(text, "_", "-"), "-") {
+		if word == "" || strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
+			return false
+		}
+	}
+	return true
 }
 
 // CheckName says why text can't be an entry's name.
