@@ -60,7 +60,7 @@ func marked(metadata map[string]any) (role Role) {
 
 // shaped returns the role that a data part's own members give it.
 func shaped(part *a2a.Part) (role Role) {
-	data, _ := jsonval.Clone(part.Data()).(map[string]any)
+	data := jsonval.Members(part.Data())
 	for i := 0; len(data) > 0 && role == Said && i < len(frameworks); i++ {
 		role = find(frameworks[i].shapes, data)
 	}

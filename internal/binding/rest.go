@@ -21,7 +21,7 @@ type REST struct {
 // Call implements Binding.
 func (b *REST) Call(ctx context.Context, e *Endpoint, r *wire.Request) (wire.Reply, error) {
 	reply, err := restExchange(e, r, false).call(ctx)
-	return reply, interpret(err, r)
+	return reply, Interpret(err, r)
 }
 
 // Open implements Binding. The spec's prose subscribes with POST and its proto
@@ -36,12 +36,12 @@ func (b *REST) Open(ctx context.Context, e *Endpoint, r *wire.Request) (a2a.Even
 		if err == nil && retried {
 			b.subscribeByGET.Store(byGET)
 		}
-		return first, stream, interpret(err, r)
+		return first, stream, Interpret(err, r)
 	}
 }
 
-// interpret gives a meaning to a 404 or a 405 that names no A2A error.
-func interpret(err error, r *wire.Request) error {
+// Interpret gives a meaning to a 404 or a 405 that names no A2A error.
+func Interpret(err error, r *wire.Request) error {
 	answer, ok := errors.AsType[*wire.Error](err)
 	switch {
 	case !ok:
@@ -55,29 +55,35 @@ func interpret(err error, r *wire.Request) error {
 
 func restExchange(e *Endpoint, r *wire.Request, subscribeByGET bool) *exchange {
 	x := newExchange(e, r.Op, wire.Proto03)
-	var path string
-	x.method, path = route(r, e.Version)
+	x.method, x.url = e.Route(r, subscribeByGET)
+	if x.method == http.MethodPost {
+		x.body, x.unwritable = x.encoder().Body(r)
+	}
+	return x
+}
+
+// Route returns the method and the URL of a call on HTTP+JSON.
+func (e *Endpoint) Route(r *wire.Request, subscribeByGET bool) (method, target string) {
+	method, path := route(r, e.Version)
 	if r.Op == wire.Subscribe && subscribeByGET {
-		x.method = http.MethodGet
+		method = http.MethodGet
 	}
 	// The card's URL is extended, never normalised: some hold encoded ARNs.
 	base, query, _ := strings.Cut(e.URL, "?")
-	x.url = strings.TrimSuffix(base, "/")
+	target = strings.TrimSuffix(base, "/")
 	if e.Version == Version03 {
-		x.url += "/v1"
+		target += "/v1"
 	} else if r.Tenant != "" {
-		x.url += "/" + segment(r.Tenant)
+		target += "/" + segment(r.Tenant)
 	}
-	x.url += path
-	if x.method == http.MethodPost {
-		x.body, x.unwritable = x.encoder().Body(r)
-	} else {
+	target += path
+	if method != http.MethodPost {
 		query = strings.Trim(query+"&"+r.Query().Encode(), "&")
 	}
 	if query != "" {
-		x.url += "?" + query
+		target += "?" + query
 	}
-	return x
+	return method, target
 }
 
 func route(r *wire.Request, version a2a.ProtocolVersion) (method, path string) {

@@ -153,7 +153,12 @@ func hashParts(sum hash.Hash, parts []*a2a.Part) (err error) {
 		case a2a.URL:
 			b = frame(append(b, 'u'), content)
 		case a2a.Data:
-			if b, err = frameJSON(append(b, 'd'), content.Value); err != nil {
+			raw, _ := content.Value.(jsonval.Raw)
+			if text, canonical := raw.Text(); canonical && len(text) > block {
+				b = length(append(b, 'd'), len(text))
+				flush()
+				sum.Write(text)
+			} else if b, err = frameJSON(append(b, 'd'), content.Value); err != nil {
 				return fmt.Errorf("a data part: %w", err)
 			}
 		default:

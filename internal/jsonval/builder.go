@@ -37,7 +37,24 @@ func Build(write func(*Builder)) Raw {
 	b.size, b.inexact = limit.Size{}, false
 	write(b)
 	b.size.Structure += max(int64(len(b.text))-b.size.Text, 0) // punctuation, numbers and escapes
-	return Raw{text: bytes.Clone(b.text), size: b.size, inexact: b.inexact}
+	text := b.text
+	if len(text) > large && len(text) > cap(text)/4*3 {
+		b.text, b.scratch = nil, nil
+	} else {
+		text = bytes.Clone(text)
+	}
+	return Raw{text: text, size: b.size, inexact: b.inexact}
+}
+
+// large is the size from which a text is worth allocating once, and not copying.
+const large = 1 << 20
+
+// expect makes room at once for all that may follow, when a large text has almost none. To grow
+// by append would allocate five times its size.
+func (b *Builder) expect(most int) {
+	if len(b.text) > large/4 && cap(b.text)-len(b.text) < min(most, large/16) {
+		b.text = slices.Grow(b.text, most)
+	}
 }
 
 // Mark returns the place where the next value will start.
@@ -124,7 +141,7 @@ func (b *Builder) sort(members []span) {
 	start := members[0].start
 	members[len(members)-1].end = len(b.text)
 	slices.SortFunc(members, func(x, y span) int { return cmp.Or(b.compare(x, y), y.start-x.start) })
-	b.scratch = b.scratch[:0]
+	b.scratch = slices.Grow(b.scratch[:0], len(b.text)-start+1)
 	for _, m := range slices.CompactFunc(members, func(x, y span) bool { return b.compare(x, y) == 0 }) {
 		b.scratch = append(append(b.scratch, b.text[m.start:m.end]...), ',')
 	}

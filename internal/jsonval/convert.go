@@ -120,7 +120,9 @@ func inexact(v any) (path string, found json.Number) {
 		return "", v
 	case Raw:
 		if v.inexact {
-			return inexact(v.values())
+			r := NewReader(v.text, false, MaxDepth)
+			defer r.Close() // which may leave text unread
+			return r.inexact()
 		}
 	case []any:
 		for i, element := range v {
@@ -136,6 +138,31 @@ func inexact(v any) (path string, found json.Number) {
 		}
 	}
 	return "", ""
+}
+
+// inexact is the function of that name for the next value, which it doesn't build.
+func (r *Reader) inexact() (path string, found json.Number) {
+	switch i := 0; r.Kind() {
+	case '[':
+		for range r.Elements {
+			if below, n := r.inexact(); n != "" {
+				return fmt.Sprintf("[%d]%s", i, below), n
+			}
+			i++
+		}
+	case '{':
+		for range r.Members {
+			name := r.Name()
+			if below, n := r.inexact(); n != "" {
+				return "." + string(Span{name.Start + 1, name.End - 1}.Of(r.text)) + below, n
+			}
+		}
+	case '0':
+		found, _ = r.Value().(json.Number)
+	default:
+		r.Skip()
+	}
+	return "", found
 }
 
 // Into stores a JSON value in dst as encoding/json would, and accepts a whole

@@ -21,6 +21,28 @@ type Raw struct {
 // Size returns the memory that the text and its values take. Strings count once, as text.
 func (t Raw) Size() limit.Size { return t.size }
 
+// Text returns the value's RFC 8785 form, unless it has a number that a double would change. The caller doesn't alter it.
+func (t Raw) Text() (_ []byte, canonical bool) { return t.text, !t.inexact }
+
+// IsObject tells an object from an array.
+func (t Raw) IsObject() bool { return t.text[0] == '{' }
+
+// Members returns the members of a JSON object, or nil for any other value. Those of a [Raw] stay raw.
+func Members(v any) map[string]any {
+	raw, isRaw := v.(Raw)
+	if !isRaw || !raw.IsObject() {
+		members, _ := v.(map[string]any)
+		return members
+	}
+	r, members := NewReader(raw.text, false, MaxDepth), map[string]any{}
+	defer r.Close() // which has no error, since a Builder wrote the text
+	for name := range r.Members {
+		name := string(name)
+		members[name] = r.Raw()
+	}
+	return members
+}
+
 // values parses the text anew.
 func (t Raw) values() any {
 	r := newChecked(t.text)
@@ -46,6 +68,7 @@ func (r *Reader) copyTo(b *Builder) {
 	case '{':
 		object, members := b.Open('{'), 0
 		for r.descend(); r.more(); members++ {
+			b.expect(len(r.text) - r.end)
 			b.name(r.unquoteOrSlice())
 			r.copyTo(b)
 		}
@@ -54,6 +77,7 @@ func (r *Reader) copyTo(b *Builder) {
 	case '[':
 		list := b.Open('[')
 		for r.descend(); r.more(); r.spend(limit.ValueCost) {
+			b.expect(len(r.text) - r.end)
 			b.Element()
 			r.copyTo(b)
 		}

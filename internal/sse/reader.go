@@ -25,6 +25,7 @@ type Reader struct {
 	contentType string
 	started     bool
 	eventType   string
+	id          []byte
 	values      *jsontext.Decoder // set where the body is JSON
 }
 
@@ -37,6 +38,9 @@ func NewReader(body io.Reader, contentType string, maxEventBytes int64) *Reader 
 
 // Type returns the last event's type, which is empty by default.
 func (r *Reader) Type() string { return r.eventType }
+
+// ID returns the id that the last event itself had, if any. It is valid until Next is called.
+func (r *Reader) ID() []byte { return r.id }
 
 // Next returns the next event's data, valid until the next call. It returns
 // io.EOF only where the body ends between events.
@@ -124,7 +128,7 @@ func (r *Reader) more() error {
 }
 
 func (r *Reader) nextEvent() ([]byte, error) {
-	r.eventType = ""
+	r.eventType, r.id = "", r.id[:0]
 	for size := -1; ; { // of the data so far, which sits at r.keep
 		line, err := r.line(size)
 		if err != nil {
@@ -148,6 +152,8 @@ func (r *Reader) nextEvent() ([]byte, error) {
 		switch {
 		case string(field) == "event":
 			r.eventType = string(value)
+		case string(field) == "id" && len(value) < framing:
+			r.id = append(r.id[:0], value...)
 		case string(field) != "data":
 		case size < 0:
 			r.keep, size = r.pos-1-len(value), len(value)

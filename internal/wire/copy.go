@@ -61,8 +61,10 @@ func convertPart(p *a2a.Part) (err error) {
 	case a2a.Raw:
 		p.Content = append(a2a.Raw{}, content...)
 	case a2a.Data:
-		content.Value, err = jsonval.From(content.Value)
-		p.Content = content
+		if _, unalterable := content.Value.(jsonval.Raw); !unalterable {
+			content.Value, err = jsonval.From(content.Value)
+			p.Content = content
+		}
 	default:
 		err = fmt.Errorf("expected text, raw, url or data, found a %T", content)
 	}

@@ -12,7 +12,7 @@ const dataCompat = "data_part_compat"
 
 // WrapData returns a part's data and metadata as 0.3 carries them.
 func WrapData(v any, metadata map[string]any) (object, marked map[string]any) {
-	if object, ok := v.(map[string]any); ok {
+	if object := jsonval.Members(v); object != nil {
 		return object, metadata
 	}
 	marked = map[string]any{dataCompat: true}
@@ -25,7 +25,7 @@ func UnwrapData(v any, metadata map[string]any) any {
 	if metadata[dataCompat] != true {
 		return v
 	}
-	if outer, ok := jsonval.Clone(v).(map[string]any); ok {
+	if outer := jsonval.Members(v); outer != nil {
 		delete(metadata, dataCompat)
 		return outer["value"]
 	}

@@ -78,6 +78,8 @@ type parser struct {
 	agentErr *Error
 	// optional is set inside history, where a bad part costs only itself.
 	optional bool
+	// outline, unless nil, gathers where events lie in place of some of what they hold.
+	outline *outline
 }
 
 func (d Decoder) parser(b []byte) parser {
@@ -136,6 +138,7 @@ type fields struct {
 	bareState         a2a.TaskState // of a status that comes with no event around it
 	hasStatus, isPush bool
 	append, lastChunk bool
+	place             *Place // only in an outline
 }
 
 // result reads an envelope, a wrapper, a page or a bare event into reply.
@@ -152,7 +155,11 @@ func (p *parser) result(reply *Reply, kind shape) {
 	var f fields
 	var config a2a.PushConfig
 	var failure *Error
+	start := p.Start()
 	for name := range p.Members {
+		if p.outline != nil && p.locate(name, &f) {
+			continue
+		}
 		switch string(name) {
 		case "jsonrpc":
 			p.Skip()
@@ -194,8 +201,10 @@ func (p *parser) result(reply *Reply, kind shape) {
 	switch {
 	case kind != unknownShape:
 		reply.Event = f.event(kind)
+		p.placed(reply.Event, kind, start, &f)
 	case f.bareState != a2a.TaskStateUnspecified && failure == nil:
 		reply.Event = f.bareStatus(reply.Event)
+		p.placed(reply.Event, kind, start, &f)
 	case failure != nil:
 		p.agentErr = failure
 	case f.isPush && config.URL != "":

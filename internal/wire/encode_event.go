@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -10,24 +11,53 @@ import (
 // takes content that holds only JSON values.
 func AppendEvent(dst []byte, event a2a.Event) ([]byte, error) {
 	return Encoder{}.object(dst, func(w *writer) {
-		switch e := event.(type) {
-		case *a2a.Message:
-			w.open("message")
-			w.messageMembers(e)
-		case *a2a.Task:
-			w.open("task")
-			w.taskMembers(e)
-		case *a2a.TaskStatusUpdateEvent:
-			w.update("statusUpdate", e)
-			w.status(e.Status)
-		case *a2a.TaskArtifactUpdateEvent:
-			w.update("artifactUpdate", e)
-			w.artifact("artifact", e.Artifact)
-			w.flag("append", e.Append)
-			w.flag("lastChunk", e.LastChunk)
-		}
+		w.open(Wrapper(event))
+		w.eventMembers(event)
 		w.close()
 	})
+}
+
+// Wrapper returns the member that holds an event, in the dialects that wrap it.
+func Wrapper(event a2a.Event) string {
+	switch event.(type) {
+	case *a2a.Message:
+		return "message"
+	case *a2a.Task:
+		return "task"
+	case *a2a.TaskStatusUpdateEvent:
+		return "statusUpdate"
+	}
+	return "artifactUpdate"
+}
+
+// Event writes an event without a wrapper.
+func (e Encoder) Event(dst []byte, event a2a.Event) ([]byte, error) {
+	return e.object(dst, func(w *writer) { w.eventMembers(event) })
+}
+
+func (w *writer) eventMembers(event a2a.Event) {
+	switch e := event.(type) {
+	case *a2a.Message:
+		w.messageMembers(e)
+	case *a2a.Task:
+		w.taskMembers(e)
+	case *a2a.TaskStatusUpdateEvent:
+		w.update("status-update", e)
+		w.status(e.Status)
+		if state := e.Status.State; w.Dialect != V1 {
+			w.value("final", state.Terminal() || state == a2a.TaskStateInputRequired)
+		}
+	case *a2a.TaskArtifactUpdateEvent:
+		w.update("artifact-update", e)
+		w.artifact("artifact", e.Artifact)
+		w.flag("append", e.Append)
+		w.flag("lastChunk", e.LastChunk)
+	}
+}
+
+// Config writes a push configuration as an agent answers with it.
+func (e Encoder) Config(c *a2a.PushConfig) ([]byte, error) {
+	return e.object(nil, func(w *writer) { w.createPushConfig(string(c.TaskID), c) })
 }
 
 // AppendTask writes a task in the 1.0 form.
@@ -42,14 +72,15 @@ func (e Encoder) object(dst []byte, members func(*writer)) ([]byte, error) {
 	return w.b, w.err
 }
 
-func (w *writer) update(name string, e a2a.Event) {
-	w.open(name)
+func (w *writer) update(kind string, e a2a.Event) {
+	w.text("kind", w.pick("", kind, ""))
 	w.quoted("taskId", string(e.TaskInfo().TaskID))
 	w.quoted("contextId", e.TaskInfo().ContextID)
 	w.metadata(e.Meta())
 }
 
 func (w *writer) taskMembers(t *a2a.Task) {
+	w.text("kind", w.pick("", "task", ""))
 	w.quoted("id", string(t.ID))
 	w.quoted("contextId", t.ContextID)
 	w.status(t.Status)
@@ -64,12 +95,25 @@ func (w *writer) taskMembers(t *a2a.Task) {
 
 func (w *writer) status(s a2a.TaskStatus) {
 	w.open("status")
-	w.text("state", s.State.String())
+	w.text("state", w.state(s.State))
 	if s.Message != nil {
 		w.message("message", s.Message)
 	}
 	w.text("timestamp", timestamp(s.Timestamp))
 	w.close()
+}
+
+func (w *writer) state(state a2a.TaskState) string {
+	name := state.String()
+	switch {
+	case w.Dialect == JSONRPC03 && state == a2a.TaskStateUnspecified:
+		return "unknown"
+	case w.Dialect == JSONRPC03:
+		return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, "TASK_STATE_")), "_", "-")
+	case w.Dialect == Proto03 && state == a2a.TaskStateCanceled:
+		return "TASK_STATE_CANCELLED"
+	}
+	return name
 }
 
 func timestamp(t *time.Time) string {

@@ -52,30 +52,30 @@ func (e *Error) As(target any) bool {
 	return false
 }
 
-// kinds pairs each sentinel with its JSON-RPC code and any names that it has
-// besides its ErrorInfo reason.
+// kinds gives each sentinel its JSON-RPC code, its statuses on HTTP+JSON, and any
+// name that it has besides its ErrorInfo reason.
 var kinds = []struct {
-	err   error
-	code  int
-	alias string
+	err           error
+	code, http    int
+	status, alias string
 }{
-	{a2a.ErrParseError, -32700, "jsonparse"},
-	{a2a.ErrInvalidRequest, -32600, ""},
-	{a2a.ErrMethodNotFound, -32601, ""},
-	{a2a.ErrInvalidParams, -32602, ""},
-	{a2a.ErrInternalError, -32603, ""},
-	{a2a.ErrServerError, -32000, ""},
-	{a2a.ErrTaskNotFound, -32001, ""},
-	{a2a.ErrTaskNotCancelable, -32002, "tasknotcancellable"},
-	{a2a.ErrPushNotificationNotSupported, -32003, ""},
-	{a2a.ErrUnsupportedOperation, -32004, ""},
-	{a2a.ErrUnsupportedContentType, -32005, "unsupportedcontenttype"},
-	{a2a.ErrInvalidAgentResponse, -32006, ""},
-	{a2a.ErrExtendedCardNotConfigured, -32007, "authenticatedextendedcardnotconfigured"},
-	{a2a.ErrExtensionSupportRequired, -32008, ""},
-	{a2a.ErrVersionNotSupported, -32009, ""},
-	{a2a.ErrUnauthenticated, -31401, ""},
-	{a2a.ErrUnauthorized, -31403, "permissiondenied"},
+	{a2a.ErrParseError, -32700, 400, "INVALID_ARGUMENT", "jsonparse"},
+	{a2a.ErrInvalidRequest, -32600, 400, "INVALID_ARGUMENT", ""},
+	{a2a.ErrMethodNotFound, -32601, 501, "UNIMPLEMENTED", ""},
+	{a2a.ErrInvalidParams, -32602, 400, "INVALID_ARGUMENT", ""},
+	{a2a.ErrInternalError, -32603, 500, "INTERNAL", ""},
+	{a2a.ErrServerError, -32000, 500, "INTERNAL", ""},
+	{a2a.ErrTaskNotFound, -32001, 404, "NOT_FOUND", ""},
+	{a2a.ErrTaskNotCancelable, -32002, 400, "FAILED_PRECONDITION", "tasknotcancellable"},
+	{a2a.ErrPushNotificationNotSupported, -32003, 400, "FAILED_PRECONDITION", ""},
+	{a2a.ErrUnsupportedOperation, -32004, 400, "FAILED_PRECONDITION", ""},
+	{a2a.ErrUnsupportedContentType, -32005, 400, "INVALID_ARGUMENT", "unsupportedcontenttype"},
+	{a2a.ErrInvalidAgentResponse, -32006, 500, "INTERNAL", ""},
+	{a2a.ErrExtendedCardNotConfigured, -32007, 400, "FAILED_PRECONDITION", "authenticatedextendedcardnotconfigured"},
+	{a2a.ErrExtensionSupportRequired, -32008, 400, "FAILED_PRECONDITION", ""},
+	{a2a.ErrVersionNotSupported, -32009, 400, "FAILED_PRECONDITION", ""},
+	{a2a.ErrUnauthenticated, -31401, 401, "UNAUTHENTICATED", ""},
+	{a2a.ErrUnauthorized, -31403, 403, "PERMISSION_DENIED", "permissiondenied"},
 }
 
 // Classify names the error by its ErrorInfo reason, else by its problem type,

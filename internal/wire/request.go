@@ -3,6 +3,7 @@ package wire
 import (
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
@@ -43,6 +44,24 @@ var methods = [...][2]string{
 // String returns the operation's 1.0 name.
 func (op Op) String() string { return methods[op][0] }
 
+// OpNamed returns the operation that a JSON-RPC method is, in any letter case, and the name that it should have.
+func OpNamed(method string) (op Op, dialect Dialect, name string) {
+	for op, names := range methods {
+		for dialect, name := range names {
+			if strings.EqualFold(method, name) {
+				return Op(op), Dialect(dialect), name
+			}
+		}
+	}
+	return 0, V1, ""
+}
+
+// Sends reports whether the operation gives the agent a message.
+func (op Op) Sends() bool { return op == Send || op == SendStreaming }
+
+// Streams reports whether it is answered with a stream.
+func (op Op) Streams() bool { return op == SendStreaming || op == Subscribe }
+
 // Request is any operation's input. Each operation reads the fields that the
 // protocol gives it. Content holds only JSON values: see CopyMessage.
 type Request struct {
@@ -75,9 +94,7 @@ type Encoder struct {
 // better than a number.
 func (e Encoder) JSONRPC(r *Request, id string) ([]byte, error) {
 	return e.object(make([]byte, 0, 512), func(w *writer) {
-		w.text("jsonrpc", "2.0")
-		w.text("id", id)
-		w.text("method", methods[r.Op][e.Dialect])
+		w.envelope(r.Op, id)
 		if r.Op == GetExtendedCard && e.Dialect != V1 {
 			return
 		}
@@ -85,6 +102,20 @@ func (e Encoder) JSONRPC(r *Request, id string) ([]byte, error) {
 		w.params(r)
 		w.close()
 	})
+}
+
+// Envelope puts params, which are in pieces, in the envelope of a JSON-RPC request.
+func (e Encoder) Envelope(op Op, id string, params [][]byte) [][]byte {
+	w := writer{Encoder: e, b: []byte{'{'}}
+	w.envelope(op, id)
+	w.name("params")
+	return append(append([][]byte{w.b}, params...), []byte{'}'})
+}
+
+func (w *writer) envelope(op Op, id string) {
+	w.text("jsonrpc", "2.0")
+	w.text("id", id)
+	w.text("method", methods[op][w.Dialect])
 }
 
 // Body writes the body of an HTTP+JSON POST.
