@@ -227,8 +227,8 @@ func TestRecordsAgeOutAndLeaveTheStore(t *testing.T) {
 	c.Do(wire.Send, "echo")
 	wiretest.Check(t, r.stop())
 
-	if got := dump(t, r.config.Store); strings.Count(got, "task/") != 2 {
-		t.Errorf("want one task in each bucket, got\n%s", got)
+	if got := dump(t, r.config.Store); strings.Count(got, "task/") != 1 {
+		t.Errorf("want one task, got\n%s", got)
 	}
 }
 
@@ -239,7 +239,7 @@ func TestTheStoresFormatIsPinned(t *testing.T) {
 		strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`))
 	r.proxy.ServeHTTP(httptest.NewRecorder(), send)
 	wiretest.Check(t, r.stop())
-	got, _, _ := strings.Cut(dump(t, r.config.Store), `store.v2 "name"=`)
+	got := dump(t, r.config.Store)
 	if want := string(pki.Must(os.ReadFile("testdata/store.v2.golden"))); got != want {
 		t.Errorf("the store holds\n%s\nwant\n%s", got, want)
 	}
@@ -258,8 +258,12 @@ func dump(t *testing.T, path string) string {
 	var out strings.Builder
 	wiretest.Check(t, db.View(func(tx *bbolt.Tx) error {
 		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
-			return bucket.ForEach(func(key, value []byte) error {
-				_, err := fmt.Fprintf(&out, "%s %+q=%+q\n", name, key, value)
+			return bucket.ForEach(func(_, row []byte) (err error) {
+				if string(name) == "records.v2" { // after a checksum and the id's length
+					_, err = fmt.Fprintf(&out, "%s %s=%s\n", name, row[5:][:row[4]], row[5:][row[4]:])
+				} else if strings.HasSuffix(string(name), ".v1") {
+					_, err = fmt.Fprintf(&out, "%s %s\n", name, row)
+				}
 				return err
 			})
 		})

@@ -42,7 +42,8 @@ type Change struct {
 	// Expires is when New becomes absent. A store keeps it to the second, rounded down.
 	Expires time.Time
 	// Admits marks a change that lets new work start. A store with a bound refuses
-	// only these, so that work which has run is always recorded.
+	// these, so that work which has run is recorded. It refuses another only for a value
+	// so large that it would take the room kept for the rest of that work.
 	Admits bool
 }
 

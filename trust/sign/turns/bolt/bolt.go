@@ -1,203 +1,254 @@
-// Package bolt is the store of turns in a bbolt file, which belongs to one process.
 package bolt
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
-	"runtime/debug"
-	"slices"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/a2agate/a2agate/trust/sign/turns"
+	"github.com/a2agate/a2agate/trust/sign/turns/internal/group"
 )
 
-// The names of the buckets hold the format's version. Times are Unix seconds, big-endian.
-var (
-	// recordsBucket maps an id to a CRC-32 of the rest, its record's expiry, and its value.
-	recordsBucket = []byte("records.v2")
-	// expiriesBucket's keys are a record's expiry and then its id.
-	expiriesBucket = []byte("expiries.v2")
-	storeBucket    = []byte("store.v2")
-	nameKey        = []byte("name")
-)
+// lockTimeout is how long Open waits for a process that may be about to close the file.
+const lockTimeout = time.Second
 
-const (
-	// Each swap drops more old records than it adds, so no sweeper is needed.
-	prunePerChange = 16
-	lockTimeout    = time.Second
-
-	sumBytes, timeBytes = 4, 8
-)
-
-var errCorrupt = errors.New("the store is corrupt: restore it, or move it away to start an empty one")
+var errClosed = errors.New("the store of turns is closed")
 
 type store struct {
-	db   *bbolt.DB
-	name string
+	path, name string
+	calls      group.Queue[*call]
+	turnstile  *turnstile
+	damage     atomic.Pointer[error] // once it is set, the file is left alone
+	closed     chan struct{}
+	close      func() error
+	watching   sync.WaitGroup
+
+	// writing is held for a commit, and to open or close the file.
+	writing   sync.Mutex
+	file      *os.File // db's
+	allocated int64    // how much of the file is known to have its blocks
+	shared    time.Time
+
+	// reading is held for a read, and with writing to change what follows.
+	reading sync.Mutex
+	db      *bbolt.DB // nil while another process has its turn
+	recent  recent
 }
 
 // Open opens the store at path, or creates it. A file in the first format, which
 // has only when each task last changed, is converted, and keeps those for retention.
+// It refuses a file that another process has open.
 func Open(path string, retention time.Duration) (turns.Store, error) {
-	s := new(store)
-	err := guard(func() (err error) {
-		options := &bbolt.Options{Timeout: lockTimeout, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
-		if err = checkPages(path); err == nil {
-			s.db, err = bbolt.Open(path, 0o600, options)
+	return start(path, func(s *store) error {
+		defer s.turnstile.leave()
+		if !s.turnstile.enterQuietly() {
+			return bolterrors.ErrTimeout
 		}
-		if err == nil {
-			err = s.db.Update(s.prepare)
+		if err := checkKeys(path); err != nil {
+			return err
 		}
+		db, err := s.openFile(os.O_CREATE, lockTimeout)
+		if err != nil {
+			return err
+		}
+		if err := s.adopt(db, prepare); err != nil {
+			return err
+		}
+		return s.migrate(retention)
+	})
+}
+
+// Join opens a store that the process which this one replaces may still have open. The
+// two take turns at the file, and each sees what the other wrote, until one closes it.
+// On Windows it waits for the other to close it.
+func Join(path string) (turns.Store, error) {
+	return start(path, func(s *store) error {
+		if err := s.takeTurn(); err != nil {
+			return err
+		}
+		info, err := s.file.Stat()
 		if err == nil {
-			err = migrate(s.db, retention)
+			s.allocated = info.Size()
 		}
 		return err
 	})
-	if err == nil {
+}
+
+func start(path string, open func(*store) error) (turns.Store, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{path: absolute, turnstile: openTurnstile(path + ".lock"), closed: make(chan struct{}), recent: newRecent()}
+	s.calls.Serve, s.close = s.serve, sync.OnceValue(s.shut)
+	if err = s.guard(func() error { return open(s) }); err == nil {
+		s.watching.Go(s.watchTurnstile)
 		return s, nil
 	}
-	if s.db != nil {
-		err = errors.Join(err, s.db.Close())
-	}
+	_ = s.Close() // the first error says more
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("another process is using the store %q: give each proxy its own, or share one in PostgreSQL", path)
 	}
 	return nil, fmt.Errorf("opening the store %q: %w", path, err)
 }
 
-// checkPages refuses a file that is cut short or has a damaged page. Opened for writing,
-// bbolt would walk it in a goroutine of its own, where a panic ends the process.
-func checkPages(path string) error {
-	info, err := os.Stat(path)
-	if err != nil || info.Size() == 0 {
-		return nil // it is yet to be created, or bbolt says what is wrong
-	}
-	db, err := bbolt.Open(path, 0, &bbolt.Options{Timeout: lockTimeout, ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return errCorrupt
-		}
-		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
-			return bucket.ForEach(func(_, _ []byte) error { return nil })
-		})
+// openFile leaves bbolt to keep its list of free pages in the file. Without one, it would
+// walk every page at each opening and each failed commit, where a panic can't be recovered.
+func (s *store) openFile(create int, timeout time.Duration) (*bbolt.DB, error) {
+	db, err := bbolt.Open(s.path, 0o600, &bbolt.Options{
+		Timeout: timeout,
+		OpenFile: func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			s.file, err = os.OpenFile(path, flag&^os.O_CREATE|create, mode)
+			return s.file, err
+		},
 	})
-}
-
-// guard turns a panic or a memory fault, which is how bbolt meets a damaged page, into an error.
-func guard(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w (%v)", errCorrupt, cause)
-		}
-	}()
-	return use()
-}
-
-func (s *store) prepare(tx *bbolt.Tx) error {
-	for _, name := range [][]byte{recordsBucket, expiriesBucket, storeBucket} {
-		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-			return err
-		}
+	if err == nil {
+		db.AllocSize = 0 // its own growth is sparse, and so reserves nothing
 	}
-	if s.name = string(tx.Bucket(storeBucket).Get(nameKey)); s.name != "" {
+	return db, err
+}
+
+// adopt takes db into use if it passes check, and otherwise closes it.
+func (s *store) adopt(db *bbolt.DB, check func(*bbolt.DB) error) error {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.db = db // for Close, should it panic
+	err := check(db)
+	if err == nil {
+		err = db.View(s.catchUp)
+	}
+	if err != nil {
+		s.db, s.recent = nil, newRecent()
+		return errors.Join(err, db.Close())
+	}
+	return nil
+}
+
+func (s *store) closeFile() error {
+	s.reading.Lock()
+	db := s.db
+	s.db = nil
+	s.reading.Unlock()
+	if db == nil {
 		return nil
 	}
-	s.name = turns.NewName()
-	return tx.Bucket(storeBucket).Put(nameKey, []byte(s.name))
+	return db.Close()
+}
+
+// prepare writes nothing to a store that exists, so that a full one opens.
+func prepare(db *bbolt.DB) error {
+	var exists bool
+	err := db.View(func(tx *bbolt.Tx) error {
+		exists = tx.Bucket(storeBucket) != nil
+		return checkPages(tx)
+	})
+	if err != nil || exists {
+		return err
+	}
+	return db.Update(createBuckets)
+}
+
+// catchUp learns what has been written since this process last had the file.
+func (s *store) catchUp(tx *bbolt.Tx) error {
+	if tx.Bucket(storeBucket) == nil || tx.Bucket(journalBucket) == nil {
+		return errCorrupt
+	}
+	if name := string(tx.Bucket(storeBucket).Get(nameKey)); s.name == "" {
+		s.name = name
+	} else if name != s.name {
+		return errReplaced
+	}
+	return s.recent.replay(tx.Bucket(journalBucket))
 }
 
 func (s *store) Name() string          { return s.name }
 func (s *store) Window() time.Duration { return turns.DurableWindow }
-func (s *store) Close() error          { return s.db.Close() }
+func (s *store) Close() error          { return s.close() }
 
-func (s *store) Get(_ context.Context, now time.Time, id string) (value []byte, _ error) {
-	err := guard(func() error {
-		return s.db.View(func(tx *bbolt.Tx) error {
-			live, err := tableOf(tx).get(now, id)
-			value = slices.Clone(live)
+func (s *store) shut() error {
+	close(s.closed)
+	done := make(chan error, 1)
+	go func() {
+		s.watching.Wait()
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		done <- errors.Join(s.closeFile(), s.turnstile.close())
+	}()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(lockTimeout):
+			if s.damage.Load() != nil { // bbolt may have panicked with one of its locks held
+				return nil
+			}
+		}
+	}
+}
+
+// usable returns why the store can't be used, if it can't.
+func (s *store) usable() error {
+	select {
+	case <-s.closed:
+		return errClosed
+	default:
+	}
+	if damage := s.damage.Load(); damage != nil {
+		return *damage
+	}
+	return nil
+}
+
+func (s *store) Get(ctx context.Context, now time.Time, id string) ([]byte, error) {
+	value, err := s.read(now, id)
+	if !errors.Is(err, errMissing) {
+		return value, err
+	}
+	// A commit under way has moved the record, or another process has the file.
+	c := &call{ctx: ctx, now: now, read: id}
+	if err := s.calls.Do(ctx, c, 0); err != nil {
+		return nil, err
+	}
+	return c.value, c.err
+}
+
+func (s *store) read(now time.Time, id string) (value []byte, err error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	if err := s.usable(); err != nil {
+		return nil, err
+	} else if s.db == nil {
+		return nil, errMissing
+	}
+	err = s.guard(func() error {
+		return s.db.View(func(tx *bbolt.Tx) (err error) {
+			value, err = (&table{tx: tx, recent: &s.recent}).get(now, id)
 			return err
 		})
 	})
 	return value, err
 }
 
-func (s *store) Swap(_ context.Context, now time.Time, changes ...turns.Change) error {
-	return guard(func() error { return s.db.Update(func(tx *bbolt.Tx) error { return tableOf(tx).swap(now, changes) }) })
-}
-
-// table is the store within one transaction.
-type table struct{ records, expiries *bbolt.Bucket }
-
-func tableOf(tx *bbolt.Tx) table { return table{tx.Bucket(recordsBucket), tx.Bucket(expiriesBucket)} }
-
-func (t table) get(now time.Time, id string) ([]byte, error) {
-	switch row := t.records.Get([]byte(id)); {
-	case row == nil:
-		return nil, nil
-	case len(row) <= sumBytes+timeBytes || binary.BigEndian.Uint32(row) != crc32.ChecksumIEEE(row[sumBytes:]):
-		return nil, errCorrupt
-	case expired(row[sumBytes:], now):
-		return nil, nil
-	default:
-		return row[sumBytes+timeBytes:], nil
-	}
-}
-
-// swap writes nothing until it has compared every change.
-func (t table) swap(now time.Time, changes []turns.Change) error {
+func (s *store) Swap(ctx context.Context, now time.Time, changes ...turns.Change) error {
 	for _, c := range changes {
-		if held, err := t.get(now, c.ID); err != nil {
-			return err
-		} else if !bytes.Equal(held, c.Old) {
-			return turns.ErrConflict
+		if len(c.ID) > maxID {
+			return fmt.Errorf("expected an id of %d bytes at most, found %d", maxID, len(c.ID))
 		}
 	}
-	for _, c := range changes {
-		if err := t.put(c.ID, c.New, c.Expires); err != nil {
-			return err
-		}
+	if len(changes) == 0 {
+		return s.usable()
 	}
-	for range prunePerChange * len(changes) {
-		oldest, _ := t.expiries.Cursor().First()
-		if oldest == nil || !expired(oldest, now) {
-			break
-		}
-		oldest = slices.Clone(oldest)
-		if err := errors.Join(t.records.Delete(oldest[timeBytes:]), t.expiries.Delete(oldest)); err != nil {
-			return err
-		}
+	c := &call{ctx: ctx, now: now, changes: changes}
+	if err := s.calls.Do(ctx, c, group.Bytes(changes)); err != nil {
+		return err
 	}
-	return nil
-}
-
-func (t table) put(id string, value []byte, expires time.Time) error {
-	if row := t.records.Get([]byte(id)); row != nil {
-		if err := t.expiries.Delete(slices.Concat(row[sumBytes:][:timeBytes], []byte(id))); err != nil {
-			return err
-		}
-	}
-	if value == nil {
-		return t.records.Delete([]byte(id))
-	}
-	expiry := binary.BigEndian.AppendUint64(nil, uint64(expires.Unix()))
-	row := slices.Concat(make([]byte, sumBytes), expiry, value)
-	binary.BigEndian.PutUint32(row, crc32.ChecksumIEEE(row[sumBytes:]))
-	return errors.Join(t.records.Put([]byte(id), row), t.expiries.Put(append(expiry, id...), nil))
-}
-
-func expired(expiry []byte, now time.Time) bool {
-	return int64(binary.BigEndian.Uint64(expiry)) <= now.Unix()
+	return c.err
 }

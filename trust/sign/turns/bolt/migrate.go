@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
@@ -18,26 +16,25 @@ const movesPerCommit = 5000
 
 // migrate moves each record of the first format in the commit that removes it, so
 // one that is interrupted goes on at the next start.
-func migrate(db *bbolt.DB, retention time.Duration) (err error) {
-	for done := false; !done && err == nil; {
-		err = db.Update(func(tx *bbolt.Tx) (err error) {
-			done, err = moveSome(tx, retention)
+func (s *store) migrate(retention time.Duration) (err error) {
+	for more := true; more && err == nil; {
+		err = s.transact(func(t *table, _ *room) (err error) {
+			more, err = t.moveSome(retention)
 			return err
 		})
 	}
 	return err
 }
 
-func moveSome(tx *bbolt.Tx, retention time.Duration) (done bool, _ error) {
-	tasks := tx.Bucket(tasksV1)
+func (t *table) moveSome(retention time.Duration) (more bool, _ error) {
+	tasks := t.tx.Bucket(tasksV1)
 	if tasks == nil {
-		return true, nil
+		return false, nil
 	}
-	for range movesPerCommit {
-		sum, stored := tasks.Cursor().First()
-		if sum == nil {
-			return true, errors.Join(tx.DeleteBucket(tasksV1), tx.DeleteBucket(agesV1))
-		}
+	var last []byte
+	cursor := tasks.Cursor()
+	sum, stored := cursor.First()
+	for ; sum != nil && len(t.changed) < movesPerCommit; sum, stored = cursor.Next() {
 		var old struct {
 			ContextID string   `json:"contextId"`
 			Requests  []string `json:"requests"`
@@ -48,9 +45,13 @@ func moveSome(tx *bbolt.Tx, retention time.Duration) (done bool, _ error) {
 		}
 		expires := time.Unix(old.Updated, 0).Add(retention)
 		id, value, err := ledger.Import(sum, old.ContextID, old.Requests, expires)
-		if err := errors.Join(err, tableOf(tx).put(id, value, expires), tasks.Delete(sum)); err != nil {
+		if err := errors.Join(err, t.put(t.locate(id), value, expires)); err != nil {
 			return false, err
 		}
+		last = sum
 	}
-	return false, nil
+	if sum == nil {
+		return false, errors.Join(t.tx.DeleteBucket(tasksV1), t.tx.DeleteBucket(agesV1))
+	}
+	return true, errors.Join(deleteThrough(tasks, last), t.index(indexPerChange*movesPerCommit))
 }

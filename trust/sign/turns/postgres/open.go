@@ -25,10 +25,14 @@ func Open(ctx context.Context, url string) (turns.Store, error) {
 		config.ConnConfig.ConnectTimeout = timeout
 	}
 	s := new(store)
+	s.gets.Serve, s.swaps.Serve = s.serveGets, s.serveSwaps
 	if s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, failed(err)
 	}
-	if err := s.transact(ctx, s.migrate); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	options := pgx.TxOptions{BeginQuery: begin + ";" + settings("0")}
+	if err := pgx.BeginTxFunc(ctx, s.pool, options, func(tx pgx.Tx) error { return s.migrate(ctx, tx) }); err != nil {
 		s.pool.Close()
 		return nil, failed(err)
 	}
@@ -79,6 +83,6 @@ func (s *store) migrate(ctx context.Context, tx pgx.Tx) error {
 			return err
 		}
 	}
-	_, err = s.read(ctx, tx, 0, "") // so that a table that is missing, or forbidden, shows at once
+	_, err = s.read(ctx, tx, "") // so that a table that is missing, or forbidden, shows at once
 	return err
 }

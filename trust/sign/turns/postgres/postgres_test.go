@@ -11,7 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pgtest"
+	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust/sign/turns"
 	"github.com/a2agate/a2agate/trust/sign/turns/postgres"
 	"github.com/a2agate/a2agate/trust/sign/turns/turnstest"
@@ -147,5 +151,53 @@ func TestExpiredRecordsGoFasterThanNewOnesCome(t *testing.T) {
 		if kept, err := store.Get(t.Context(), now, fmt.Sprint(i)); err != nil || (kept != nil) != (i >= 20) {
 			t.Errorf("record %d holds %q, %v", i, kept, err)
 		}
+	}
+}
+
+func TestNoCallFailsForARestartThatIsOver(t *testing.T) {
+	server := pgtest.Start(t)
+	store := open(t, server.NewSchema()+"&pool_min_conns=4")
+	for i := range 2 {
+		var callers sync.WaitGroup
+		for j := range 20 {
+			callers.Go(func() {
+				id := fmt.Sprint(i, "/", j)
+				if _, err := store.Get(t.Context(), now, id); err != nil || create(t, store, now, id) != nil {
+					t.Errorf("after %d restarts, a call failed (%v)", i, err)
+				}
+			})
+		}
+		if callers.Wait(); i == 0 {
+			server.Restart()
+		}
+	}
+}
+
+func TestARowThatAnotherReplicaHoldsDelaysOnlyItsOwnSwap(t *testing.T) {
+	url := pgtest.Start(t).NewSchema()
+	store := open(t, url)
+	other := pki.Must(pgx.Connect(t.Context(), url))
+	defer other.Close(t.Context())
+	pki.Must(other.Exec(t.Context(), `BEGIN; INSERT INTO a2agate_turns VALUES ('held', '1', 2000000000)`))
+	held := make(chan error)
+	go func() { held <- create(t, store, now, "held") }()
+	for waiting := false; !waiting; {
+		wiretest.Check(t, other.QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)`).Scan(&waiting))
+	}
+	wiretest.Check(t, create(t, store, now, "free"))
+	pki.Must(other.Exec(t.Context(), `COMMIT`))
+	if err := <-held; !errors.Is(err, turns.ErrConflict) {
+		t.Errorf("the swap that lost the race gave %v", err)
+	}
+}
+
+func BenchmarkKeyedSend(b *testing.B) {
+	server := pgtest.Start(b)
+	for _, records := range []int{0, 1_000_000} {
+		b.Run(fmt.Sprint("records=", records), func(b *testing.B) {
+			store := pki.Must(postgres.Open(b.Context(), server.NewSchema()))
+			defer store.Close()
+			turnstest.Benchmark(b, store, records)
+		})
 	}
 }

@@ -33,6 +33,7 @@ func Run(t *testing.T, form Form) {
 		"a record is absent from its expiry, not before":  expiry,
 		"a value is any bytes":                            anyBytes,
 		"racing swaps lose no update":                     racingSwaps,
+		"a swap that fails doesn't fail those beside it":  failingAmongOthers,
 		"each store has its own name, fit for a card":     names,
 		"a closed store fails, and a durable one reopens": closing,
 	} {
@@ -156,6 +157,30 @@ func racingSwaps(t *trial) {
 	}
 	group.Wait()
 	t.holds("b", string(bytes.Repeat([]byte("x"), callers*each)))
+}
+
+// failingAmongOthers has swaps that conflict, or that no store need take, wait with good ones.
+func failingAmongOthers(t *trial) {
+	const callers = 60
+	t.swap(nil, t.change("taken", "", "1"))
+	errs := make([]error, callers)
+	var group sync.WaitGroup
+	for i := range callers {
+		other := []string{"other" + strconv.Itoa(i), "taken", strings.Repeat("\x00", 40_000)}[i%3]
+		group.Go(func() {
+			errs[i] = t.store.Swap(t.Context(), t.now, t.change(strconv.Itoa(i), "", "1"), t.change(other, "", "2"))
+		})
+	}
+	group.Wait()
+	for i, err := range errs {
+		if i%3 == 0 && err != nil || i%3 == 1 && !errors.Is(err, turns.ErrConflict) {
+			t.Errorf("swap %d gave %v", i, err)
+		} else if err == nil {
+			t.holds(strconv.Itoa(i), "1")
+		} else {
+			t.holds(strconv.Itoa(i), "")
+		}
+	}
 }
 
 func names(t *trial) {

@@ -1,0 +1,80 @@
+// Package group lets a store serve the calls that are waiting in one go.
+package group
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/a2agate/a2agate/trust/sign/turns"
+)
+
+// A group is closed to more calls once it has this many, or this many bytes.
+const maxCalls, maxBytes = 512, 4 << 20
+
+// Queue serves one group at a time. A call that finds it idle is served at once, and
+// those that come meanwhile form the next group, so none waits for company.
+type Queue[C any] struct {
+	// Serve leaves each call's result in the call.
+	Serve func(calls []C)
+
+	mu      sync.Mutex
+	waiting []*group[C]
+	busy    bool
+}
+
+type group[C any] struct {
+	calls  []C
+	bytes  int
+	served chan struct{}
+}
+
+// Do returns once call has been served. After an error, which is the context's, it
+// may yet be served, so its result must not be read.
+func (q *Queue[C]) Do(ctx context.Context, call C, bytes int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	q.mu.Lock()
+	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].calls) >= maxCalls || q.waiting[n-1].bytes >= maxBytes {
+		q.waiting = append(q.waiting, &group[C]{served: make(chan struct{})})
+	}
+	g := q.waiting[len(q.waiting)-1]
+	g.calls, g.bytes = append(g.calls, call), g.bytes+bytes
+	if !q.busy {
+		q.busy = true
+		go q.serveAll()
+	}
+	q.mu.Unlock()
+	select {
+	case <-g.served:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (q *Queue[C]) serveAll() {
+	for {
+		runtime.Gosched() // on busy processors, this lets the callers that are ready to run join
+		q.mu.Lock()
+		if q.busy = len(q.waiting) > 0; !q.busy {
+			q.mu.Unlock()
+			return
+		}
+		g := q.waiting[0]
+		q.waiting = slices.Delete(q.waiting, 0, 1)
+		q.mu.Unlock()
+		q.Serve(g.calls)
+		close(g.served)
+	}
+}
+
+// Bytes is the size of the values that changes write.
+func Bytes(changes []turns.Change) (n int) {
+	for _, c := range changes {
+		n += len(c.New)
+	}
+	return n
+}
