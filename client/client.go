@@ -52,7 +52,7 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	}
 	c := &Client{config: config, limits: config.Limits.WithDefaults(), timeouts: config.Timeouts.WithDefaults()}
 	c.resolver = resolver.New(resolver.Config{Limits: c.limits, Skew: config.Skew, Now: config.Now, Logger: config.Logger})
-	c.networks = dial.NewPool(config.Transport, config.Guard, c.timeouts.Connect)
+	c.networks = c.newPool(config.Guard)
 	c.remotes, _ = lru.New[remoteKey, *remote](maxRemotes) // fails only for a size below 1
 	c.secrets.Cache, _ = lru.New[secretsKey, []string](maxSecretTasks)
 	c.sessions, _ = lru.New[sessionKey, platform.Session](maxSessionKeys)
@@ -61,6 +61,12 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	c.root.client = c
 	c.root.SetPolicy(policy)
 	return c, nil
+}
+
+func (c *Client) newPool(guard dial.Guard) *dial.Pool {
+	pool := dial.NewPool(c.config.Transport, guard, c.timeouts.Connect)
+	pool.Wrappers, pool.Log = c.config.Wrappers, c.config.WireLog
+	return pool
 }
 
 // Agent fetches and admits the card of an agent, given its URL or the name of its

@@ -18,6 +18,8 @@ import (
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/trust/policy"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/internal/wirelog"
 )
 
 // Credentials authenticate requests to one agent, from many goroutines at once.
@@ -47,9 +49,6 @@ type Audience struct {
 	// address guard. It follows no redirect to another origin.
 	HTTP *http.Client
 }
-
-// minSecret spares error messages from the redaction of values like "1".
-const minSecret = 4
 
 // preparer returns what adds a conn's credentials and headers to each request,
 // or nil where there are none. A gRPC server never shares a card's origin, so
@@ -89,9 +88,7 @@ func (c *conn) preparer(route *policy.Route, card *resolver.Card, grpc bool) fun
 func (c *conn) authorize(req *http.Request, audience Audience) (secrets []string, err error) {
 	for name, values := range c.header {
 		req.Header[name] = slices.Clone(values)
-		for _, value := range values { // of which the last word may be a token
-			secrets = append(secrets, value, value[strings.LastIndexAny(value, " =")+1:])
-		}
+		secrets = append(secrets, wire.HeaderSecrets(values)...)
 	}
 	if c.credentials != nil {
 		added, err := c.credentials.Apply(req, audience)
@@ -103,7 +100,7 @@ func (c *conn) authorize(req *http.Request, audience Audience) (secrets []string
 		}
 		secrets = append(secrets, added...)
 	}
-	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret }), nil
+	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < wire.MinSecret }), nil
 }
 
 // network returns how to connect to the origins that a route vouches for.
@@ -131,7 +128,7 @@ func (e elsewhere) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&binding.Endpoint{Network: network, Timeouts: c.timeouts}).Reads().RoundTrip(req)
+	return (&binding.Endpoint{Network: network, Timeouts: c.timeouts}).Reads().RoundTrip(network.Log.Mark(req, wirelog.ForCredentials))
 }
 
 type shownKey struct{}

@@ -15,6 +15,7 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/wirelog"
 )
 
 // fileHops carries one download's requests. It decides afresh for each, so that
@@ -50,7 +51,7 @@ func (h *fileHops) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, binding.Unsent(err)
 	}
-	resp, err := endpoint.Reads().RoundTrip(req)
+	resp, err := endpoint.Reads().RoundTrip(endpoint.Network.Log.Mark(req, wirelog.ForFile))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (h *fileHops) guarded(ctx context.Context) (*binding.Network, error) {
 		if addr, ok := h.privateAddress(ctx); ok {
 			guard := c.config.Guard
 			guard.Allow = slices.Concat(guard.Allow, neighbourhood(addr))
-			h.strangers = dial.NewPool(c.config.Transport, guard, c.timeouts.Connect)
+			h.strangers = c.newPool(guard)
 		}
 	}
 	return h.strangers.Network(dial.Way{Guarded: true})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -33,6 +34,9 @@ type AgentError struct {
 	Data any
 	// RetryAfter is the Retry-After header.
 	RetryAfter string
+	// Header is the response's, such as WWW-Authenticate or a request id, or on gRPC its
+	// header and trailer metadata. Cookies, tokens and echoes of secrets are redacted.
+	Header http.Header
 
 	read wireError // has what the binding made of the answer
 }
@@ -53,7 +57,7 @@ type wireError wire.Error
 func (wireError) Convert(e *wire.Error, target any) bool {
 	public, ok := target.(**AgentError)
 	if ok {
-		*public = &AgentError{e.HTTPStatus, e.Code, e.Status, e.Message, e.Data, e.RetryAfter, wireError(*e)}
+		*public = &AgentError{e.HTTPStatus, e.Code, e.Status, e.Message, e.Data, e.RetryAfter, e.Header.Clone(), wireError(*e)}
 	}
 	return ok
 }

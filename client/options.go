@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/setup"
+	"github.com/a2agate/a2agate/internal/wirelog"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -81,7 +83,27 @@ func WithSkew(skew time.Duration) Option { return func(c *setup.Config) { c.Skew
 // WithTransport makes connections with t, such as an http.Client's Transport.
 // An *http.Transport is cloned, so that tlsRoots, client certificates and the
 // address guard apply to it; any other serves only agents that need none of them.
+// For a wrapper, use [WithTransportWrapper].
 func WithTransport(t http.RoundTripper) Option { return func(c *setup.Config) { c.Transport = t } }
+
+// WithTransportWrapper puts a RoundTripper of your own, such as one that traces or
+// signs, around each HTTP transport that the client makes, the first given outermost.
+// The transport has the tlsRoots, client certificate and address guard, so where any of
+// those applies, a response that didn't come through it is an error. gRPC isn't wrapped.
+func WithTransportWrapper(wrap func(next http.RoundTripper) http.RoundTripper) Option {
+	return func(c *setup.Config) { c.Wrappers = append(c.Wrappers, wrap) }
+}
+
+// WithWireLog writes each request and reply to w, on every binding, with its headers and
+// up to 16 KiB of each body or event. Secrets are removed, and content is not. A reply's
+// is marked as unverified, since the gate may yet refuse it. A nil w writes nothing.
+func WithWireLog(w io.Writer) Option {
+	return func(c *setup.Config) {
+		if c.WireLog = nil; w != nil {
+			c.WireLog = wirelog.New(w)
+		}
+	}
+}
 
 func check(c *setup.Config) error {
 	l, t, r := c.Limits, c.Timeouts, c.Retry

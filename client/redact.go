@@ -129,7 +129,7 @@ func (s redactedStream) Next() (a2a.Event, error) {
 func withSecrets(list, more []string) []string {
 	list = slices.Clip(list)
 	for _, secret := range more {
-		if len(secret) >= minSecret && !slices.Contains(list, secret) {
+		if len(secret) >= wire.MinSecret && !slices.Contains(list, secret) {
 			list = append(list, secret)
 		}
 	}

@@ -17,7 +17,8 @@ import (
 // into a status.
 type codec struct {
 	reader
-	op wire.Op
+	op  wire.Op
+	log *callLog
 }
 
 // Name is empty so that the content type is plain application/grpc, the one that
@@ -46,6 +47,7 @@ func (c *codec) Unmarshal(data mem.BufferSlice, v any) error {
 		*buffer = slices.Grow((*buffer)[:0], data.Len())[:data.Len()]
 		b = (*buffer)[:data.CopyTo(*buffer)]
 	}
+	c.log.receive(b)
 	*v.(*wire.Reply) = c.reply(c.op, b)
 	return c.err
 }

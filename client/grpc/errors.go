@@ -101,6 +101,10 @@ func (s *stream) answer(st *status.Status) *wire.Error {
 	case c == codes.Unimplemented:
 		e.Assume(a2a.ErrMethodNotFound)
 	}
+	if s.rpc != nil {
+		header, _ := s.rpc.Header() // its error is the one being explained
+		e.Header = headerOf(header, s.rpc.Trailer())
+	}
 	e.Redact(s.ctx)
 	return e
 }

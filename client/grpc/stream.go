@@ -61,14 +61,16 @@ func (s *stream) open(ctx context.Context, conns *pool, request proto.Message) e
 	s.forget = context.AfterFunc(s.ctx, s.release) // for a stream that its owner abandons
 	s.silence = e.Timeouts.Patience(s.method.op)
 	s.watch = time.AfterFunc(s.silence.After, func() { s.cancel(errSilent) })
-	s.codec = codec{reader{Decoder: e.Decoder, old: e.Version == binding.Version03}, s.method.op}
+	s.codec = codec{reader{Decoder: e.Decoder, old: e.Version == binding.Version03}, s.method.op, logCall(e.Network.Log, req, s.method, request)}
 	s.rpc, err = s.conn.NewStream(s.ctx, &grpc.StreamDesc{ServerStreams: s.method.streams()}, s.method.name,
 		grpc.ForceCodecV2(&s.codec), grpc.MaxCallRecvMsgSize(int(min(e.ReplyBytes, math.MaxInt))))
 	if err == nil {
 		err = s.rpc.SendMsg(request) // where the server is at fault, it is RecvMsg that says so
 	}
 	if err != nil {
-		err = s.explain(err)
+		if err = s.explain(err); s.codec.log != nil {
+			s.codec.log.Fail(err)
+		}
 		s.Close(false)
 	}
 	return err
@@ -98,7 +100,7 @@ func prepare(ctx context.Context, e *binding.Endpoint, m method) (*http.Request,
 func (s *stream) next() (wire.Reply, error) {
 	for {
 		var reply wire.Reply
-		if err := s.rpc.RecvMsg(&reply); err == io.EOF { //nolint:errorlint // grpc-go returns it bare
+		if err := s.recv(&reply); err == io.EOF { //nolint:errorlint // grpc-go returns it bare
 			s.confirm(s.rpc.Trailer())
 			return wire.Reply{}, err
 		} else if err != nil {
@@ -138,7 +140,7 @@ func (s *stream) Close(finished bool) {
 	if finished && len(s.endpoint.Extensions) > 0 {
 		s.watch.Stop()
 		s.watch = time.AfterFunc(linger, func() { s.cancel(nil) })
-		if s.rpc.RecvMsg(new(wire.Reply)) != nil {
+		if s.recv(new(wire.Reply)) != nil {
 			s.confirm(s.rpc.Trailer())
 		}
 	}

@@ -37,6 +37,7 @@ type connection struct {
 	bindings           bindingList
 	version            *choice
 	base64Twice, debug bool
+	showWire           bool
 
 	timeout, pollInterval span
 	timeouts              client.Timeouts
@@ -70,6 +71,7 @@ func addConnectionFlags(cmd *cobra.Command) *connection {
 		f.Var(&c.timeout, "timeout", "give up after this long (default never); the task goes on")
 		f.Var(&c.pollInterval, "poll-interval", "longest wait between reads of a task (default 2s)")
 		f.BoolVar(&c.debug, "debug", false, "log requests, retries and trust decisions to standard error")
+		f.BoolVar(&c.showWire, "show-wire", false, "show each request and reply on standard error, without secrets")
 		f.String("config", "", "read A2ACLI_ settings from this `file` in place of .env")
 	})
 	addFlagGroup(cmd, "Limit", func(f *pflag.FlagSet) {
@@ -99,6 +101,9 @@ func (c *connection) newClient(cmd *cobra.Command, policy *trust.Policy) (*clien
 	if c.debug {
 		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
 		options = append(options, client.WithLogger(logger), func(s *setup.Config) { s.Observer = debugLog{logger} })
+	}
+	if c.showWire {
+		options = append(options, client.WithWireLog(cmd.ErrOrStderr()))
 	}
 	if c.insecure {
 		warnf(cmd, "--insecure: TLS certificates are not checked, so anyone on the way can pose as the agent")

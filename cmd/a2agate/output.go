@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/a2agate/a2agate/internal/printable"
 )
 
 // textWriter writes the specification's text form: "Label: value" fields, and
@@ -94,29 +94,8 @@ func (w *textWriter) finish() error {
 	return w.Flush()
 }
 
-// steers reports whether r can move a terminal's cursor, or reorder its text.
-func steers(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' && r != '\t' || r == 0x7f
-	}
-	return r <= 0x9f || r >= 0x2028 && r <= 0x202e || r >= 0x2066 && r <= 0x2069
-}
-
-// oneLine spells out line breaks and control characters, as Go would.
-func oneLine(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return steers(r) || r == unicode.ReplacementChar }) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		if steers(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
+// oneLine spells out line breaks and control characters.
+func oneLine(s string) string { return printable.Line(s) }
 
 // report prints value as JSON, or what render makes of it, as -o asks.
 func report(cmd *cobra.Command, value any, render func(*textWriter)) error {
@@ -153,7 +132,7 @@ func escapeControls(text []byte) []byte {
 		return text
 	}
 	var out []byte
-	for i := bytes.IndexFunc(text, steers); i >= 0; i = bytes.IndexFunc(text, steers) {
+	for i := bytes.IndexFunc(text, printable.Steers); i >= 0; i = bytes.IndexFunc(text, printable.Steers) {
 		r, size := utf8.DecodeRune(text[i:])
 		out, text = fmt.Appendf(append(out, text[:i]...), `\u%04x`, r), text[i+size:]
 	}

@@ -134,7 +134,7 @@ func (s *session) noCard(err error) error {
 }
 
 func (s *session) showProgress(text string) {
-	if s.progress.stop(); !s.debug {
+	if s.progress.stop(); !s.debug && !s.showWire {
 		s.progress.start(s.cmd.ErrOrStderr(), text)
 	}
 }

@@ -1,6 +1,6 @@
 // Package binding carries A2A's operations over a protocol. A binding only
 // translates: what to believe, and how to follow a task, is decided above it
-// and once for all of them. It imports wire, sse, limit, origin, attempt and retry.
+// and once for all of them. It imports wire, wirelog, sse, limit, origin, attempt and retry.
 package binding
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/internal/wirelog"
 )
 
 // Binding is one protocol in one version. It tries again what Endpoint.Retry
@@ -85,6 +86,8 @@ type Network struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Proxy, unless nil, is as an http.Transport's. A guarded network has none.
 	Proxy func(*http.Request) (*url.URL, error)
+	// Log, unless nil, shows each exchange. HTTP writes to it already.
+	Log *wirelog.Log
 }
 
 // Timeouts are client.Timeouts, which says what each one bounds.

@@ -1,5 +1,5 @@
 // Package dial decides how connections are made: with which TLS roots and client
-// certificate, and to which addresses. It imports only binding, wire and
+// certificate, and to which addresses. It imports only binding, wire, wirelog and
 // golang-lru.
 package dial
 
@@ -11,11 +11,13 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/wirelog"
 )
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -29,10 +31,20 @@ type Way struct {
 
 // Pool holds a Network for each Way in use.
 type Pool struct {
+	// Wrappers go around each network's transport, the first outermost, and Log below
+	// them. They are set before the pool is used.
+	Wrappers []func(http.RoundTripper) http.RoundTripper
+	Log      *wirelog.Log
+
 	base     http.RoundTripper
 	guard    Guard
 	connect  time.Duration
-	networks *lru.Cache[Way, *binding.Network]
+	networks *lru.Cache[Way, *network]
+}
+
+type network struct {
+	binding.Network
+	own *http.Transport // nil where the transport is the caller's
 }
 
 const maxNetworks = 1024
@@ -51,9 +63,9 @@ func NewPool(base http.RoundTripper, guard Guard, connect time.Duration) *Pool {
 		}
 	}
 	p := &Pool{base: base, guard: guard, connect: connect}
-	p.networks, _ = lru.NewWithEvict(maxNetworks, func(_ Way, n *binding.Network) { // fails only for a size below 1
-		if t, ours := n.HTTP.(*coalescing); ours {
-			t.CloseIdleConnections()
+	p.networks, _ = lru.NewWithEvict(maxNetworks, func(_ Way, n *network) { // fails only for a size below 1
+		if n.own != nil {
+			n.own.CloseIdleConnections()
 		}
 	})
 	return p
@@ -62,21 +74,43 @@ func NewPool(base http.RoundTripper, guard Guard, connect time.Duration) *Pool {
 // Network returns the network that connects in the given way.
 func (p *Pool) Network(way Way) (*binding.Network, error) {
 	if n, ok := p.networks.Get(way); ok {
-		return n, nil
+		return &n.Network, nil
 	}
 	built, err := p.build(way)
+	if err == nil {
+		built.HTTP, err = p.wrap(built.HTTP, way)
+	}
 	if err != nil {
 		return nil, err
 	}
 	earlier, _, _ := p.networks.PeekOrAdd(way, built) // one that loses a race has no connection to close
-	return cmp.Or(earlier, built), nil
+	return &cmp.Or(earlier, built).Network, nil
+}
+
+func (p *Pool) wrap(t http.RoundTripper, way Way) (http.RoundTripper, error) {
+	if t = p.Log.Transport(t); len(p.Wrappers) == 0 {
+		return t, nil
+	}
+	t = inner{t}
+	for _, wrap := range slices.Backward(p.Wrappers) {
+		if wrap == nil {
+			continue
+		}
+		if t = wrap(t); t == nil {
+			return nil, errors.New("the wrapper of WithTransportWrapper returned no transport")
+		}
+	}
+	if way != (Way{}) {
+		t = wrapped{t}
+	}
+	return t, nil
 }
 
 var errOpaque = errors.New("tlsRoots, client certificates and the address guard " +
-	"need an *http.Transport without a TLS dialer of its own: give WithTransport one of those")
+	"need an *http.Transport without a TLS dialer of its own: give WithTransport one of those, and any wrapper to WithTransportWrapper")
 
-func (p *Pool) build(way Way) (*binding.Network, error) {
-	n := &binding.Network{HTTP: p.base, TLS: &tls.Config{}, Dial: new(net.Dialer).DialContext}
+func (p *Pool) build(way Way) (*network, error) {
+	n := &network{Network: binding.Network{HTTP: p.base, TLS: &tls.Config{}, Dial: new(net.Dialer).DialContext, Log: p.Log}}
 	base, ok := p.base.(*http.Transport)
 	if !ok || base.DialTLSContext != nil || base.DialTLS != nil { //nolint:staticcheck // a caller may still set it
 		if way != (Way{}) {
@@ -102,7 +136,7 @@ func (p *Pool) build(way Way) (*binding.Network, error) {
 	}
 	n.Dial, t.TLSHandshakeTimeout = timed(n.Dial, p.connect), cmp.Or(t.TLSHandshakeTimeout, p.connect)
 	t.TLSClientConfig, t.DialContext, t.ForceAttemptHTTP2 = n.TLS.Clone(), n.Dial, true
-	n.HTTP, n.Proxy = coalesce(t), t.Proxy
+	n.HTTP, n.Proxy, n.own = coalesce(t), t.Proxy, t
 	return n, nil
 }
 

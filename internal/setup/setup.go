@@ -10,6 +10,7 @@ import (
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/observe"
+	"github.com/a2agate/a2agate/internal/wirelog"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -25,6 +26,8 @@ type Config struct {
 	Now       func() time.Time
 	Logger    *slog.Logger
 	Transport http.RoundTripper
+	Wrappers  []func(http.RoundTripper) http.RoundTripper
+	WireLog   *wirelog.Log
 	Providers []binding.Provider
 	Observer  observe.Observer
 }

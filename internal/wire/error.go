@@ -26,6 +26,7 @@ type Error struct {
 	HTTPStatus, Code            int
 	Status, Message, RetryAfter string
 	Data                        any
+	Header                      http.Header
 
 	accepted bool  // the response itself was a success
 	kind     error // the sentinel that the agent named, or that its binding assumed
@@ -221,7 +222,7 @@ func (e *Error) Attach(resp *http.Response) {
 	if e.accepted = resp.StatusCode/100 == 2; !e.accepted || e.HTTPStatus == 0 {
 		e.HTTPStatus = resp.StatusCode
 	}
-	e.RetryAfter = resp.Header.Get("Retry-After")
+	e.RetryAfter, e.Header = resp.Header.Get("Retry-After"), resp.Header
 	if resp.Request != nil {
 		e.meaning = platform.Explain(resp.Request.URL.Path, resp.StatusCode, e.Code, e.Message)
 	}

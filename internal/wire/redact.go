@@ -20,16 +20,42 @@ func WithSecrets(ctx context.Context, secrets []string) context.Context {
 	if len(secrets) == 0 {
 		return ctx
 	}
-	return context.WithValue(ctx, secretsKey{}, slices.Concat(secretsIn(ctx), secrets))
+	return context.WithValue(ctx, secretsKey{}, slices.Concat(SecretsIn(ctx), secrets))
 }
 
 // Redact removes the secrets of ctx from an error that echoes them.
 func (e *Error) Redact(ctx context.Context) {
-	r := newRedactor(secretsIn(ctx))
-	e.Message, e.Data = r.text(e.Message), r.value(e.Data)
+	r := NewRedactor(SecretsIn(ctx))
+	e.Message, e.Data = r.Text(e.Message), r.value(e.Data)
+	e.Header = e.Header.Clone()
+	for name, values := range e.Header {
+		for i, value := range values {
+			if values[i] = r.Text(value); SecretHeader(name) {
+				values[i] = Placeholder
+			}
+		}
+	}
 }
 
-func secretsIn(ctx context.Context) []string {
+// SecretHeader reports whether a reply's header, by its canonical name, may hand out a secret.
+func SecretHeader(name string) bool {
+	endings := []string{"Cookie", "Authorization", "Token", "Secret", "Key", "Apikey", "Password", "Credentials"}
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// MinSecret spares error messages from the redaction of values like "1".
+const MinSecret = 4
+
+// HeaderSecrets returns a secret header's values, and the last word of each, which may be a token.
+func HeaderSecrets(values []string) (secrets []string) {
+	for _, value := range values {
+		secrets = append(secrets, value, value[strings.LastIndexAny(value, " =")+1:])
+	}
+	return secrets
+}
+
+// SecretsIn returns what [WithSecrets] has added.
+func SecretsIn(ctx context.Context) []string {
 	secrets, _ := ctx.Value(secretsKey{}).([]string)
 	return secrets
 }
@@ -58,8 +84,8 @@ func QuerySecrets(query string) (secrets []string) {
 
 // Redacted is Redact for an error that quotes the body of resp.
 func Redacted(err error, resp *http.Response) error {
-	secrets := newRedactor(secretsIn(contextOf(resp)))
-	text := secrets.text(err.Error())
+	secrets := NewRedactor(SecretsIn(contextOf(resp)))
+	text := secrets.Text(err.Error())
 	for _, secret := range secrets {
 		// A quotation may have been cut inside a secret.
 		for n := len(secret) - 1; n >= 4; n-- {
@@ -77,10 +103,11 @@ type redacted struct {
 func (e redacted) Error() string { return e.text }
 func (e redacted) Unwrap() error { return e.cause }
 
-// redactor is each form of some secrets, longest first, since one may hold another.
-type redactor []string
+// Redactor is each form of some secrets, longest first, since one may hold another.
+type Redactor []string
 
-func newRedactor(secrets []string) (r redactor) {
+// NewRedactor returns the redactor of secrets.
+func NewRedactor(secrets []string) (r Redactor) {
 	for _, secret := range secrets {
 		// JSON may escape a slash, and an error that quotes such JSON escapes the escape.
 		escaped, quoted := strings.ReplaceAll(secret, "/", `\/`), strings.ReplaceAll(secret, "/", `\\/`)
@@ -95,20 +122,35 @@ func newRedactor(secrets []string) (r redactor) {
 }
 
 const (
-	placeholder = "[redacted]"
+	// Placeholder stands where a secret was.
+	Placeholder = "[redacted]"
 	// A secret below this length, such as a header's "prod", may be part of any word.
 	distinctive = 8
 )
 
-func (r redactor) text(s string) string {
+// Text replaces each secret in s.
+func (r Redactor) Text(s string) string {
 	for _, secret := range r {
 		if len(secret) >= distinctive {
-			s = strings.ReplaceAll(s, secret, placeholder)
+			s = strings.ReplaceAll(s, secret, Placeholder)
 		} else if strings.Contains(s, secret) {
 			s = redactWord(s, secret)
 		}
 	}
 	return s
+}
+
+// TrimCut removes the start of a secret from the end of a text that was cut short.
+func (r Redactor) TrimCut(s string) string {
+	end := len(s)
+	for _, secret := range r {
+		for n := len(secret) - 1; n > len(s)-end; n-- {
+			if strings.HasSuffix(s, secret[:n]) {
+				end = len(s) - n
+			}
+		}
+	}
+	return s[:end]
 }
 
 // redactWord replaces word wherever no letter adjoins it.
@@ -117,7 +159,7 @@ func redactWord(s, word string) string {
 	var out strings.Builder
 	for i := 0; i < len(s); {
 		if strings.HasPrefix(s[i:], word) && !letterAt(i-1) && !letterAt(i+len(word)) {
-			out.WriteString(placeholder)
+			out.WriteString(Placeholder)
 			i += len(word)
 		} else {
 			out.WriteByte(s[i])
@@ -128,10 +170,10 @@ func redactWord(s, word string) string {
 }
 
 // value redacts a JSON value, whose lists and objects it changes in place.
-func (r redactor) value(v any) any {
+func (r Redactor) value(v any) any {
 	switch v := v.(type) {
 	case string:
-		return r.text(v)
+		return r.Text(v)
 	case []any:
 		for i := range v {
 			v[i] = r.value(v[i])
@@ -140,7 +182,7 @@ func (r redactor) value(v any) any {
 		for _, name := range slices.Collect(maps.Keys(v)) {
 			member := v[name]
 			delete(v, name)
-			v[r.text(name)] = r.value(member)
+			v[r.Text(name)] = r.value(member)
 		}
 	}
 	return v
@@ -176,7 +218,7 @@ func RedactStatus(event a2a.Event, secrets []string) (completed bool) {
 	if len(secrets) == 0 || status.Message == nil && len(metadata) == 0 && len(history) == 0 {
 		return completed
 	}
-	r := newRedactor(secrets)
+	r := NewRedactor(secrets)
 	r.message(status.Message)
 	r.value(metadata)
 	for _, m := range history {
@@ -187,7 +229,7 @@ func RedactStatus(event a2a.Event, secrets []string) (completed bool) {
 	return completed
 }
 
-func (r redactor) message(m *a2a.Message) {
+func (r Redactor) message(m *a2a.Message) {
 	if m == nil {
 		return
 	}
@@ -196,21 +238,21 @@ func (r redactor) message(m *a2a.Message) {
 	for _, p := range m.Parts {
 		switch content := p.Content.(type) {
 		case a2a.Text:
-			p.Content = a2a.Text(r.text(string(content)))
+			p.Content = a2a.Text(r.Text(string(content)))
 		case a2a.URL:
-			p.Content = a2a.URL(r.text(string(content)))
+			p.Content = a2a.URL(r.Text(string(content)))
 		case a2a.Raw:
-			p.Content = a2a.Raw(r.text(string(content)))
+			p.Content = a2a.Raw(r.Text(string(content)))
 		case a2a.Data:
 			p.Content = a2a.Data{Value: r.value(jsonval.Clone(content.Value))}
 		}
-		p.Filename = r.text(p.Filename)
+		p.Filename = r.Text(p.Filename)
 		r.value(p.Metadata)
 	}
 }
 
 // rejoin moves a secret that spans text parts, which a reader joins, into the first of them.
-func (r redactor) rejoin(parts []*a2a.Part) {
+func (r Redactor) rejoin(parts []*a2a.Part) {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(p *a2a.Part) bool { return p.Text() == "" })
 	var joined strings.Builder
 	for _, p := range parts {

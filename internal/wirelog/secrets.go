@@ -1,0 +1,177 @@
+package wirelog
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/platform"
+	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/wire"
+)
+
+const (
+	maxRecent = 64
+	// A shorter secret, such as a header's "prod", is looked for only in the reply to its own request.
+	minRecent = 8
+)
+
+var publicHeaders = []string{
+	"A2a-Extensions", "A2a-Version", "Accept", "Accept-Encoding", "Cache-Control", "Content-Length", "Content-Type",
+	"If-None-Match", "Traceparent", "User-Agent", "X-A2a-Extensions", "X-Request-Id",
+}
+
+// publicInRequest goes by a list, since a credential or a wrapper may put a secret under any name.
+func publicInRequest(name string) bool {
+	return slices.Contains(publicHeaders, name) || platform.SessionIn(func(known string) string {
+		if strings.EqualFold(known, name) {
+			return known
+		}
+		return ""
+	}).ID != ""
+}
+
+func (x *Exchange) publicInReply(name string) bool {
+	return !wire.SecretHeader(name) && (x.purpose != ForFile || !strings.HasSuffix(name, "Location"))
+}
+
+// secretsOf returns what a request's context names, and whatever in the request isn't known to be public.
+func secretsOf(req *http.Request, body []byte, purpose Purpose) []string {
+	secrets := slices.Clone(wire.SecretsIn(req.Context()))
+	for pair := range strings.SplitSeq(req.URL.RawQuery, "&") {
+		if name, _, _ := strings.Cut(pair, "="); !slices.Contains(publicParameters, name) {
+			secrets = append(secrets, wire.QuerySecrets(pair)...)
+		}
+	}
+	for name, values := range req.Header {
+		if !publicInRequest(http.CanonicalHeaderKey(name)) {
+			secrets = append(secrets, wire.HeaderSecrets(values)...)
+		}
+	}
+	for _, cookie := range req.Cookies() {
+		secrets = append(secrets, cookie.Value)
+	}
+	if _, password, ok := req.BasicAuth(); ok {
+		plain, _ := url.QueryUnescape(password) // as OAuth 2 has escaped it
+		secrets = append(secrets, password, plain)
+	}
+	if purpose == ForCredentials {
+		form, _ := url.ParseQuery(string(body))
+		for name, values := range form {
+			if !slices.Contains(publicParameters, name) {
+				secrets = append(secrets, values...)
+			}
+		}
+	}
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < wire.MinSecret })
+}
+
+// redactor knows these secrets and the recent ones, as they are and as JSON may have escaped them.
+func (l *Log) redactor(secrets []string) wire.Redactor {
+	for _, secret := range secrets {
+		if len(secret) >= minRecent {
+			l.recent.Add(secret, struct{}{})
+		}
+	}
+	secrets = slices.Compact(slices.Sorted(slices.Values(append(l.recent.Keys(), secrets...))))
+	for _, secret := range secrets {
+		html, _ := json.Marshal(secret) // a string can always be written
+		for _, quoted := range [][]byte{html, jsonval.AppendString(nil, secret)} {
+			if escaped := string(quoted[1 : len(quoted)-1]); escaped != secret {
+				secrets = append(secrets, escaped)
+			}
+		}
+	}
+	return wire.NewRedactor(secrets)
+}
+
+var (
+	// secretMember finds what another process may have given the agent: a webhook's secrets, and a message's key.
+	secretMember = regexp.MustCompile(`("(?:token|credentials|` + strings.ReplaceAll(regexp.QuoteMeta(profile.KeyMember), "/", `\\?/`) +
+		`)"\s*:\s*")(?:[^"\\]|\\.)+`)
+	// linkQuery finds the query of a URL, such as a webhook's or a signed file's.
+	linkQuery  = regexp.MustCompile(`https?:\\?/\\?/[^\s"?]*\?(?:[^\s"\\]|\\[u/])+`)
+	queryValue = regexp.MustCompile(`=(?:[^&\\]|\\/|\\u003[dD])+`)
+)
+
+// redact removes the secrets from text that, with cut, may end inside one.
+func (x *Exchange) redact(text string, cut bool) string {
+	if text = x.secrets.Text(text); cut {
+		text = x.secrets.TrimCut(text)
+	}
+	if strings.Contains(text, `token"`) || strings.Contains(text, `credentials"`) || strings.Contains(text, `:key"`) {
+		text = secretMember.ReplaceAllString(text, "${1}"+wire.Placeholder)
+	}
+	if strings.Contains(text, "?") {
+		text = linkQuery.ReplaceAllStringFunc(text, withoutQueryValues)
+	}
+	return text
+}
+
+func withoutQueryValues(link string) string {
+	base, query, found := strings.Cut(link, "?")
+	if !found {
+		return link
+	}
+	return base + "?" + queryValue.ReplaceAllLiteralString(query, "="+wire.Placeholder)
+}
+
+func (x *Exchange) url(u *url.URL) string {
+	if x.purpose == ForFile {
+		return u.Scheme + "://" + u.Host + "/" + wire.Placeholder
+	}
+	query, _ := url.ParseQuery(u.RawQuery)
+	shown := x.secrets.Text((&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String())
+	if len(query) > 0 {
+		shown += "?" + x.secrets.Text(publicForm(query))
+	}
+	return shown
+}
+
+// publicParameters are those of A2A's queries, and of OAuth 2's requests, replies and metadata, that hold no secret.
+var publicParameters = []string{
+	"contextId", "historyLength", "includeArtifacts", "pageSize", "pageToken", "status", "statusTimestampAfter",
+	"audience", "client_id", "error", "error_description", "error_uri", "expires_in", "grant_type", "issuer", "resource", "scope",
+	"token_endpoint", "token_type",
+}
+
+func publicForm(form url.Values) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(form)) {
+		switch value := strings.Join(form[name], ","); {
+		case value == "": // so its name may be the secret
+			pairs = append(pairs, wire.Placeholder)
+		case slices.Contains(publicParameters, name):
+			pairs = append(pairs, name+"="+value)
+		default:
+			pairs = append(pairs, name+"="+wire.Placeholder)
+		}
+	}
+	return strings.Join(pairs, "&")
+}
+
+var formText = regexp.MustCompile(`^[\w.-]{1,40}=[^\s&=]+(?:&[\w.-]{1,40}=[^\s&]*)*\s*$`)
+
+// publicValues returns a JSON object or a form with only its public values, and nothing for any other text.
+func publicValues(text string) string {
+	const maxDepth = 32
+	parsed, _ := jsonval.Parse([]byte(text), maxDepth) // what isn't JSON is no object either
+	if object, ok := parsed.(map[string]any); ok {
+		for name := range object {
+			if !slices.Contains(publicParameters, name) {
+				object[name] = wire.Placeholder
+			}
+		}
+		shown, _ := jsonval.Append(nil, object) // it was read from JSON
+		return string(shown)
+	}
+	if form, err := url.ParseQuery(strings.TrimSpace(text)); err == nil && formText.MatchString(text) {
+		return publicForm(form)
+	}
+	return ""
+}
