@@ -13,6 +13,7 @@ import (
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/platform"
 	"github.com/a2agate/a2agate/internal/setup"
+	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
@@ -47,10 +48,11 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 	for _, option := range options {
 		option(&config)
 	}
-	if err := check(&config); err != nil {
+	if err := validate(&config); err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, limits: config.Limits.WithDefaults(), timeouts: config.Timeouts.WithDefaults()}
+	limits := trust.Limits(check.Limits(config.Limits).WithDefaults())
+	c := &Client{config: config, limits: limits, timeouts: config.Timeouts.WithDefaults()}
 	c.resolver = resolver.New(resolver.Config{Limits: c.limits, Skew: config.Skew, Now: config.Now, Logger: config.Logger})
 	c.networks = c.newPool(config.Guard)
 	c.remotes, _ = lru.New[remoteKey, *remote](maxRemotes) // fails only for a size below 1

@@ -67,6 +67,7 @@ func (a *Agent) ListPage(ctx context.Context, filter a2a.ListTasksRequest, optio
 			if tasks[i], err = lister.Take(ctx, from, listed, whole); err != nil {
 				return a.Join(listed.ID).wrap(err)
 			}
+			tasks[i] = a.attribute(tasks[i])
 		}
 		return nil
 	}

@@ -38,9 +38,6 @@ type Timeouts struct {
 	Grace time.Duration
 }
 
-// WithDefaults fills the zero fields.
-func (t Timeouts) WithDefaults() Timeouts { return Timeouts(binding.Timeouts(t).WithDefaults()) }
-
 // AddressGuard keeps a [Scope]'s connections, and downloads, off loopback,
 // private, link-local and metadata addresses. It acts after DNS.
 type AddressGuard struct {
@@ -105,7 +102,7 @@ func WithWireLog(w io.Writer) Option {
 	}
 }
 
-func check(c *setup.Config) error {
+func validate(c *setup.Config) error {
 	l, t, r := c.Limits, c.Timeouts, c.Retry
 	size := min(l.CardBytes, l.ReplyBytes, l.TaskBytes)
 	count := min(l.JSONDepth, l.ChainLinks, l.CardSignatures, r.Attempts, r.Budget, c.Throttle.Tasks)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/view"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -35,7 +37,14 @@ func (t *Task) ID() a2a.TaskID { return t.live().driver.Status().ID() }
 func (t *Task) ContextID() string { return t.live().driver.Status().ContextID() }
 
 // Snapshot returns the task as this handle last knew it, with no request.
-func (t *Task) Snapshot() task.Snapshot { return t.live().driver.Snapshot() }
+func (t *Task) Snapshot() task.Snapshot { return t.agent.attribute(t.live().driver.Snapshot()) }
+
+// attribute gives a snapshot what its JSON says of the agent.
+func (a *Agent) attribute(s task.Snapshot) task.Snapshot {
+	from, signs := a.Card().Provenance(), a.conn.selection.Load().level() == trust.VerifyArtifacts
+	source := view.Source{Provider: from.Provider, Peer: from.Peer, Relayed: from.Relayed, Signs: signs}
+	return task.Snapshot(view.From(opaque.Value[view.Task](s), source))
+}
 
 func (t *Task) state() task.State { return t.driver.Status().State() }
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/push"
+	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/trust"
 )
 
 // Receiver is the http.Handler that agents push to. A notification is only a
@@ -59,7 +59,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "the notification carries no valid token", http.StatusUnauthorized)
 		return
 	}
-	limits := trust.Limits{}.WithDefaults()
+	limits := check.Limits{}.WithDefaults()
 	body := http.MaxBytesReader(w, req.Body, limits.ReplyBytes)
 	head, err := io.ReadAll(io.LimitReader(body, maxReadBytes))
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/clone"
 	"github.com/a2agate/a2agate/internal/opaque"
+	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/trust/receipt"
 	"github.com/a2agate/a2agate/internal/view"
@@ -88,7 +89,7 @@ func Text(m *a2a.Message) string { return answer.Text(m) }
 // takes 4.0 for an integer. It tries each data part, then the text as JSON, then each Markdown
 // fence in the text. An object none of whose members is a field of v's struct doesn't suit.
 func (c *Completed) Decode(v any) error {
-	return c.answer().Decode(v, trust.Limits{}.WithDefaults().JSONDepth)
+	return c.answer().Decode(v, check.Limits{}.WithDefaults().JSONDepth)
 }
 
 // Verified is a result whose seal verified. A function that must have verified

@@ -32,9 +32,6 @@ func (s Snapshot) ContextID() string { return s.view().Info.ContextID }
 // State returns the task's state.
 func (s Snapshot) State() State { return State(s.view().State) }
 
-// Direct reports whether the agent replied with a message, and ran no task.
-func (s Snapshot) Direct() bool { return s.view().Direct }
-
 // QuestionVerified reports whether the task waits for its caller with a question
 // that has passed the gate. Only an agent that seals its questions asks such ones.
 func (s Snapshot) QuestionVerified() bool { return s.view().QuestionVerified }

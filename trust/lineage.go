@@ -14,13 +14,9 @@ import (
 	"github.com/a2agate/a2agate/internal/trust/receipt"
 )
 
-// SourceKey is the metadata key under which a forwarded part names the seal
-// that it came from. It is not a reserved key, so the next seal covers it.
-const SourceKey = receipt.SourceKey
-
 // Forward returns the parts of the answer that a receipt holds, if any, for the
-// next request. Each carries SealHash under [SourceKey], so that receipts prove who
-// produced what from what. The parts and their metadata maps are copies.
+// next request. Each carries SealHash under "a2agate.sourceSeal", so that receipts
+// prove who produced what from what. The parts and their metadata maps are copies.
 func (p *Proof) Forward() []*a2a.Part {
 	return receipt.WithSource(p.SealHash, answer.Of(p.Artifacts, p.Message, false).Parts()...)
 }
@@ -170,7 +166,7 @@ func (l *linker) link(node *Node) error {
 }
 
 func (l *linker) sourceOf(part *a2a.Part) (*Node, *Error) {
-	named, forwarded := part.Metadata[SourceKey]
+	named, forwarded := part.Metadata[receipt.SourceKey]
 	if !forwarded {
 		return nil, nil
 	}

@@ -38,7 +38,7 @@ func ParseCRLs(file []byte) ([]*x509.RevocationList, error) {
 // ParseCardKeys reads a JWKS, or a single JWK, for [Entry.CardKeys]. As RFC 7517
 // asks, it passes over keys that it can't use, but it wants at least one.
 func ParseCardKeys(file []byte) ([]jose.JSONWebKey, error) {
-	return jws.ParseKeys(file, Limits{}.WithDefaults().JSONDepth)
+	return jws.ParseKeys(file, check.Limits{}.WithDefaults().JSONDepth)
 }
 
 // Fingerprint returns a certificate's SHA-256 in hex, as [Entry.Revoked] and

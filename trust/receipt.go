@@ -43,7 +43,7 @@ type VerifyOptions struct {
 // can still pass, on its seal, and the [Proof] says what that leaves unproved.
 func VerifyReceipt(p *Policy, file []byte, options VerifyOptions) (*Proof, error) {
 	verifier := receipt.Verifier{
-		Settings: check.NewSettings(check.Limits(options.Limits.WithDefaults()), options.Skew),
+		Settings: check.NewSettings(check.Limits(options.Limits).WithDefaults(), options.Skew),
 		Policy:   (*policy.Policy)(p), Recorders: options.Recorders, Now: time.Now(),
 	}
 	if options.Now != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/trust/receipt"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -186,7 +187,7 @@ func TestNothingVouchesForAFileThatTheCallerChanged(t *testing.T) {
 			result := must(v.judge(d))
 			result.Parts()[0].Content = a2a.Text("Only a copy is changed.")
 			verified := must(result.Verified())
-			if source := verified.Forward()[0].Metadata[trust.SourceKey]; source != result.Evidence().SealHash {
+			if source := verified.Forward()[0].Metadata[receipt.SourceKey]; source != result.Evidence().SealHash {
 				t.Fatalf("an intact part names the source %v", source)
 			}
 
@@ -198,7 +199,7 @@ func TestNothingVouchesForAFileThatTheCallerChanged(t *testing.T) {
 				wantText(t, err, "changed after its verdict")
 			}
 			for _, part := range verified.Forward() {
-				if source, named := part.Metadata[trust.SourceKey]; named {
+				if source, named := part.Metadata[receipt.SourceKey]; named {
 					t.Errorf("a part names the source %v", source)
 				}
 			}

@@ -14,8 +14,10 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/grpc"
+	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/setup"
+	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -49,7 +51,7 @@ type connection struct {
 
 func addConnectionFlags(cmd *cobra.Command) *connection {
 	c := &connection{verify: newChoice("", "transport", "card"), version: newChoice("", "1.0", "0.3")}
-	c.timeouts = c.timeouts.WithDefaults()
+	c.timeouts = client.Timeouts(binding.Timeouts{}.WithDefaults())
 	addFlagGroup(cmd, "Agent", func(f *pflag.FlagSet) {
 		f.StringVarP(&c.reference, "agent-card", "a", "", "the agent: its `URL`, its name in the policy, its host, its card's URL, or a card file")
 		addPolicyFlag(f, &c.policyPath)
@@ -87,7 +89,7 @@ func addConnectionFlags(cmd *cobra.Command) *connection {
 }
 
 func addLimitFlags(f *pflag.FlagSet, limits *trust.Limits) {
-	*limits = limits.WithDefaults()
+	*limits = trust.Limits(check.Limits{}.WithDefaults())
 	f.Var((*size)(&limits.CardBytes), "max-card-bytes", "of a card or a key set")
 	f.Var((*size)(&limits.ReplyBytes), "max-reply-bytes", "of one response or event")
 	f.Var((*size)(&limits.TaskBytes), "max-task-bytes", "of one task's content")

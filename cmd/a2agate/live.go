@@ -54,7 +54,7 @@ func newLiveText(p *printer) *liveText {
 }
 
 // full reports whether more is remembered than any result could repeat.
-func (l *liveText) full() bool { return l.size/2 > l.limits.WithDefaults().TaskBytes }
+func (l *liveText) full() bool { return l.size/2 > l.limits.TaskBytes }
 
 func textKey(role answer.Role, text string) [sha256.Size]byte {
 	return sha256.Sum256([]byte(role.String() + ":" + strings.TrimSpace(text)))

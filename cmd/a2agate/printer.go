@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/opaque"
 	taskview "github.com/a2agate/a2agate/internal/view"
-	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -107,7 +105,7 @@ func (p *printer) conclude(s task.Snapshot, err error) error {
 	}
 	p.taskID = s.ID()
 	refusal := refusalOf(s)
-	if refusal != nil && (s.ID() == "" || s.Direct() || !refusal.Code.Refusal()) {
+	if refusal != nil && (s.ID() == "" || viewOf(s).Direct || !refusal.Code.Refusal()) {
 		return refusal
 	}
 	// The receipt comes first, since a reader that closes the pipe ends the process.
@@ -146,31 +144,18 @@ func (p *printer) nextStep(s task.Snapshot) string {
 // command's verdict and no other.
 func (p *printer) shown(s task.Snapshot) a2a.Event {
 	s = forPrinting(s)
-	result := s.A2A()
-	t, isTask := result.(*a2a.Task)
-	if !isTask {
-		return result
+	v, form := viewOf(s), s.A2A()
+	if t, isTask := form.(*a2a.Task); isTask && s.Result() == nil && !p.showsUnverified() && len(t.Artifacts) > 0 {
+		p.warnf("task %.200q has artifacts that no seal covers; --unverified-chunks shows them", s.ID())
 	}
-	if s.Result() == nil && !p.showsUnverified() {
-		if len(t.Artifacts) > 0 {
-			p.warnf("task %.200q has artifacts that no seal covers; --unverified-chunks shows them", s.ID())
-		}
-		if t.Artifacts, t.Metadata = nil, onlyVerdict(t.Metadata); p.history <= 0 {
-			t.History = nil
-		}
-	}
-	if p.history > 0 && len(t.History) < len(s.Unverified().History) {
+	shown := v.Shown(form, taskview.Show{Unverified: p.unverified, History: p.history > 0})
+	if t, isTask := shown.(*a2a.Task); isTask && p.history > 0 && len(t.History) < len(s.Unverified().History) {
 		p.warnf("no seal covers a task's history, so a verified result is printed without it")
 	}
-	if question := questionVerdict(s); t.Metadata[task.VerdictKey] == nil || question != nil {
-		// With no result there is no assurance, but the origin is known.
-		from := p.agent.Card().Provenance()
-		verdict := map[string]any{"provider": from.Provider, "peer": from.Peer, "relayed": from.Relayed}
-		maps.Copy(verdict, question)
-		t.Metadata[task.VerdictKey] = verdict
-	}
-	return t
+	return shown
 }
+
+func viewOf(s task.Snapshot) taskview.Task { return opaque.Open(opaque.Value[taskview.Task](s)) }
 
 // questionVerdict returns the library's verdict on a task that asks, and nil for any other.
 func questionVerdict(s task.Snapshot) (verdict map[string]any) {
@@ -195,10 +180,7 @@ func (p *printer) print(result a2a.Event, s task.Snapshot) error {
 		p.renderResult(result, s)
 		return p.text.finish()
 	}
-	if t, isTask := result.(*a2a.Task); isTask && !p.wrapped {
-		return p.writeLine(wire.AppendTask(p.room(s), t))
-	}
-	return p.writeLine(wire.AppendEvent(p.room(s), result))
+	return p.writeLine(taskview.AppendJSON(p.room(s), result, p.wrapped))
 }
 
 // room returns an empty line that a task's text and files fit in, so that a large

@@ -33,6 +33,7 @@ type Agent struct {
 	Issuer, KeyID string
 
 	config  config
+	network *Network       // nil for an agent with sockets
 	card    *a2a.AgentCard // unsigned
 	tlsRoot *pki.Identity
 	counts  counts
@@ -49,8 +50,10 @@ type Agent struct {
 }
 
 // Start starts an agent. The caller must close it.
-func Start(options ...Option) *Agent {
-	a := &Agent{script: &script{}, config: config{
+func Start(options ...Option) *Agent { return start(nil, options) }
+
+func start(network *Network, options []Option) *Agent {
+	a := &Agent{network: network, script: &script{}, config: config{
 		issuer:   "signing.agent.example",
 		bindings: []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON},
 		versions: []a2a.ProtocolVersion{a2a.Version},
@@ -67,11 +70,11 @@ func Start(options ...Option) *Agent {
 		a.tlsRoot = pki.Must(pki.NewRoot(pki.Spec{Name: "agenttest TLS root"}))
 	}
 
-	webListener := a.listen()
+	webListener := a.listen(nil)
 	a.URL = a.originOf(webListener)
 	var grpcListener net.Listener
 	if slices.Contains(a.config.bindings, a2a.TransportProtocolGRPC) {
-		grpcListener = a.listen()
+		grpcListener = a.listen(webListener)
 		a.GRPCAddr = grpcListener.Addr().String()
 	}
 	a.card = a.describe()
@@ -81,7 +84,7 @@ func Start(options ...Option) *Agent {
 	for _, wrap := range slices.Backward(a.config.middleware) {
 		routes = wrap(routes)
 	}
-	a.web = serve(webListener, a.tlsConfig(), routes)
+	a.web = serve(webListener, a.tlsConfig(webListener), routes)
 	if grpcListener != nil {
 		a.serveGRPC(grpcListener, handler)
 	}
@@ -101,6 +104,9 @@ func (a *Agent) Close() {
 // keeps no connection open.
 func (a *Agent) HTTPClient() *http.Client {
 	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: a.ClientTLS()}
+	if a.network != nil {
+		transport.DialContext = a.network.dial
+	}
 	return &http.Client{Transport: transport}
 }
 

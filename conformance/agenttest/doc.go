@@ -3,6 +3,7 @@
 // [Start] gives a signing agent on a stock a2a-go server, over TLS on loopback,
 // with a PKI of its own and a policy entry that trusts it. [Misbehave] makes it lie
 // in one named way, and [Agent.Relay] serves its card again from another origin.
+// A [Network] runs agents with no socket, and [Result] gives just a result.
 //
 // Unless it is given an [Executor], the first word of a task's first text part
 // chooses what the agent does:
@@ -16,5 +17,5 @@
 // Any other request is echoed as one artifact.
 //
 // Like httptest, the package panics where it can't listen or is misused. It
-// imports neither package testing nor package client.
+// doesn't import package testing.
 package agenttest

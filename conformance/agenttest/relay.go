@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/a2agate/a2agate/conformance/internal/forge"
+	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -26,10 +27,10 @@ func (a *Agent) Relay(age time.Duration) *Relay {
 	if a.signer == nil {
 		panic("agenttest: a relay needs an agent that signs")
 	}
-	listener := listen()
+	listener := pki.Must(a.network.listen(nil))
 	r := &Relay{agent: a, Origin: a.originOf(listener)}
 	r.URL = r.Origin + "/cards/agent.json"
-	r.web = serve(listener, a.tlsConfig(), http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	r.web = serve(listener, a.tlsConfig(listener), http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
 		if r.Origin+req.URL.Path != r.URL {
 			http.NotFound(w, req)

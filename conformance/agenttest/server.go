@@ -31,11 +31,16 @@ func (a *Agent) ClientTLS() *tls.Config {
 }
 
 // tlsConfig mints a new server identity, or is nil under PlainHTTP.
-func (a *Agent) tlsConfig() *tls.Config {
+func (a *Agent) tlsConfig(listener net.Listener) *tls.Config {
 	if a.tlsRoot == nil {
 		return nil
 	}
-	identity := pki.Must(pkitest.TLS(a.tlsRoot, pki.Spec{Name: "agenttest"}))
+	var hosts []string // the usual names of loopback
+	if a.network != nil {
+		host, _, _ := net.SplitHostPort(listener.Addr().String())
+		hosts = []string{host}
+	}
+	identity := pki.Must(pkitest.TLS(a.tlsRoot, pki.Spec{Name: "agenttest"}, hosts...))
 	config := &tls.Config{Certificates: []tls.Certificate{identity.TLSCertificate()}, NextProtos: []string{"h2", "http/1.1"}}
 	if a.config.configureTLS != nil {
 		a.config.configureTLS(config)
@@ -43,13 +48,12 @@ func (a *Agent) tlsConfig() *tls.Config {
 	return config
 }
 
-func listen() net.Listener { return pki.Must(net.Listen("tcp", "127.0.0.1:0")) }
-
-func (a *Agent) listen() net.Listener {
+func (a *Agent) listen(beside net.Listener) net.Listener {
+	listener := pki.Must(a.network.listen(beside))
 	if a.config.wrapListener != nil {
-		return a.config.wrapListener(listen())
+		return a.config.wrapListener(listener)
 	}
-	return listen()
+	return listener
 }
 
 func (a *Agent) originOf(listener net.Listener) string {
@@ -95,7 +99,7 @@ func writeJSON(w http.ResponseWriter, body []byte) {
 
 func (a *Agent) serveGRPC(listener net.Listener, handler a2asrv.RequestHandler) {
 	options := slices.Clone(a.config.grpcOptions)
-	if config := a.tlsConfig(); config != nil {
+	if config := a.tlsConfig(listener); config != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(config)))
 	}
 	a.grpc = grpc.NewServer(options...)

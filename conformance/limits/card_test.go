@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -19,7 +20,7 @@ const (
 
 func TestTheDefaultsAreTheDocumentedOnes(t *testing.T) {
 	want := trust.Limits{CardBytes: mib, ReplyBytes: 64 * mib, TaskBytes: 256 * mib, JSONDepth: 128, ChainLinks: 8, CardSignatures: 8}
-	if got := (trust.Limits{}).WithDefaults(); got != want {
+	if got := trust.Limits(check.Limits{}.WithDefaults()); got != want {
 		t.Errorf("expected %+v, found %+v", want, got)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/opaque"
+	trustcheck "github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/task"
@@ -66,7 +67,7 @@ func (p *probe) newWork(m *a2a.Message) (*work, error) {
 
 func (p *probe) another(sent gate.Sent) *work {
 	info := a2a.TaskInfo{TaskID: sent.TaskID, ContextID: sent.ContextID}
-	return &work{machine.NewTask(info, trust.Limits{}.WithDefaults().TaskBytes), sent}
+	return &work{machine.NewTask(info, trustcheck.Limits{}.WithDefaults().TaskBytes), sent}
 }
 
 // begin takes the first answer to a message.

@@ -1,6 +1,6 @@
 // Package view is what a task.Snapshot and a task.Completed hold, in a form that
 // the follower can fill in and no program outside the module can. It imports
-// only clone, the gate's result and a2a-go's types.
+// only clone, wire, profile, the gate's result and a2a-go's types.
 package view
 
 import (
@@ -16,6 +16,7 @@ import (
 type Task struct {
 	Info             a2a.TaskInfo
 	State            int // a task.State
+	Source           Source
 	Direct           bool
 	QuestionVerified bool
 	RequestsUnknown  bool                  // a verified question follows messages that this client never saw
@@ -38,7 +39,16 @@ type Result struct {
 	Judged *gate.Result
 	// Pieces says that the agent appended each chunk under a new artifact id.
 	Pieces bool
+	// Task is the rest of the task that it came from, without a Result.
+	Task   Task
 	Copies clone.Mode // what accessors return
+}
+
+// From returns a task with its source.
+func From(task opaque.Value[Task], source Source) opaque.Value[Task] {
+	t := opaque.Open(task)
+	t.Source = source
+	return opaque.Wrap(t)
 }
 
 // ForPrinting returns a task whose accessors share its JSON values and leave its

@@ -143,7 +143,7 @@ func (r *keyring) perform(at time.Time, entry trust.Entry) error {
 		return err
 	}
 	// A client may raise its limits, so a long chain is not one that all refuse.
-	limits := check.Limits(trust.Limits{ChainLinks: 64}.WithDefaults())
+	limits := check.Limits{ChainLinks: 64}.WithDefaults()
 	a := &admission.Admission{Settings: check.NewSettings(limits, 0), Served: agent.served.json, Now: at}
 	if a.Route, err = resolver.Route(policy, rehearsalURL); err != nil {
 		return err

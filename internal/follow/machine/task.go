@@ -220,8 +220,12 @@ func (t *Task) Claim() gate.Claim {
 // Complete gives an unjudged task the gate's result, and is the only way to task.StateCompleted.
 func (t *Task) Complete(result *gate.Result) {
 	if t.State() == task.StateUnjudged {
-		pieces := t.strays > 1 && result.Grounds().Seal == nil
-		t.view.State, t.view.Result = int(task.StateCompleted), new(opaque.Wrap(view.Result{Judged: result, Pieces: pieces}))
+		t.view.State = int(task.StateCompleted)
+		done := view.Result{Judged: result, Pieces: t.strays > 1, Task: t.view}
+		if result.Grounds().Seal != nil { // which covers neither history nor metadata
+			done.Pieces, done.Task.History, done.Task.Metadata = false, nil, nil
+		}
+		t.view.Result = new(opaque.Wrap(done))
 	}
 }
 

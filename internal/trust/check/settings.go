@@ -24,10 +24,22 @@ func (l Level) AtLeast(least Level) bool {
 	return needed >= 0 && slices.Index(rising, l) >= needed
 }
 
-// Limits is a trust.Limits with its defaults filled in.
+// Limits is a trust.Limits.
 type Limits struct {
 	CardBytes, ReplyBytes, TaskBytes      int64
 	JSONDepth, ChainLinks, CardSignatures int
+}
+
+// WithDefaults fills in the fields that are not set.
+func (l Limits) WithDefaults() Limits {
+	return Limits{
+		CardBytes:      cmp.Or(max(l.CardBytes, 0), 1<<20),
+		ReplyBytes:     cmp.Or(max(l.ReplyBytes, 0), 64<<20),
+		TaskBytes:      cmp.Or(max(l.TaskBytes, 0), 256<<20),
+		JSONDepth:      cmp.Or(max(l.JSONDepth, 0), 128),
+		ChainLinks:     cmp.Or(max(l.ChainLinks, 0), 8),
+		CardSignatures: cmp.Or(max(l.CardSignatures, 0), 8),
+	}
 }
 
 // Settings is what the checks need besides the policy and the time.

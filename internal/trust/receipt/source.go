@@ -7,7 +7,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
 
-// SourceKey is trust.SourceKey.
+// SourceKey is the metadata key under which a forwarded part names the seal
+// that it came from. It is not a reserved key, so the next seal covers it.
 const SourceKey = "a2agate.sourceSeal"
 
 // WithSource returns copies of parts that name a seal's hash as their source, or

@@ -102,7 +102,7 @@ type cachedKeys struct {
 // New returns a resolver, which should be closed.
 func New(config Config) *Resolver {
 	r := &Resolver{now: config.Now, logger: config.Logger}
-	r.settings = check.NewSettings(check.Limits(config.Limits.WithDefaults()), config.Skew)
+	r.settings = check.NewSettings(check.Limits(config.Limits).WithDefaults(), config.Skew)
 	if r.now == nil {
 		r.now = time.Now
 	}
