@@ -29,8 +29,8 @@ import (
 	"github.com/a2agate/a2agate/trust"
 )
 
-// call runs a workload once, and returns how many parts came back.
-type call func() (parts int)
+// call runs a workload once, and returns the size of the result that it has used.
+type call func() (size int)
 
 // protocol is a binding and a version.
 type protocol struct {
@@ -56,13 +56,6 @@ func newClient(entry trust.Entry) *client.Client {
 	return must(client.New(must(trust.NewPolicy(entry)), gategrpc.Option()))
 }
 
-func count(artifacts []*a2a.Artifact) (parts int) {
-	for _, a := range artifacts {
-		parts += len(a.Parts)
-	}
-	return parts
-}
-
 func (s server) gate(ctx context.Context, p protocol, w workload) (call, io.Closer) {
 	entry := s.entry(w)
 	if p == jsonrpc03 {
@@ -73,15 +66,15 @@ func (s server) gate(ctx context.Context, p protocol, w workload) (call, io.Clos
 		options = append(options, client.WithoutStreaming())
 	}
 	c := newClient(entry)
-	agent, message := must(c.Agent(ctx, s.URL, options...)), w.message()
-	return func() (parts int) {
+	agent, message, kind := must(c.Agent(ctx, s.URL, options...)), w.message(), w.parts()[0].Content
+	return func() (size int) {
 		if w.listed == 0 {
-			return count(must(agent.Run(ctx, message)).Artifacts())
+			return useResult(must(agent.Run(ctx, message)), kind)
 		}
 		for listed, err := range agent.List(ctx, a2a.ListTasksRequest{ContextID: w.name, IncludeArtifacts: true}) {
-			parts += count(must(listed, err).Result().Artifacts())
+			size += useResult(must(listed, err).Result(), kind)
 		}
-		return parts
+		return size
 	}, c
 }
 
@@ -100,20 +93,23 @@ func (s server) stockClient(ctx context.Context, p protocol, web *http.Client) *
 	return must(a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{at}, transport))
 }
 
-// stock is a2a-go's client. It assembles no chunks, and gives checkSeal, unless nil,
-// each task's metadata.
-func stock(ctx context.Context, c *a2aclient.Client, w workload, checkSeal func(map[string]any)) call {
+// stock is a2a-go's client. It gives checkSeal, unless nil, each event that has a seal.
+func stock(ctx context.Context, c *a2aclient.Client, w workload, checkSeal func(a2a.Event)) call {
 	message := w.message()
-	return func() (parts int) {
+	return func() (size int) {
+		var user partUser
 		take := func(event a2a.Event) {
 			switch e := event.(type) {
 			case *a2a.TaskArtifactUpdateEvent:
-				parts += len(e.Artifact.Parts)
+				user.take(e.Artifact.Parts)
 			case *a2a.Task:
-				parts += count(e.Artifacts)
+				for _, a := range e.Artifacts {
+					user.take(a.Parts)
+				}
+				size += user.finish()
 			}
 			if checkSeal != nil && event.Meta()[profile.SealKey] != nil {
-				checkSeal(event.Meta())
+				checkSeal(event)
 			}
 		}
 		switch {
@@ -128,15 +124,15 @@ func stock(ctx context.Context, c *a2aclient.Client, w workload, checkSeal func(
 		default:
 			take(must(c.SendMessage(ctx, &a2a.SendMessageRequest{Message: message})))
 		}
-		return parts
+		return size + user.finish()
 	}
 }
 
 // signatureCheck verifies a seal's signature and nothing else: no claim, chain or digest.
-func (s server) signatureCheck() func(map[string]any) {
+func (s server) signatureCheck() func(a2a.Event) {
 	key := must(x509.ParseCertificate(s.Leaf)).PublicKey.(*ecdsa.PublicKey)
-	return func(metadata map[string]any) {
-		seal := metadata[profile.SealKey].(string)
+	return func(sealed a2a.Event) {
+		seal := sealed.Meta()[profile.SealKey].(string)
 		dot := strings.LastIndexByte(seal, '.')
 		signature := must(base64.RawURLEncoding.DecodeString(seal[dot+1:]))
 		sum := sha256.Sum256([]byte(seal[:dot]))
@@ -165,7 +161,7 @@ func (s server) floor(ctx context.Context, p protocol, w workload, web *http.Cli
 	default:
 		return nil
 	}
-	body, parts := must(json.Marshal(params)), w.parts()
+	body, size := must(json.Marshal(params)), w.size()
 	return func() int {
 		req := must(http.NewRequestWithContext(ctx, verb, s.URL+path, bytes.NewReader(body)))
 		req.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
@@ -174,6 +170,6 @@ func (s server) floor(ctx context.Context, p protocol, w workload, web *http.Cli
 		if must(io.Copy(io.Discard, resp.Body)) < kib {
 			panic("the reply is too short to be the workload's")
 		}
-		return parts
+		return size
 	}
 }

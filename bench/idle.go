@@ -18,9 +18,12 @@ import (
 )
 
 func printIdle(ctx context.Context, s server) {
-	root := must(x509.ParseCertificate(s.TLSRoot))
-	entry := s.entry(idle)
-	entry.Endpoint, entry.TLSRoots = s.TLSURL+"/jsonrpc", []*x509.Certificate{root}
+	rows := newRows("idle", "a2a-go", "a2agate")
+	title := fmt.Sprintf("Heap and stack for each of %d HTTP/2 streams, after %d chunks", *streams, idle.chunks)
+	if !rows.wants(title) {
+		return
+	}
+	entry := s.tlsEntry(idle)
 	c := newClient(entry)
 	agent := must(c.Agent(ctx, s.URL))
 	ours := memoryPerStream(ctx, func(ctx context.Context) iter.Seq2[streaming.Event, error] {
@@ -29,15 +32,13 @@ func printIdle(ctx context.Context, s server) {
 	check(c.Close())
 
 	pool := x509.NewCertPool()
-	pool.AddCert(root)
+	pool.AddCert(entry.TLSRoots[0])
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}, ForceAttemptHTTP2: true}}
 	stock := server{URL: s.TLSURL}.stockClient(ctx, jsonrpc, web)
 	theirs := memoryPerStream(ctx, func(ctx context.Context) iter.Seq2[a2a.Event, error] {
 		return stock.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: idle.message()})
 	})
-	fmt.Print("\n| idle | a2a-go | a2agate |\n|---|--:|--:|\n")
-	fmt.Printf("| Heap and stack for each of %d HTTP/2 streams, after %d chunks | %s | %s |\n",
-		*streams, idle.chunks, showBytes(theirs), showBytes(ours))
+	rows.print(title, showBytes(theirs), showBytes(ours))
 }
 
 // isLast reports whether an event, of either client, is the one that an idle stream pauses after.

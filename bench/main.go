@@ -15,13 +15,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
 	"time"
-
-	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/conformance/agenttest"
 )
@@ -42,7 +39,7 @@ func main() {
 		serve()
 		return
 	}
-	ctx, wanted := context.Background(), must(regexp.Compile(*only))
+	ctx := context.Background()
 	server, stop := startServer()
 	defer stop()
 	if *cpuFile != "" {
@@ -59,12 +56,14 @@ func main() {
 	}
 	fmt.Printf("%s, %s/%s, %d cores, medians of %d batches\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds)
 	for _, t := range tables {
-		t.print(ctx, server, wanted)
+		t.print(ctx, server)
 	}
-	printCommands(ctx, server, wanted)
-	if wanted.MatchString("idle") {
-		printIdle(ctx, server)
-	}
+	printLimits(ctx, server)
+	printFirstReplies(ctx, server)
+	printConversations(ctx, server)
+	printPolicies(ctx, server)
+	printCommands(ctx, server)
+	printIdle(ctx, server)
 }
 
 // check ends the run at any error, since no figure could be trusted after one.
@@ -94,59 +93,40 @@ var tables = []table{
 	{"sizes", jsonrpc, sizes},
 }
 
-func (t table) print(ctx context.Context, s server, wanted *regexp.Regexp) {
-	header := "\n| " + t.name + " | Bare HTTP | a2a-go | a2a-go, one check | a2agate | a2a-go ÷ a2agate " +
-		"| a2a-go allocates | a2agate allocates |\n|---|--:|--:|--:|--:|--:|--:|--:|\n"
-	var note string
+func (t table) print(ctx context.Context, s server) {
+	rows := newRows(t.name, "Bare HTTP", "a2a-go", "a2a-go, one check", "a2agate", "a2a-go ÷ a2agate", "a2a-go allocates", "a2agate allocates")
 	for _, w := range t.workloads {
-		if !wanted.MatchString(t.name + "/" + w.title()) {
+		if !rows.wants(w.title()) {
 			continue
 		}
 		costs := t.row(ctx, s, w)
-		ours, floor, stock, checked, check, both := costs[0], costs[1], costs[2], costs[3], costs[4], costs[5]
-		fmt.Printf("%s| %s | %s | %s | %s | %s | **%.1f** | %s | %s |\n",
-			header, w.title(), showTime(floor.cpu), showTime(stock.cpu), showTime(checked.cpu),
-			showTime(ours.cpu), float64(stock.cpu)/float64(ours.cpu), showBytes(stock.bytes), showBytes(ours.bytes))
-		if header = ""; check.cpu > 0 {
-			note = fmt.Sprintf("\nOne bare signature check takes %s. A verified 1 KiB call costs %.2f times the floor plus that, "+
-				"and %.2f times a loop that does both (%s).\n",
-				showTime(check.cpu), float64(ours.cpu)/float64(floor.cpu+check.cpu), float64(ours.cpu)/float64(both.cpu), showTime(both.cpu))
-		}
+		ours, floor, stock, checked := costs[0], costs[1], costs[2], costs[3]
+		rows.print(w.title(), showTime(floor.cpu), showTime(stock.cpu), showTime(checked.cpu), showTime(ours.cpu),
+			fmt.Sprintf("**%.1f**", float64(stock.cpu)/float64(ours.cpu)), showBytes(stock.bytes), showBytes(ours.bytes))
 	}
-	fmt.Print(note)
 }
 
 func (t table) row(ctx context.Context, s server, w workload) []cost {
 	ours, closer := s.gate(ctx, t.protocol, w)
 	defer closer.Close()
-	if *cpuFile != "" || *memFile != "" {
-		return measure(w.parts(), ours, nil, nil, nil, nil, nil)
-	}
 	web := &http.Client{Transport: new(http.Transport)}
 	defer web.CloseIdleConnections()
 	floor, theirs := s.floor(ctx, t.protocol, w, web), s.stockClient(ctx, t.protocol, web)
 	defer theirs.Destroy() //nolint:errcheck // the measuring is over
-	var checked, bare, both call
-	if checkSeal := s.signatureCheck(); !w.unsigned {
-		checked = stock(ctx, theirs, w, checkSeal)
-		if w.name == text1k.name && floor != nil {
-			reply := must(theirs.SendMessage(ctx, &a2a.SendMessageRequest{Message: w.message()}))
-			bare = func() int {
-				checkSeal(reply.Meta())
-				return 1
-			}
-			both = func() int { return min(floor(), bare()) }
-		}
+	var checked call
+	if !w.unsigned {
+		checked = stock(ctx, theirs, w, s.signatureCheck())
 	}
-	return measure(w.parts(), ours, floor, stock(ctx, theirs, w, nil), checked, bare, both)
+	return measure(w.size(), ours, floor, stock(ctx, theirs, w, nil), checked)
 }
 
 const module = "github.com/a2agate/a2agate"
 
 // printCommands compares whole processes, start-up and card fetch included.
-func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) {
+func printCommands(ctx context.Context, s server) {
+	rows := newRows("command", "a2a-go program", "a2agate send", "CPU ratio", "Elapsed ratio")
 	workloads := []workload{text1k, text8m, data6m, file8m, chunks100k}
-	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return !wanted.MatchString("command/" + w.title()) })
+	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return !rows.wants(w.title()) })
 	if len(workloads) == 0 {
 		return
 	}
@@ -154,7 +134,6 @@ func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) {
 	defer os.RemoveAll(dir)
 	runProcess(exec.CommandContext(ctx, "go", "build", "-o", dir, module+"/cmd/a2agate", module+"/bench/stock"))
 	policy := must(agenttest.WritePolicy(dir, s.entry(text1k)))
-	fmt.Print("\n| command | a2a-go program | a2agate send | CPU ratio | Elapsed ratio |\n|---|--:|--:|--:|--:|\n")
 	for _, w := range workloads {
 		commands := [2][]string{
 			{"stock", s.URL, w.name},
@@ -174,8 +153,8 @@ func printCommands(ctx context.Context, s server, wanted *regexp.Regexp) {
 			}
 		}
 		theirs, ours := median(runs[0]), median(runs[1])
-		fmt.Printf("| %s | %s | %s | **%.1f** | %.1f |\n", w.title(), showTime(theirs.cpu), showTime(ours.cpu),
-			float64(theirs.cpu)/float64(ours.cpu), float64(theirs.elapsed)/float64(ours.elapsed))
+		rows.print(w.title(), showTime(theirs.cpu), showTime(ours.cpu), fmt.Sprintf("**%.2f**", float64(theirs.cpu)/float64(ours.cpu)),
+			fmt.Sprintf("%.2f", float64(theirs.elapsed)/float64(ours.elapsed)))
 	}
 }
 

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"fmt"
 	"log"
+	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -27,13 +29,13 @@ func spent() (cpu time.Duration, bytes uint64) {
 }
 
 // repeat returns the mean cost of n calls, each of which must bring the whole result.
-func repeat(c call, n, parts int) cost {
+func repeat(c call, n, size int) cost {
 	runtime.GC() // of the last contender's garbage
 	cpuBefore, bytesBefore := spent()
 	start := time.Now()
 	for range n {
-		if got := c(); got != parts {
-			log.Panicf("expected %d parts, found %d", parts, got)
+		if got := c(); got != size {
+			log.Panicf("expected a result of size %d, found %d", size, got)
 		}
 	}
 	cpu, bytes := spent()
@@ -41,17 +43,17 @@ func repeat(c call, n, parts int) cost {
 }
 
 // measure runs batches of each call in turn, so that all meet the same noise, and
-// returns their medians. A nil call costs zero.
-func measure(parts int, calls ...call) (medians []cost) {
-	sizes, samples := make([]int, len(calls)), make([][]cost, len(calls))
+// returns their medians. A nil call costs zero, and so does any but the first under a profiler.
+func measure(size int, calls ...call) (medians []cost) {
+	batches, samples := make([]int, len(calls)), make([][]cost, len(calls))
 	const warmUp = 2
 	for round := range warmUp + *rounds {
 		for i, c := range calls {
-			if c == nil {
+			if c == nil || i > 0 && *cpuFile+*memFile != "" {
 				continue
 			}
-			sample := repeat(c, max(sizes[i], 1), parts)
-			if sizes[i] = int(*batch / sample.elapsed); round >= warmUp {
+			sample := repeat(c, max(batches[i], 1), size)
+			if batches[i] = int(*batch / sample.elapsed); round >= warmUp {
 				samples[i] = append(samples[i], sample)
 			}
 		}
@@ -94,4 +96,18 @@ func showBytes(n uint64) string {
 		return fmt.Sprintf("%d KiB", (n+kib/2)/kib)
 	}
 	return fmt.Sprintf("%.1f MiB", float64(n)/mib)
+}
+
+// rows prints a table in Markdown, unless none of its rows is wanted.
+type rows struct{ name, header string }
+
+func newRows(name string, columns ...string) *rows {
+	return &rows{name, "\n| " + name + " | " + strings.Join(columns, " | ") + " |\n|---|" + strings.Repeat("--:|", len(columns)) + "\n"}
+}
+
+func (r *rows) wants(title string) bool { return must(regexp.MatchString(*only, r.name+"/"+title)) }
+
+func (r *rows) print(cells ...string) {
+	fmt.Print(r.header, "| ", strings.Join(cells, " | "), " |\n")
+	r.header = ""
 }

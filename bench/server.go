@@ -135,11 +135,12 @@ type agent struct {
 	a2asrv.RequestHandler // no workload calls the rest
 	signer                *sign.Signer
 	prepared              recent[[]a2a.Event]
+	requests              []string // the digests of those that the latest task has had
 }
 
 // named returns the zero workload for a name that none has.
 func named(name string) workload {
-	for _, w := range slices.Concat(headline, shapes, sizes, []workload{idle}) {
+	for _, w := range slices.Concat(headline, shapes, sizes, []workload{idle, turns1k, turns4k}) {
 		if w.name == name {
 			return w
 		}
@@ -150,6 +151,12 @@ func named(name string) workload {
 func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event) {
 	now := time.Now()
 	task := &a2a.Task{ID: a2a.NewTaskID(), ContextID: a2a.NewContextID(), Status: a2a.TaskStatus{State: a2a.TaskStateWorking, Timestamp: &now}}
+	if request.TaskID == "" {
+		a.requests = nil
+	} else {
+		task.ID, task.ContextID = request.TaskID, request.ContextID
+	}
+	a.requests = append(a.requests, must(sign.RequestDigest(request)))
 	for range w.history {
 		task.History = append(task.History, a2a.NewMessageForTask(a2a.MessageRoleUser, task, text(120)()...))
 	}
@@ -161,13 +168,16 @@ func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event) {
 	case w.name == idle.name:
 		caughtUp := a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart(idle.name))
 		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateWorking, caughtUp))
+	case len(a.requests) < w.turns:
+		task.Status.State = a2a.TaskStateInputRequired
+		task.Status.Message = a2a.NewMessageForTask(a2a.MessageRoleAgent, task, a2a.NewTextPart("And then?"))
 	case w.chunks > 0:
 		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateCompleted, nil))
 	default:
 		task.Status.State, task.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{{ID: "report", Parts: w.result()}}
 	}
 	sealer := must(a.signer.Sealer("", a2a.TaskInfo{}))
-	sealer.Requests = []string{must(sign.RequestDigest(request))}
+	sealer.Requests = a.requests
 	for _, event := range events {
 		sealed = append(sealed, must(sealer.Next(event))...)
 	}

@@ -19,6 +19,7 @@ type workload struct {
 	history  int
 	chunks   int  // streamed, in place of result
 	flushed  bool // each chunk is sent on its own, and not back to back
+	turns    int  // messages, all but the last of which meet a question
 	listed   int  // tasks in a listing, each with result
 }
 
@@ -92,6 +93,8 @@ var (
 	text8m     = workload{name: "8 MiB text", result: text(8 * mib)}
 	data6m     = workload{name: "6.4 MiB data", result: records(6400 * kib)}
 	chunks100k = workload{name: "100,000 chunks", chunks: 100_000}
+	turns1k    = workload{name: "1,000 turns with checkpoints", result: text(kib), turns: 1000}
+	turns4k    = workload{name: "4,000 turns with checkpoints", result: text(kib), turns: 4000}
 	idle       = workload{name: "idle", chunks: 200}
 
 	headline = []workload{text64k, data64k, file8m, chunks10k, waived(list100), waived(text1k), text1k}
@@ -136,10 +139,17 @@ func (w workload) message() *a2a.Message {
 	return m
 }
 
-// parts is how many parts a contender must come back with.
-func (w workload) parts() int {
+// parts returns those of one result.
+func (w workload) parts() []*a2a.Part {
 	if w.chunks > 0 {
-		return w.chunks
+		return smallParts(w.chunks)()
 	}
-	return max(w.listed, 1) * len(w.result())
+	return w.result()
+}
+
+// size is how much a contender must have used.
+func (w workload) size() int {
+	var user partUser
+	user.take(w.parts())
+	return max(w.listed, 1) * user.finish()
 }
