@@ -139,6 +139,17 @@ func TestRepliesPastALimitNameIt(t *testing.T) {
 	}
 }
 
+func TestAStreamMayLastAnyNumberOfEventsThatAddNothing(t *testing.T) {
+	server := script(t, func(x exchange) error {
+		for range 10_000 {
+			check(t, x.SendMsg(event(working())))
+		}
+		return x.SendMsg(event(completed(text("done"))))
+	})
+	agent := server.agent(t, client.WithLimits(trust.Limits{TaskBytes: 1 << 16}))
+	equal(t, must(agent.Run(t.Context(), client.Text("hi"))).Text(), "done")
+}
+
 func TestAReplyMayBeLargerThanGRPCsOwnLimit(t *testing.T) {
 	long := strings.Repeat("x", 5<<20)
 	agent := script(t, func(x exchange) error { return x.SendMsg(completed(text(long))) }).agent(t)

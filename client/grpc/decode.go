@@ -18,6 +18,7 @@ import (
 )
 
 func (r *reader) reply(op wire.Op, b []byte) (reply wire.Reply) {
+	r.budget = limit.Budget{TaskBytes: r.TaskBytes} // each message of a stream has its own
 	switch f := whole(b); op {
 	case wire.Send, wire.SendStreaming, wire.Subscribe:
 		reply.Event = r.event(f)
@@ -80,9 +81,9 @@ type (
 func (r *reader) store(target any, f field) {
 	switch t := target.(type) {
 	case *string:
-		*t = r.text(f)
+		*t = r.label(f)
 	case *a2a.TaskID:
-		*t = a2a.TaskID(r.text(f))
+		*t = a2a.TaskID(r.label(f))
 	case *bool:
 		*t = r.number(f) != 0
 	case *int:

@@ -23,7 +23,8 @@ type reader struct {
 	// optional is set inside history, where a bad part costs only itself.
 	optional bool
 	budget   limit.Budget
-	err      error // the first, after which no field is read
+	labels   [4]string // the latest first
+	err      error     // the first, after which no field is read
 }
 
 func (r *reader) check(err error) {
@@ -33,7 +34,7 @@ func (r *reader) check(err error) {
 }
 
 func (r *reader) spend(cost int64) {
-	if r.budget.TaskBytes = r.TaskBytes; !r.budget.Spend(cost) && r.err == nil {
+	if !r.budget.Spend(cost) && r.err == nil {
 		r.err = r.budget.Err()
 	}
 }
@@ -92,6 +93,21 @@ func (r *reader) number(f field) int64 {
 }
 
 func (r *reader) text(f field) string { return string(r.utf8(f)) }
+
+// label is text for short strings that each event of a stream repeats, such as ids, which it shares.
+func (r *reader) label(f field) string {
+	for _, label := range &r.labels {
+		if label == string(r.bytes(f)) {
+			return label
+		}
+	}
+	text := r.text(f)
+	if len(text) <= 64 {
+		copy(r.labels[1:], r.labels[:])
+		r.labels[0] = text
+	}
+	return text
+}
 
 func (r *reader) utf8(f field) []byte {
 	if !utf8.Valid(r.bytes(f)) {

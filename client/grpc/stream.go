@@ -38,6 +38,7 @@ type stream struct {
 	rpc      grpc.ClientStream
 	codec    codec
 	progress progress
+	received wire.Reply // what RecvMsg fills must be on the heap, so each message reuses this
 }
 
 func (s *stream) open(ctx context.Context, conns *pool, request proto.Message) error {
@@ -99,8 +100,9 @@ func prepare(ctx context.Context, e *binding.Endpoint, m method) (*http.Request,
 // next passes over an event of a kind that it doesn't know, such as a heartbeat.
 func (s *stream) next() (wire.Reply, error) {
 	for {
-		var reply wire.Reply
-		if err := s.recv(&reply); err == io.EOF { //nolint:errorlint // grpc-go returns it bare
+		err := s.recv(&s.received)
+		reply := s.received
+		if s.received = (wire.Reply{}); err == io.EOF { //nolint:errorlint // grpc-go returns it bare
 			s.confirm(s.rpc.Trailer())
 			return wire.Reply{}, err
 		} else if err != nil {
