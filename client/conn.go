@@ -10,7 +10,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
-	"github.com/a2agate/a2agate/internal/dial"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/origin"
@@ -97,7 +96,7 @@ func (c *conn) newSelection(policy *trust.Policy) (*selection, error) {
 	fetcher := &binding.Endpoint{Timeouts: client.timeouts, Network: network, Prepare: c.preparer(route, nil, false)}
 	if route.Relayed() {
 		fetcher.Prepare = nil
-		if fetcher.Network, err = client.networks.Network(dial.Way{Roots: route.TLSRoots(), Guarded: c.scope.guarded()}); err != nil {
+		if fetcher.Network, err = client.networks.Network(c.anonymousWay(route)); err != nil {
 			return nil, err
 		}
 	}

@@ -105,11 +105,20 @@ func (c *conn) authorize(req *http.Request, audience Audience) (secrets []string
 
 // network returns how to connect to the origins that a route vouches for.
 func (c *conn) network(route *policy.Route) (*binding.Network, error) {
-	way := dial.Way{Roots: route.TLSRoots(), Guarded: c.scope.guarded()}
+	way := c.anonymousWay(route)
 	if c.credentials != nil {
 		way.Certificate = c.credentials.Certificate()
 	}
 	return c.scope.client.networks.Network(way)
+}
+
+// anonymousWay is how route is connected to, less any client certificate.
+func (c *conn) anonymousWay(route *policy.Route) dial.Way {
+	way := dial.Way{Guarded: c.scope.guarded()}
+	if roots := route.Rule.TLSRoots; roots.Pool != nil {
+		way.Roots, way.RootsSum = roots.Pool, roots.Sum
+	}
+	return way
 }
 
 // elsewhere reaches any server on an agent's behalf. Only one that the policy

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -232,6 +233,30 @@ func TestAThousandFirstCallsShareOneCardFetchAndFewConnections(t *testing.T) {
 	}
 	if err := group.Wait(); err != nil || vendor.Requests(agenttest.FetchCard) != 1 || accepted.Load() > 50 {
 		t.Errorf("got %v after %d card fetches on %d connections", err, vendor.Requests(agenttest.FetchCard), accepted.Load())
+	}
+}
+
+func TestPoliciesWithTheSameTLSRootsShareConnections(t *testing.T) {
+	var accepted atomic.Int64
+	vendor := vendorOf(t, agenttest.WrapListener(func(l net.Listener) net.Listener { return countingListener{l, &accepted} }))
+	c := newClient(t, nil)
+	run := func(entry trust.Entry) error {
+		c.SetPolicy(policyOf(t, entry))
+		agent, err := c.Agent(t.Context(), vendor.URL)
+		if err == nil {
+			_, err = agent.Run(t.Context(), client.Text("reply"))
+		}
+		return err
+	}
+	for range 10 {
+		if err := run(vendor.Entry()); err != nil || accepted.Load() != 1 {
+			t.Fatalf("got %v on %d connections", err, accepted.Load())
+		}
+	}
+	other := vendor.Entry()
+	other.TLSRoots = vendorOf(t).Entry().TLSRoots
+	if err := run(other); !errors.As(err, new(*tls.CertificateVerificationError)) {
+		t.Errorf("under other roots, got %v", err)
 	}
 }
 

@@ -6,6 +6,7 @@ package dial
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -24,7 +25,9 @@ type dialFunc = func(ctx context.Context, network, address string) (net.Conn, er
 
 // Way is what connections must have in common to be shared.
 type Way struct {
-	Roots       *x509.CertPool
+	Roots *x509.CertPool
+	// RootsSum, unless zero, is a hash of Roots, by which pools of the same roots are one way.
+	RootsSum    [sha256.Size]byte
 	Certificate *tls.Certificate
 	Guarded     bool
 }
@@ -73,7 +76,11 @@ func NewPool(base http.RoundTripper, guard Guard, connect time.Duration) *Pool {
 
 // Network returns the network that connects in the given way.
 func (p *Pool) Network(way Way) (*binding.Network, error) {
-	if n, ok := p.networks.Get(way); ok {
+	key := way
+	if key.RootsSum != [sha256.Size]byte{} {
+		key.Roots = nil
+	}
+	if n, ok := p.networks.Get(key); ok {
 		return &n.Network, nil
 	}
 	built, err := p.build(way)
@@ -83,7 +90,7 @@ func (p *Pool) Network(way Way) (*binding.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	earlier, _, _ := p.networks.PeekOrAdd(way, built) // one that loses a race has no connection to close
+	earlier, _, _ := p.networks.PeekOrAdd(key, built) // one that loses a race has no connection to close
 	return &cmp.Or(earlier, built).Network, nil
 }
 

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"crypto/x509"
 	"fmt"
 	"strings"
 
@@ -124,10 +123,6 @@ func (r *Route) Name() string {
 
 // Relayed reports whether the URL is a relay's.
 func (r *Route) Relayed() bool { return r.Relay != nil }
-
-// TLSRoots returns the entry's TLS roots, or nil for the system's. Entries of
-// one policy with the same roots share a pool, which must not be changed.
-func (r *Route) TLSRoots() *x509.CertPool { return r.Rule.TLSRoots.Pool }
 
 // Vouches reports whether the policy itself names a URL's origin for this
 // agent: as the entry's own, under endpoints, or as endpoint. Credentials may
