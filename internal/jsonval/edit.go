@@ -22,16 +22,13 @@ func (r *Reader) Span() Span {
 }
 
 // Start returns where the next value starts.
-func (r *Reader) Start() int {
-	r.Kind()
-	return r.start
-}
+func (r *Reader) Start() int { return r.start }
 
 // Since returns the span of all that has been read from start on.
 func (r *Reader) Since(start int) Span { return Span{start, max(start, r.end)} }
 
 // Name returns where the name that Members has just given lies, with its quotes.
-func (r *Reader) Name() Span { return Span{r.start, r.end} }
+func (r *Reader) Name() Span { return Span{r.name, r.end} }
 
 // Edit replaces a span of a text. An empty span is a place to insert at.
 type Edit struct {

@@ -26,6 +26,7 @@ type Reader struct {
 	flaw       error  // what is wrong where text ends
 	validUTF8  bool
 	start, end int // of the next token, and of the last
+	name       int // where the name that Members last gave starts
 	backslash  int // none lies between the last token and here
 	err        error
 	next       jsontext.Kind // zero at the end, and after an error
@@ -219,6 +220,7 @@ func (r *Reader) more() bool {
 // member's value, and the name is valid until it does.
 func (r *Reader) Members(yield func(name []byte) bool) {
 	for ok := r.enter('{'); ok && r.more(); {
+		r.name = r.start
 		ok = yield(r.unquote())
 	}
 }
