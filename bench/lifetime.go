@@ -35,10 +35,10 @@ func printFirstReplies(ctx context.Context, s server) {
 	}
 }
 
-// printConversations shows how a task's cost grows with its turns.
+// printConversations shows how a task's cost grows with its turns, when each checkpoint is saved.
 func printConversations(ctx context.Context, s server) {
 	rows := newRows("turns", "a2agate", "For each turn", "a2agate allocates")
-	for _, w := range []workload{waived(turns1k), waived(turns4k), turns1k, turns4k} {
+	for _, w := range []workload{plain1k, plain4k, turns1k, turns4k} {
 		if !rows.wants(w.title()) {
 			continue
 		}

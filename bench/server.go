@@ -140,7 +140,7 @@ type agent struct {
 
 // named returns the zero workload for a name that none has.
 func named(name string) workload {
-	for _, w := range slices.Concat(headline, shapes, sizes, []workload{idle, turns1k, turns4k}) {
+	for _, w := range slices.Concat(headline, shapes, sizes, []workload{idle, plain1k, plain4k, turns1k, turns4k}) {
 		if w.name == name {
 			return w
 		}
@@ -175,6 +175,9 @@ func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event) {
 		events = append(events, a2a.NewStatusUpdateEvent(task, a2a.TaskStateCompleted, nil))
 	default:
 		task.Status.State, task.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{{ID: "report", Parts: w.result()}}
+	}
+	if w.unsigned {
+		return events
 	}
 	sealer := must(a.signer.Sealer("", a2a.TaskInfo{}))
 	sealer.Requests = a.requests

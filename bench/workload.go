@@ -93,8 +93,10 @@ var (
 	text8m     = workload{name: "8 MiB text", result: text(8 * mib)}
 	data6m     = workload{name: "6.4 MiB data", result: records(6400 * kib)}
 	chunks100k = workload{name: "100,000 chunks", chunks: 100_000}
-	turns1k    = workload{name: "1,000 turns with checkpoints", result: text(kib), turns: 1000}
-	turns4k    = workload{name: "4,000 turns with checkpoints", result: text(kib), turns: 4000}
+	plain1k    = workload{name: "1,000 turns without seals", result: text(kib), turns: 1000, unsigned: true}
+	plain4k    = workload{name: "4,000 turns without seals", result: text(kib), turns: 4000, unsigned: true}
+	turns1k    = workload{name: "1,000 turns with sealed questions", result: text(kib), turns: 1000}
+	turns4k    = workload{name: "4,000 turns with sealed questions", result: text(kib), turns: 4000}
 	idle       = workload{name: "idle", chunks: 200}
 
 	headline = []workload{text64k, data64k, file8m, chunks10k, waived(list100), waived(text1k), text1k}

@@ -168,7 +168,7 @@ func (t *Task) clearToSend(ctx context.Context, first bool) (*selection, error) 
 	}
 	selected, err := t.agent.ready(ctx)
 	if err == nil && !first {
-		err = belowTask(selected.card.Assurance(), t.Checkpoint())
+		err = belowTask(selected.card.Assurance(), t.driver.Peek())
 	}
 	if err != nil {
 		return nil, err

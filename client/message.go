@@ -30,7 +30,7 @@ func (s *settings) request(m *a2a.Message) (_ *wire.Request, err error) {
 		return nil, errors.New("a message needs at least one part")
 	}
 	r := &wire.Request{OutputModes: s.outputModes, Push: s.pushConfig}
-	if r.Message, err = wire.CopyMessage(m); err != nil {
+	if r.Message, err = wire.FreezeMessage(m); err != nil {
 		return nil, fmt.Errorf("the message can't be sent: %w", err)
 	}
 	delete(r.Message.Metadata, profile.KeyMember) // as a message that is passed on may have

@@ -82,7 +82,7 @@ func TestEntriesWithTheSameTLSRootsShareAPool(t *testing.T) {
 - &common {url: "https://a.example", verify: transport, tlsRoots: corp-ca.pem}
 - {<<: *common, url: "https://b.example"}
 - {url: "https://c.example", verify: transport}`), policyDir))
-	pool := func(url string) *x509.CertPool { return must(resolver.Route(policy, url)).TLSRoots() }
+	pool := func(url string) *x509.CertPool { return must(resolver.Route(policy, url)).Rule.TLSRoots.Pool }
 	if pool("https://a.example") == nil || pool("https://a.example") != pool("https://b.example") || pool("https://c.example") != nil {
 		t.Fatal("the pools are wrong")
 	}

@@ -78,7 +78,7 @@ func TestACardIsFetchedOverTLSWithTheEntrysRoots(t *testing.T) {
 	s := newSite(t, trust.Entry{URL: server.URL, Verify: trust.VerifyTransport})
 	fetch := func() error {
 		route := s.lookup().Route
-		network := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: route.TLSRoots()}}
+		network := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: route.Rule.TLSRoots.Pool}}
 		_, err := s.resolver().Card(t.Context(), resolver.Lookup{Route: route, Transport: network}, nil)
 		return err
 	}

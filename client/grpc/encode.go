@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -101,7 +102,7 @@ func (w *writer) pushConfig(r *wire.Request) *v1.TaskPushNotificationConfig {
 }
 
 func (w *writer) value(v any) *structpb.Value {
-	value, err := structpb.NewValue(v)
+	value, err := structpb.NewValue(jsonval.Clone(v))
 	w.check(err)
 	return value
 }

@@ -75,7 +75,7 @@ func (w *writer) part03(p *a2a.Part) *v03.Part {
 	case a2a.URL:
 		part.Part, file.File = &v03.Part_File{File: file}, &v03.FilePart_FileWithUri{FileWithUri: string(content)}
 	case a2a.Data:
-		var object map[string]any
+		var object any
 		object, metadata = wire.WrapData(content.Value, metadata)
 		part.Part = &v03.Part_Data{Data: &v03.DataPart{Data: w.value(object).GetStructValue()}}
 	}

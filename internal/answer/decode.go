@@ -110,13 +110,12 @@ func isEmpty(value any) bool {
 // zeros: null, or an object that has members and none of t's fields. It asks encoding/json
 // about each name, so that the rules for tags and embedded structs are that package's own.
 func matches(value any, t reflect.Type) error {
-	text, err := jsonval.Append(nil, value)
+	r, err := jsonval.Read(value)
 	if err != nil {
 		return err
 	}
-	r := jsonval.NewReader(text, false, jsonval.MaxDepth)
 	defer r.Close() // which is left unread
-	inner := t
+	inner, null := t, r.Kind() == 'n'
 	for inner.Kind() == reflect.Pointer || (inner.Kind() == reflect.Slice || inner.Kind() == reflect.Array) && r.Kind() == '[' {
 		if inner.Kind() != reflect.Pointer {
 			r.Elements(func() bool { return false }) // as far as the first
@@ -126,7 +125,7 @@ func matches(value any, t reflect.Type) error {
 	if inner.Kind() != reflect.Struct || reflect.PointerTo(inner).Implements(reflect.TypeFor[json.Unmarshaler]()) {
 		return nil
 	}
-	matched := string(text) != "null"
+	matched := !null
 	for name := range r.Members {
 		probe := json.NewDecoder(bytes.NewReader(append(jsonval.AppendString([]byte("{"), string(name)), ":null}"...)))
 		probe.DisallowUnknownFields()
@@ -136,6 +135,7 @@ func matches(value any, t reflect.Type) error {
 		r.Skip()
 	}
 	if !matched {
+		text, _ := jsonval.Append(nil, value) // as Read has
 		return fmt.Errorf("expected JSON with a field of %v in the result, found %.100q", inner, text)
 	}
 	return nil

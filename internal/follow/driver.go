@@ -97,7 +97,7 @@ func (d *Driver) Send(ctx context.Context, r *wire.Request, s machine.Sending) e
 		return errBusy
 	}
 	if hub := d.config.Receiver; hub != nil {
-		r.Push = hub.Config(d.Checkpoint().PushID)
+		r.Push = hub.Config(d.Peek().PushID)
 		s.PushID = r.Push.ID
 	}
 	return d.run(ctx, machine.Send(r, s), nil).Err
@@ -116,7 +116,7 @@ func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) (t
 	}
 	defer func() { <-d.turn }()
 	if hub := d.config.Receiver; hub != nil {
-		defer hub.Listen(d.Checkpoint().PushID, d.Wake)()
+		defer hub.Listen(d.Peek().PushID, d.Wake)()
 		d.Wake() // a read follows at once, so no push from before now is lost
 	}
 	defer context.AfterFunc(ctx, d.Close)()
@@ -280,9 +280,12 @@ func expected(a machine.Judge) gate.Sent {
 	c := a.Checkpoint
 	s := gate.Sent{Tenant: c.Tenant, First: c.FirstSent, Joined: c.Joined, Require: check.Level(c.Assurance)}
 	s.TaskID, s.ContextID = a.Named.TaskID, a.Named.ContextID
-	held := make(map[string]*a2a.Message, len(a.Messages))
-	for _, m := range a.Messages {
-		held[m.ID] = m
+	s.Requests = make([]gate.Request, 0, len(c.Requests))
+	held := map[string]*a2a.Message{}
+	if a.Claim.Question == "" { // only a result has a receipt
+		for _, m := range a.Messages {
+			held[m.ID] = m
+		}
 	}
 	for _, r := range c.Requests {
 		s.Requests = append(s.Requests, gate.Request{Digest: r.Digest, Uncertain: r.Uncertain, Message: held[r.MessageID]})
@@ -325,6 +328,9 @@ func (d *Driver) Snapshot() task.Snapshot { return ask(d, (*machine.Machine).Sna
 
 // Unsent reports whether there is no task yet, and no message that may have begun one.
 func (d *Driver) Unsent() bool { return ask(d, (*machine.Machine).Unsent) }
+
+// Peek is [Driver.Checkpoint] for a caller that changes nothing in it.
+func (d *Driver) Peek() streaming.Checkpoint { return *ask(d, (*machine.Machine).Checkpoint) }
 
 // Checkpoint returns the task's checkpoint as it stands.
 func (d *Driver) Checkpoint() streaming.Checkpoint { return own(ask(d, (*machine.Machine).Checkpoint)) }

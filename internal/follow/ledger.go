@@ -168,18 +168,7 @@ func merge(known *streaming.Checkpoint, c streaming.Checkpoint, withdrawn string
 	if known.Joined && !c.Joined {
 		earlier, later = later, earlier
 	}
-	merged := slices.Clone(earlier)
-	for i, r := range later {
-		if i >= len(earlier) || earlier[i].MessageID != r.MessageID {
-			i = slices.IndexFunc(earlier, func(listed streaming.Request) bool { return listed.MessageID == r.MessageID })
-		}
-		if i >= 0 {
-			merged[i].Uncertain = merged[i].Uncertain && r.Uncertain
-		} else {
-			merged = append(merged, r)
-		}
-	}
-	merged = slices.DeleteFunc(merged, func(r streaming.Request) bool { return r.MessageID == withdrawn && r.Uncertain })
+	merged := mergeRequests(earlier, later, withdrawn)
 	switch last := lastID(merged); last {
 	case lastID(c.Requests):
 	case lastID(known.Requests):
@@ -189,6 +178,32 @@ func merge(known *streaming.Checkpoint, c streaming.Checkpoint, withdrawn string
 	}
 	c.Joined, c.Requests = c.Joined && known.Joined, merged
 	return &c
+}
+
+// mergeRequests shares later where that has all that earlier does, as it has unless another handle has replied.
+func mergeRequests(earlier, later []streaming.Request, withdrawn string) []streaming.Request {
+	covers := func(known, r streaming.Request) bool {
+		return r == known || r == streaming.Request{MessageID: known.MessageID, Digest: known.Digest}
+	}
+	merged := later
+	if len(later) < len(earlier) || !slices.EqualFunc(earlier, later[:len(earlier)], covers) {
+		merged = slices.Clone(earlier)
+		for i, r := range later {
+			if i >= len(earlier) || earlier[i].MessageID != r.MessageID {
+				i = slices.IndexFunc(earlier, func(listed streaming.Request) bool { return listed.MessageID == r.MessageID })
+			}
+			if i >= 0 {
+				merged[i].Uncertain = merged[i].Uncertain && r.Uncertain
+			} else {
+				merged = append(merged, r)
+			}
+		}
+	}
+	isWithdrawn := func(r streaming.Request) bool { return r.Uncertain && r.MessageID == withdrawn }
+	if slices.ContainsFunc(merged, isWithdrawn) {
+		return slices.DeleteFunc(slices.Clone(merged), isWithdrawn)
+	}
+	return merged
 }
 
 func lastID(requests []streaming.Request) string {

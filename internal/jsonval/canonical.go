@@ -37,7 +37,10 @@ type writer struct {
 	shapes [][]member // at each depth, those of the object last written, in order
 	depth  int
 	round  bool // every number is written as a double
-	err    error
+	// convert takes any Go value that [From] does, and inexact says that one held a number that a double would change.
+	convert, inexact bool
+	lists            int
+	err              error
 }
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
@@ -54,13 +57,16 @@ func (w *writer) value(b []byte, v any) []byte {
 	if cap(b)-len(b) < 256 {
 		b = slices.Grow(b, len(b)+256) // append alone grows a large buffer by only a quarter
 	}
+	if w.convert {
+		v = w.converted(v)
+	}
 	switch v := v.(type) {
 	case nil:
 		return append(b, "null"...)
 	case bool:
 		return strconv.AppendBool(b, v)
 	case string:
-		return AppendString(b, v)
+		return w.quote(b, v)
 	case float64:
 		return w.float(b, v)
 	case json.Number:
@@ -80,17 +86,27 @@ func (w *writer) value(b []byte, v any) []byte {
 		return append(b, v.text...)
 	case []any:
 		b = append(b, '[')
+		w.lists++
 		for i, element := range v {
 			if i > 0 {
 				b = append(b, ',')
 			}
 			b = w.value(b, element)
 		}
+		w.lists--
 		return append(b, ']')
 	case map[string]any:
 		return w.object(b, v)
 	}
 	w.err = fmt.Errorf("expected a JSON value, found a %T", v)
+	return b
+}
+
+func (w *writer) quote(b []byte, s string) []byte {
+	b, invalid := jsontext.AppendQuote(b, s)
+	if invalid != nil && w.convert {
+		w.err = CheckText(s)
+	}
 	return b
 }
 
@@ -131,7 +147,7 @@ func (w *writer) object(b []byte, m map[string]any) []byte {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = w.value(append(AppendString(b, members[i].name), ':'), members[i].value)
+		b = w.value(append(w.quote(b, members[i].name), ':'), members[i].value)
 		members[i].value = nil
 	}
 	w.depth--

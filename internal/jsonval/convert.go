@@ -1,7 +1,6 @@
 package jsonval
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 // maxGoDepth stops a value that contains itself.
 const maxGoDepth = 1000
 
+var errTooDeep = errors.New("the value is nested too deeply, or contains itself")
+
 // From returns a deep copy of a Go value as a JSON value. Types that are not
 // JSON values are read as encoding/json writes them. A nil []any or
 // map[string]any is an empty one, because gob, which a2a-go copies tasks with,
@@ -20,7 +21,7 @@ func From(v any) (any, error) { return from(v, 0) }
 
 func from(v any, depth int) (_ any, err error) {
 	if depth > maxGoDepth {
-		return nil, errors.New("the value is nested too deeply, or contains itself")
+		return nil, errTooDeep
 	}
 	switch typed := v.(type) {
 	case nil, bool:
@@ -52,11 +53,56 @@ func from(v any, depth int) (_ any, err error) {
 		}
 		return m, err
 	}
+	return reread(v, (*Reader).Value)
+}
+
+// reread reads what encoding/json writes for v.
+func reread(v any, read func(*Reader) any) (any, error) {
 	b, err := json.Marshal(v)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(b, maxGoDepth)
+	r := NewReader(b, true, maxGoDepth)
+	v = read(r)
+	return v, r.Close()
+}
+
+// Freeze is [From], but returns an object or an array as a [Raw], which takes no work to hash or to send.
+func Freeze(v any) (any, error) {
+	w := &writer{convert: true}
+	switch v = w.converted(v); v.(type) {
+	case []any, map[string]any:
+		v = Build(func(b *Builder) {
+			b.text = w.value(b.text, v)
+			b.inexact = w.inexact
+		})
+	case string, float64:
+		return From(v)
+	}
+	return v, w.err
+}
+
+// converted returns v with a type of JSON's, or nil once there is an error.
+func (w *writer) converted(v any) any {
+	if w.depth+w.lists > maxGoDepth {
+		w.err = errTooDeep
+	}
+	if w.err != nil {
+		return nil
+	}
+	switch v.(type) {
+	case nil, bool, string, float64, []any, map[string]any:
+		return v
+	case Raw:
+	default:
+		v, w.err = reread(v, (*Reader).Raw)
+	}
+	if w.err != nil {
+		return nil
+	}
+	_, n := inexact(v)
+	w.inexact = w.inexact || n != ""
+	return v
 }
 
 // Clone returns a deep copy of a JSON value, with plain values in place of a [Raw].
@@ -120,7 +166,7 @@ func inexact(v any) (path string, found json.Number) {
 		return "", v
 	case Raw:
 		if v.inexact {
-			r := NewReader(v.text, false, MaxDepth)
+			r := newChecked(v.text)
 			defer r.Close() // which may leave text unread
 			return r.inexact()
 		}
@@ -163,20 +209,4 @@ func (r *Reader) inexact() (path string, found json.Number) {
 		r.Skip()
 	}
 	return "", found
-}
-
-// Into stores a JSON value in dst as encoding/json would, and accepts a whole
-// float for an integer. Where v holds a number that a double would change,
-// numbers that land in an interface are json.Numbers.
-func Into(v, dst any) error {
-	b, err := Append(nil, v) // a copy even of a Raw, since an UnmarshalJSON method may change its input
-	if err != nil {
-		return err
-	}
-	if _, n := inexact(v); n == "" {
-		return json.Unmarshal(b, dst)
-	}
-	dec := json.NewDecoder(bytes.NewReader(b))
-	dec.UseNumber()
-	return dec.Decode(dst)
 }

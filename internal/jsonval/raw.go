@@ -34,13 +34,25 @@ func Members(v any) map[string]any {
 		members, _ := v.(map[string]any)
 		return members
 	}
-	r, members := NewReader(raw.text, false, MaxDepth), map[string]any{}
+	r, members := newChecked(raw.text), map[string]any{}
 	defer r.Close() // which has no error, since a Builder wrote the text
 	for name := range r.Members {
 		name := string(name)
 		members[name] = r.Raw()
 	}
 	return members
+}
+
+// Read starts reading a JSON value.
+func Read(v any) (*Reader, error) {
+	if raw, ok := v.(Raw); ok {
+		return newChecked(raw.text), nil
+	}
+	text, err := Append(nil, v)
+	if err != nil {
+		return nil, err
+	}
+	return newChecked(text), nil
 }
 
 // values parses the text anew.
@@ -104,11 +116,14 @@ func (r *Reader) copyNumber(b *Builder) {
 // plainlyCanonical reports, without parsing it, that a number is spelt as RFC 8785
 // spells it. Any 15 digits survive a double, and exponents start below 1e-6.
 func plainlyCanonical(number []byte) bool {
-	if len(number) > 15 || bytes.ContainsAny(number, "eE") {
-		return false
+	point := false
+	for _, c := range number {
+		if point = point || c == '.'; c > '9' { // an exponent
+			return false
+		}
 	}
-	if bytes.IndexByte(number, '.') < 0 {
-		return string(number) != "-0"
+	if !point {
+		return len(number) <= 15 && string(number) != "-0"
 	}
-	return number[len(number)-1] != '0' && !bytes.Contains(number, []byte("0.000000"))
+	return len(number) <= 15 && number[len(number)-1] != '0' && !bytes.Contains(number, []byte("0.000000"))
 }

@@ -71,9 +71,11 @@ func TestOnlyANumberThatADoubleWouldChangeKeepsItsDigits(t *testing.T) {
 
 func TestFromCopiesAGoValueAsJSON(t *testing.T) {
 	inner := []any{"x"}
-	got, err := jsonval.From(map[string]any{
+	given := map[string]any{
 		"list": inner, "nil": []any(nil), "int": 3, "big": uint64(math.MaxUint64), "struct": struct{ B []byte }{[]byte{1}},
-	})
+	}
+	got, err := jsonval.From(given)
+	frozen, frozenErr := jsonval.Freeze(given)
 	inner[0] = "changed"
 	want := map[string]any{
 		"list": []any{"x"}, "nil": []any{}, "int": 3.0, "big": json.Number("18446744073709551615"), "struct": map[string]any{"B": "AQ=="},
@@ -81,17 +83,25 @@ func TestFromCopiesAGoValueAsJSON(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("expected %v, found %v, %v", want, got, err)
 	}
+	if thawed := jsonval.Clone(frozen); !reflect.DeepEqual(thawed, want) || jsonval.Exact(frozen, "data") == nil {
+		t.Errorf("expected %v and an inexact number, found %v frozen, %v", want, thawed, frozenErr)
+	}
 }
 
 func TestFromRefusesWhatJSONWouldChange(t *testing.T) {
 	cycle := map[string]any{}
-	cycle["self"] = cycle
+	cycle["self"], cycle["again"] = cycle, cycle
+	loop := []any{nil, nil}
+	loop[0], loop[1] = loop, loop
 	for name, v := range map[string]any{
 		"NaN": []any{math.NaN(), 1.0}, "infinity": math.Inf(1), "bad text": "\xff", "a bad name": map[string]any{"\xff": nil},
-		"a cycle": cycle, "a channel": make(chan int), "bad digits": json.Number("1,2"),
+		"a cycle": cycle, "a loop": loop, "bad text inside": []any{"\xff", 1}, "a channel": make(chan int), "bad digits": json.Number("1,2"),
 	} {
 		if _, err := jsonval.From(v); err == nil {
 			t.Errorf("%s was copied", name)
+		}
+		if _, err := jsonval.Freeze(v); err == nil {
+			t.Errorf("%s was frozen", name)
 		}
 	}
 }

@@ -12,15 +12,23 @@ import (
 
 // CopyMessage returns a deep copy of m that holds only JSON values, so that
 // what is hashed is what is written. It refuses what JSON would change.
-func CopyMessage(m *a2a.Message) (*a2a.Message, error) {
+func CopyMessage(m *a2a.Message) (*a2a.Message, error) { return copyMessage(m, jsonval.From) }
+
+// FreezeMessage is CopyMessage with its data as a jsonval.Raw, which no user may be given.
+func FreezeMessage(m *a2a.Message) (*a2a.Message, error) { return copyMessage(m, jsonval.Freeze) }
+
+// copyData is jsonval.From or jsonval.Freeze.
+type copyData func(any) (any, error)
+
+func copyMessage(m *a2a.Message, data copyData) (*a2a.Message, error) {
 	c := clone.Shallow.Message(m)
-	return c, convertContent(c.Parts, &c.Metadata, append([]string{m.ID}, m.Extensions...))
+	return c, convertContent(c.Parts, &c.Metadata, append([]string{m.ID}, m.Extensions...), data)
 }
 
 // CopyArtifact is CopyMessage for an artifact.
 func CopyArtifact(a *a2a.Artifact) (*a2a.Artifact, error) {
 	c := clone.Shallow.Artifact(a)
-	return c, convertContent(c.Parts, &c.Metadata, append([]string{string(a.ID), a.Name, a.Description}, a.Extensions...))
+	return c, convertContent(c.Parts, &c.Metadata, append([]string{string(a.ID), a.Name, a.Description}, a.Extensions...), jsonval.From)
 }
 
 // CopyMetadata is CopyMessage for a metadata object. An empty one becomes nil.
@@ -36,14 +44,14 @@ func CopyMetadata(metadata map[string]any) (map[string]any, error) {
 }
 
 // convertContent checks a shallow copy, and gives it bytes and JSON values of its own.
-func convertContent(parts []*a2a.Part, metadata *map[string]any, names []string) (err error) {
+func convertContent(parts []*a2a.Part, metadata *map[string]any, names []string, data copyData) (err error) {
 	for _, name := range names {
 		if err := jsonval.CheckText(name); err != nil {
 			return err
 		}
 	}
 	for i, p := range parts {
-		if err := convertPart(p); err != nil {
+		if err := convertPart(p, data); err != nil {
 			return fmt.Errorf("parts[%d]: %w", i, err)
 		}
 	}
@@ -51,7 +59,7 @@ func convertContent(parts []*a2a.Part, metadata *map[string]any, names []string)
 	return err
 }
 
-func convertPart(p *a2a.Part) (err error) {
+func convertPart(p *a2a.Part, data copyData) (err error) {
 	if p == nil || p.Content == nil {
 		return errors.New("expected text, raw, url or data, found no content")
 	}
@@ -62,7 +70,7 @@ func convertPart(p *a2a.Part) (err error) {
 		p.Content = append(a2a.Raw{}, content...)
 	case a2a.Data:
 		if _, unalterable := content.Value.(jsonval.Raw); !unalterable {
-			content.Value, err = jsonval.From(content.Value)
+			content.Value, err = data(content.Value)
 			p.Content = content
 		}
 	default:

@@ -11,9 +11,10 @@ import (
 const dataCompat = "data_part_compat"
 
 // WrapData returns a part's data and metadata as 0.3 carries them.
-func WrapData(v any, metadata map[string]any) (object, marked map[string]any) {
-	if object := jsonval.Members(v); object != nil {
-		return object, metadata
+func WrapData(v any, metadata map[string]any) (object any, marked map[string]any) {
+	raw, isRaw := v.(jsonval.Raw)
+	if _, isMap := v.(map[string]any); isMap || isRaw && raw.IsObject() {
+		return v, metadata
 	}
 	marked = map[string]any{dataCompat: true}
 	maps.Copy(marked, metadata)
