@@ -24,6 +24,9 @@ func (t Raw) Size() limit.Size { return t.size }
 // Text returns the value's RFC 8785 form, unless it has a number that a double would change. The caller doesn't alter it.
 func (t Raw) Text() (_ []byte, canonical bool) { return t.text, !t.inexact }
 
+// MarshalJSON keeps encoding/json from writing the value as an empty object.
+func (t Raw) MarshalJSON() ([]byte, error) { return bytes.Clone(t.text), nil }
+
 // IsObject tells an object from an array.
 func (t Raw) IsObject() bool { return t.text[0] == '{' }
 

@@ -52,6 +52,10 @@ func ParseJSON(text []byte, maxDepth int) (any, error) {
 	value, err := jsonval.Parse(text, maxDepth)
 	if fault, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		before := text[:min(int(fault.ByteOffset), len(text))]
+		closes := len(before) < len(text) && (text[len(before)] == ']' || text[len(before)] == '}')
+		if trimmed := bytes.TrimSpace(before); closes && bytes.HasSuffix(trimmed, []byte(",")) {
+			before, err = before[:bytes.LastIndexByte(before, ',')], fmt.Errorf("a comma has nothing after it: %w", err)
+		}
 		err = fmt.Errorf("line %d: %w", bytes.Count(before, []byte("\n"))+1, err)
 	}
 	return value, err
