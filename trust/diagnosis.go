@@ -28,9 +28,10 @@ type Check struct {
 type Diagnosis struct {
 	Provenance
 	Assurance Assurance
-	CardURL   string  // the one that answered
-	Admission []Check // steps 1 to 11
-	Gate      []Check // step 1; the others are each key's, or need a result
+	CardURL   string              // the one that answered
+	TLSChain  []*x509.Certificate // of the server that answered, leaf first, as TLS verified it
+	Admission []Check             // steps 1 to 11
+	Gate      []Check             // step 1; the others are each key's, or need a result
 	// Unverified is nil where no card could be read.
 	Unverified *Declaration
 }

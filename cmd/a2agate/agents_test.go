@@ -84,6 +84,10 @@ func (s *stage) agent(ts *testscript.TestScript, args []string) {
 	for _, trait := range args[1:] {
 		if trait == "lossy" {
 			options = append(options, agenttest.Middleware(s.losing))
+		} else if trait == "expiring" {
+			past, started := expiring()
+			defer started()
+			options = append(options, past)
 		} else {
 			options = append(options, traitOption(trait))
 		}
@@ -124,6 +128,8 @@ func traitOption(trait string) agenttest.Option {
 		return agenttest.PlainHTTP()
 	case "tenant":
 		return agenttest.Tenant("acme")
+	case "announcing":
+		return announcing()
 	case "push":
 		return agenttest.Push()
 	case "nostream":

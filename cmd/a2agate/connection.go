@@ -29,6 +29,7 @@ type connection struct {
 	fromFile   bool          // a policy file has been read
 	loaded     *trust.Policy // the policy file's
 	sources    []source      // of settings
+	newName    string        // for an agent that is about to be listed
 	// These make an entry where no policy file does.
 	tlsRoots, endpoint       string
 	endpoints                []string
@@ -98,7 +99,7 @@ func addLimitFlags(f *pflag.FlagSet, limits *trust.Limits) {
 	f.Var(count{&limits.CardSignatures, 1}, "max-card-signatures", "on a card")
 }
 
-func (c *connection) newClient(cmd *cobra.Command, policy *trust.Policy) (*client.Client, error) {
+func (c *connection) newClient(cmd *cobra.Command, policy *trust.Policy, more ...client.Option) (*client.Client, error) {
 	options := []client.Option{client.WithLimits(c.limits), client.WithTimeouts(c.timeouts), grpc.Option()}
 	if c.debug {
 		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
@@ -114,7 +115,7 @@ func (c *connection) newClient(cmd *cobra.Command, policy *trust.Policy) (*clien
 			TLSHandshakeTimeout: c.timeouts.Connect, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		}))
 	}
-	return client.New(policy, options...)
+	return client.New(policy, append(options, more...)...)
 }
 
 // credentials returns those for the one agent that a command calls. Where that has a name and variables

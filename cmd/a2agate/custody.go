@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
+
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -48,8 +50,7 @@ func custodyOf(d *trust.Diagnosis) *custody {
 	}
 	c := &custody{Origin: d.Peer, Provider: d.Provider, Keys: []custodySealKey{}}
 	if key := card.CardKey; key != nil {
-		sum, _ := key.Thumbprint(crypto.SHA256) // a key that has verified a signature has one
-		c.CardKey = &custodyCardKey{key.KeyID, base64.RawURLEncoding.EncodeToString(sum), origin.WithoutQuery(card.CardKeysURL)}
+		c.CardKey = &custodyCardKey{key.KeyID, thumbprint(*key), origin.WithoutQuery(card.CardKeysURL)}
 	}
 	for _, declared := range card.Keys {
 		key := custodySealKey{KeyID: declared.KeyID, Issuer: declared.Issuer, Chain: []custodyCertificate{}}
@@ -65,6 +66,11 @@ func custodyOf(d *trust.Diagnosis) *custody {
 		c.Keys = append(c.Keys, key)
 	}
 	return c
+}
+
+func thumbprint(key jose.JSONWebKey) string {
+	sum, _ := key.Thumbprint(crypto.SHA256) // each key that can verify a card has one
+	return base64.RawURLEncoding.EncodeToString(sum)
 }
 
 func describeCertificate(cert *x509.Certificate) *custodyCertificate {

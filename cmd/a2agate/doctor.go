@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,28 +16,54 @@ import (
 type doctorCommand struct {
 	*connection
 	rootPath, probeText string
-	probe               bool
+	probe, all          bool
+	watch               watchFlags
 }
 
 func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "doctor URL",
-		Short: "Run every check on an agent, and say how to fix each that fails",
+		Use:   "doctor [URL|NAME]",
+		Short: "Run every check on an agent, or on all in a policy, and say how to fix each that fails",
 		Long: `Run each step of admission, and the checks on each delegation chain, without
 sending any work. Draw the chain of custody, from the origin to the root.
 
 With no policy and no --verify, the card's signature is checked and, given
---root, the chains too.`,
+--root, the chains too. With a policy and no agent, every entry is checked.`,
 		Example: `  a2agate doctor https://agent.example --policy trust.yaml --probe
-  a2agate doctor https://agent.example --root root.pem`,
+  a2agate doctor https://agent.example --root root.pem
+  a2agate doctor --policy trust.yaml --strict -o json`,
 	}
 	c := &doctorCommand{connection: addConnectionFlags(cmd)}
 	c.takeURL(cmd)
 	cmd.Flags().StringVar(&c.rootPath, "root", "", "with no policy file: check chains against the roots in this PEM `file`")
 	cmd.Flags().BoolVar(&c.probe, "probe", false, "also run one task through the gate")
 	cmd.Flags().StringVar(&c.probeText, "probe-text", "Reply with one short sentence.", "the `text` that --probe sends")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.within(cmd, c.run) }
+	cmd.Flags().BoolVar(&c.all, "all", false, "check every entry of the policy, even where a setting names one agent")
+	c.watch.addTo(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if c.all || c.reference == "" && !cmd.Flag("agent-card").Changed && policyPathOr(c.policyPath) != "" {
+			return c.runAll(cmd)
+		}
+		return c.within(cmd, c.run)
+	}
 	return cmd
+}
+
+func (c *doctorCommand) runAll(cmd *cobra.Command) error {
+	if c.probe || c.rootPath != "" {
+		return usagef("--probe and --root are for one agent: name it")
+	}
+	found, err := c.survey(cmd, &c.watch, nil)
+	if err != nil {
+		return err
+	}
+	return found.finish(cmd, func(w *textWriter) {
+		for _, agent := range found.Agents {
+			agent.renderBriefly(w)
+			w.line("")
+		}
+		w.field("Result", found.summary())
+	}, found.verdict(&c.watch))
 }
 
 // takeURL lets the agent be named by an argument, in place of -a.
@@ -72,15 +100,8 @@ func (c *doctorCommand) run(s *session) error {
 	if err != nil {
 		return err
 	}
-	found := diagnosisReport{Agent: origin.WithoutQuery(d.Agent), Assurance: d.Assurance, Custody: custodyOf(d)}
-	found.add(s, "admission", "", d.Admission...)
-	found.add(s, "gate", "", d.Gate...)
-	if d.Unverified != nil {
-		found.Promises = promisesOf(d.Unverified.Card.Capabilities)
-		for _, key := range d.Unverified.Keys {
-			found.add(s, "gate", key.KeyID, key.Checks...)
-		}
-	}
+	entry, _, _ := entryFor(s.trusted, s.url) // it has just been diagnosed
+	found := s.reportOn(entry, d, time.Duration(c.watch.notice))
 	err = s.noCard(d.Err())
 	if c.probe {
 		check := trust.Check{Step: 1, Name: "a task completes, and passes the gate", Skipped: err != nil}
@@ -90,11 +111,27 @@ func (c *doctorCommand) run(s *session) error {
 		}
 		found.add(s, "probe", "", check)
 	}
-	found.OK = err == nil
+	if found.OK = err == nil; found.OK {
+		err = c.watch.verdict(len(found.Warnings))
+	}
 	if unprinted := s.report(found, found.render); err == nil || unprinted != nil {
 		return unprinted
 	}
 	return alreadyShown(s.cmd, s.explain(err))
+}
+
+func (s *session) reportOn(entry trust.Entry, d *trust.Diagnosis, notice time.Duration) *diagnosisReport {
+	found := &diagnosisReport{Name: s.name, Agent: origin.WithoutQuery(d.Agent), Assurance: d.Assurance, Custody: custodyOf(d)}
+	found.add(s, "admission", "", d.Admission...)
+	found.add(s, "gate", "", d.Gate...)
+	if d.Unverified != nil {
+		found.Promises = promisesOf(d.Unverified.Card.Capabilities)
+		for _, key := range d.Unverified.Keys {
+			found.add(s, "gate", key.KeyID, key.Checks...)
+		}
+	}
+	found.outlook = s.outlookOf(entry, d, notice)
+	return found
 }
 
 // diagnose runs every check on the agent, with a client that it opens as [session.open] does.
@@ -127,11 +164,16 @@ func (c *doctorCommand) runProbe(s *session) error {
 // diagnosisReport is all that doctor prints.
 type diagnosisReport struct {
 	OK        bool            `json:"ok"`
+	Name      string          `json:"name,omitempty"`
 	Agent     string          `json:"agent"`
 	Assurance trust.Assurance `json:"assurance"`
-	Checks    []checkReport   `json:"checks"`
+	Checks    []checkReport   `json:"checks,omitempty"`
 	Custody   *custody        `json:"custody,omitempty"`
 	Promises  *promises       `json:"promises,omitempty"`
+	outlook
+	// Error and exit are set in a survey, for an agent that failed.
+	Error *warning `json:"error,omitempty"`
+	exit  int
 }
 
 type checkReport struct {
@@ -164,10 +206,11 @@ func (r *diagnosisReport) add(s *session, stage, keyID string, checks ...trust.C
 	}
 }
 
-func (r *diagnosisReport) render(w *textWriter) {
+func (r *diagnosisReport) renderChecks(w *textWriter, checks []checkReport) {
 	w.field("Agent", r.Agent)
+	w.field("Name", r.Name)
 	w.field("Level", string(r.Assurance))
-	for _, check := range r.Checks {
+	for _, check := range checks {
 		what := fmt.Sprintf("%s %d, %s", check.Stage, check.Step, check.Name)
 		if check.KeyID != "" {
 			what = fmt.Sprintf("%s %d for key %.80q, %s", check.Stage, check.Step, check.KeyID, check.Name)
@@ -178,12 +221,26 @@ func (r *diagnosisReport) render(w *textWriter) {
 			w.field("Fix", check.Fix)
 		}
 	}
+}
+
+// renderBriefly leaves out what passed.
+func (r *diagnosisReport) renderBriefly(w *textWriter) {
+	failed := slices.DeleteFunc(slices.Clone(r.Checks), func(check checkReport) bool { return check.Code == "" })
+	if r.renderChecks(w, failed); r.Checks == nil {
+		w.field("FAIL", r.Error.Code+": "+r.Error.Message)
+	}
+	r.outlook.render(w, r.Assurance)
+}
+
+func (r *diagnosisReport) render(w *textWriter) {
+	r.renderChecks(w, r.Checks)
 	if r.Promises != nil {
 		r.Promises.render(w, r.Assurance)
 	}
 	if r.Custody != nil {
 		w.block("Chain of custody", r.Custody.draw())
 	}
+	r.outlook.render(w, r.Assurance)
 	if r.OK {
 		w.field("Result", "pass, at the "+string(r.Assurance)+" level")
 	} else {

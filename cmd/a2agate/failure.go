@@ -45,6 +45,7 @@ const (
 	codeTaskBusy           = "A2AGATE_TASK_BUSY"
 	codeRecordUnusable     = "A2AGATE_RECORD_UNUSABLE"
 	codeTaskFailed         = "A2AGATE_TASK_FAILED"
+	codeWarning            = "A2AGATE_WARNING"
 )
 
 // exits has the status of each code for which that isn't exitFailure or, for a refusal, exitRefused.

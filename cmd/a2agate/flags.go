@@ -34,7 +34,7 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
-// span is a flag that takes a duration such as 90s, or a number of seconds.
+// span is a flag that takes a duration such as 90s or 14d, or a number of seconds.
 type span time.Duration
 
 func (s *span) Type() string { return "duration" }
@@ -49,6 +49,8 @@ func (s *span) String() string {
 func (s *span) Set(value string) error {
 	if _, err := strconv.ParseFloat(value, 64); err == nil {
 		value += "s"
+	} else if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil {
+		value = fmt.Sprintf("%dh", 24*days)
 	}
 	d, err := time.ParseDuration(value)
 	if err != nil || d < 0 {

@@ -151,11 +151,14 @@ func (a agentCredentials) options() (options []client.CallOption, _ error) {
 	return options, nil
 }
 
-// credentialsHint says how to give an agent credentials, by its name if it has one.
-func credentialsHint(name string) string {
-	if name == "" {
-		return "give --bearer or --api-key, or set A2ACLI_BEARER or A2ACLI_API_KEY"
+// credentialsHint says how to give the agent credentials, by its name if it has one.
+func (s *session) credentialsHint() string {
+	switch {
+	case s.name != "":
+		return fmt.Sprintf("set %s, %s, or %s and %s", agentVariable(s.name, "BEARER"), agentVariable(s.name, "API_KEY"),
+			agentVariable(s.name, "CLIENT_ID"), agentVariable(s.name, "CLIENT_SECRET"))
+	case s.inSurvey:
+		return `give its entry a "name", and set that name's variables, such as ` + agentVariable("NAME", "BEARER")
 	}
-	return fmt.Sprintf("set %s, %s, or %s and %s", agentVariable(name, "BEARER"), agentVariable(name, "API_KEY"),
-		agentVariable(name, "CLIENT_ID"), agentVariable(name, "CLIENT_SECRET"))
+	return "give --bearer or --api-key, or set A2ACLI_BEARER or A2ACLI_API_KEY"
 }

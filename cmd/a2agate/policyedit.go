@@ -29,6 +29,7 @@ type policyFile string
 
 // writtenEntry is an entry as a policy file spells it.
 type writtenEntry struct {
+	Name             string          `json:"name,omitempty" yaml:"name,omitempty"`
 	URL              string          `json:"url" yaml:"url"`
 	Verify           trust.Assurance `json:"verify" yaml:"verify"`
 	Roots            string          `json:"roots,omitempty" yaml:"roots,omitempty"`
@@ -46,41 +47,48 @@ type writtenEntry struct {
 type addition struct {
 	entry      writtenEntry
 	yaml, json string
-	files      map[string][]byte
+	files      besideFiles
 	// exception lets the entry ask less than a shorter one that covers its URL.
 	exception bool
 }
 
 func (f policyFile) dir() string { return filepath.Dir(string(f)) }
 
+// besideFiles are files to save beside a policy, by name.
+type besideFiles map[string][]byte
+
+// add returns a file's name, or "" for no content. The name holds a hash, so that no other entry's file is replaced.
+func (b besideFiles) add(agentURL, kind string, content []byte) string {
+	if len(content) == 0 {
+		return ""
+	}
+	u, _ := url.Parse(agentURL) // a policy has taken it
+	name := safeName(fmt.Sprintf("%s-%.4x.%s", strings.ToLower(u.Hostname()), sha256.Sum256(content), kind))
+	b[name] = content
+	return name
+}
+
+func publicKeysJSON(keys []jose.JSONWebKey) ([]byte, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	var set jose.JSONWebKeySet
+	for _, key := range keys {
+		set.Keys = append(set.Keys, key.Public())
+	}
+	file, err := json.MarshalIndent(set, "", "  ")
+	return append(file, '\n'), err
+}
+
 func (f policyFile) plan(e trust.Entry) (*addition, error) {
-	u, err := url.Parse(e.URL)
+	a := &addition{files: besideFiles{}}
+	beside := func(kind string, content []byte) string { return a.files.add(e.URL, kind, content) }
+	keys, err := publicKeysJSON(e.CardKeys)
 	if err != nil {
 		return nil, err
 	}
-	a := &addition{files: map[string][]byte{}}
-	// A name holds a hash of its content, so that no other entry's file is replaced.
-	beside := func(kind string, content []byte) string {
-		if len(content) == 0 {
-			return ""
-		}
-		name := safeName(fmt.Sprintf("%s-%.4x.%s", strings.ToLower(u.Hostname()), sha256.Sum256(content), kind))
-		a.files[name] = content
-		return name
-	}
-	var keys []byte
-	if len(e.CardKeys) > 0 {
-		var set jose.JSONWebKeySet
-		for _, key := range e.CardKeys {
-			set.Keys = append(set.Keys, key.Public())
-		}
-		if keys, err = json.MarshalIndent(set, "", "  "); err != nil {
-			return nil, err
-		}
-		keys = append(keys, '\n')
-	}
 	a.entry = writtenEntry{
-		URL: e.URL, Verify: e.Verify, Roots: beside("roots.pem", pki.CertificatePEM(e.Roots...)), Issuers: e.Issuers,
+		Name: e.Name, URL: e.URL, Verify: e.Verify, Roots: beside("roots.pem", pki.CertificatePEM(e.Roots...)), Issuers: e.Issuers,
 		CardKeys: beside("jwks.json", keys), AllowUndatedCard: e.AllowUndatedCard, Provider: e.Provider, Endpoints: e.Endpoints,
 		Endpoint: e.Endpoint, TLSRoots: beside("tls.pem", pki.CertificatePEM(e.TLSRoots...)), AllowPlaintext: e.AllowPlaintext,
 	}
@@ -121,7 +129,7 @@ func (f policyFile) covers(agentURL string) (trust.Assurance, error) {
 	}
 	if route.Relayed() || route.Rule.At.Agent() == route.Asked.Agent() {
 		return "", fail(codeUsage, fmt.Errorf("%s already lists %s", f, origin.WithoutQuery(agentURL)),
-			"edit its entry, or remove it and add it again")
+			"give --update to raise its entry or pin its new keys, or edit it")
 	}
 	return trust.Assurance(route.Rule.Level), nil
 }
@@ -149,19 +157,34 @@ func (f policyFile) lock() (unlock func(), _ error) {
 }
 
 // add checks the file again, since it may have changed while the user was asked.
-func (f policyFile) add(a *addition) (err error) {
+func (f policyFile) add(a *addition) error {
+	return f.rewrite(a.files, func() ([]byte, error) {
+		if err := f.accepts(a); err != nil {
+			return nil, err
+		}
+		text, _, err := f.read()
+		if err != nil {
+			return nil, err
+		}
+		edited := []byte(insertEntry(text, a, strings.EqualFold(filepath.Ext(string(f)), ".json")))
+		policy, err := trust.ParsePolicy(edited, f.dir())
+		if err == nil { // it loads, and must also list the entry
+			_, err = resolver.Route(policy, a.entry.URL)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s was not changed, so add the entry by hand: %w", f, err)
+		}
+		return edited, nil
+	})
+}
+
+// rewrite takes the lock, saves some files, and replaces the policy with what edit returns. After an error, it leaves no new file.
+func (f policyFile) rewrite(files besideFiles, edit func() ([]byte, error)) (err error) {
 	unlock, err := f.lock()
 	if err != nil {
 		return fmt.Errorf("locking %s: %w", f, err)
 	}
 	defer unlock()
-	if err := f.accepts(a); err != nil {
-		return err
-	}
-	text, _, err := f.read()
-	if err != nil {
-		return err
-	}
 	var created []string
 	defer func() {
 		if err != nil {
@@ -170,7 +193,7 @@ func (f policyFile) add(a *addition) (err error) {
 			}
 		}
 	}()
-	for name, content := range a.files {
+	for name, content := range files {
 		path := filepath.Join(f.dir(), name)
 		if _, absent := os.Lstat(path); absent != nil {
 			created = append(created, path)
@@ -179,13 +202,9 @@ func (f policyFile) add(a *addition) (err error) {
 			return err
 		}
 	}
-	edited := []byte(insertEntry(text, a, strings.EqualFold(filepath.Ext(string(f)), ".json")))
-	policy, err := trust.ParsePolicy(edited, f.dir())
-	if err == nil { // it loads, and must also list the entry
-		_, err = resolver.Route(policy, a.entry.URL)
-	}
+	edited, err := edit()
 	if err != nil {
-		return fmt.Errorf("%s was not changed, so add the entry by hand: %w", f, err)
+		return err
 	}
 	return replacePublicFile(string(f), edited)
 }
@@ -217,12 +236,7 @@ func insertEntry(text string, a *addition, newJSON bool) string {
 	for i < len(root.Content)-2 && root.Content[i].Value != "agents" {
 		i += 2
 	}
-	lineEnd := "\n"
-	if strings.Contains(text, "\r\n") {
-		lineEnd = "\r\n"
-	} else if !strings.Contains(text, "\n") && strings.Contains(text, "\r") {
-		lineEnd = "\r"
-	}
+	lineEnd := lineEndOf(text)
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 	key, agents := root.Content[i], root.Content[i+1]
 	if agents.Line > len(lines) {
@@ -266,6 +280,16 @@ func insertEntry(text string, a *addition, newJSON bool) string {
 		added = append(added, "")
 	}
 	return strings.Join(slices.Insert(lines, end, added...), lineEnd)
+}
+
+func lineEndOf(text string) string {
+	switch {
+	case strings.Contains(text, "\r\n"):
+		return "\r\n"
+	case !strings.Contains(text, "\n") && strings.Contains(text, "\r"):
+		return "\r"
+	}
+	return "\n"
 }
 
 // followsList reports whether a line at the end of the list is no part of it.

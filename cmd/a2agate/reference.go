@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -76,6 +77,16 @@ func (c *connection) nameAt(agentURL string) string {
 		return route.Name()
 	}
 	return ""
+}
+
+// entryFor returns the entry that covers a URL, and its place in the policy.
+func entryFor(listed *trust.Policy, agentURL string) (_ trust.Entry, index int, _ error) {
+	route, err := resolver.Route(listed, agentURL)
+	if err != nil {
+		return trust.Entry{}, 0, err
+	}
+	index = slices.Index((*policy.Policy)(listed).Rules(), route.Rule)
+	return listed.Entries()[index], index, nil
 }
 
 // parseReference returns the URL, or else the card file, that a reference names.
@@ -149,11 +160,16 @@ func (c *connection) policy(agentURL string) (*trust.Policy, error) {
 	case path == "":
 		return nil, fail(codeUsage, errors.New("nothing says how far to trust the agent"),
 			"give --policy FILE, which a2agate trust add writes, or --verify transport to trust TLS alone")
-	case c.tlsRoots != "" || c.endpoint != "" || c.endpoints != nil || c.allowPlaintext || c.insecure:
+	case c.describesEntry():
 		return nil, usagef("no flag overrides a policy file: set tlsRoots, endpoint, endpoints or allowPlaintext in %s", path)
 	}
 	c.fromFile = true
 	return c.policyFile()
+}
+
+// describesEntry reports whether any flag stands for a policy's key.
+func (c *connection) describesEntry() bool {
+	return c.tlsRoots != "" || c.endpoint != "" || c.endpoints != nil || c.allowPlaintext || c.insecure
 }
 
 // entry returns the policy entry that the flags describe.

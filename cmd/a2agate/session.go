@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,10 @@ type session struct {
 
 	shown agentCredentials
 
-	url  string
-	name string // of the agent's policy entry, if any
-	card []byte // where the agent was named by a card file
+	url      string
+	name     string // of the agent's policy entry, if any
+	inSurvey bool   // so it has only its name's credentials
+	card     []byte // where the agent was named by a card file
 
 	trusted *trust.Policy
 	clients *client.Client
@@ -37,14 +39,25 @@ type session struct {
 
 var errTimeout = errors.New("--timeout ran out")
 
+// newSession starts the clock of --timeout.
+func (c *connection) newSession(cmd *cobra.Command) (*session, context.CancelFunc) {
+	s, cancel := &session{connection: c, cmd: cmd, ctx: cmd.Context()}, func() {}
+	if c.timeout > 0 {
+		s.ctx, cancel = context.WithTimeoutCause(s.ctx, time.Duration(c.timeout), errTimeout)
+		c.timeouts.Grace = min(c.timeouts.Grace, max(time.Duration(c.timeout), time.Second))
+	}
+	return s, cancel
+}
+
 // within gives work a session that has no agent yet, and explains its error.
 func (c *connection) within(cmd *cobra.Command, work func(*session) error) (err error) {
-	s := &session{connection: c, cmd: cmd, ctx: cmd.Context()}
+	s, cancel := c.newSession(cmd)
+	defer cancel()
 	if s.url, s.card, err = c.target(); err != nil {
 		return err
 	}
 	if s.card == nil { // a card file may name any tenant
-		s.name = c.nameAt(s.url)
+		s.name = cmp.Or(c.nameAt(s.url), c.newName)
 	}
 	if s.shown, err = c.credentials(cmd, s.name); err != nil {
 		return err
@@ -54,12 +67,6 @@ func (c *connection) within(cmd *cobra.Command, work func(*session) error) (err 
 	}
 	if s.card != nil {
 		s.options = append(s.options, client.WithCard(s.card))
-	}
-	if c.timeout > 0 {
-		var cancel context.CancelFunc
-		s.ctx, cancel = context.WithTimeoutCause(s.ctx, time.Duration(c.timeout), errTimeout)
-		defer cancel()
-		c.timeouts.Grace = min(c.timeouts.Grace, max(time.Duration(c.timeout), time.Second))
 	}
 	err = work(s)
 	s.closeClient()
@@ -208,7 +215,7 @@ func (s *session) explain(err error) error {
 	case stopped:
 		f.code, f.exit, f.err = codeInterrupted, exitInterrupted, stoppedBy("interrupted", f.err)
 	case f.code == codeAuthFailed && s.shown.none():
-		f.code, f.hint = codeCredentialsMissing, credentialsHint(s.name)
+		f.code, f.hint = codeCredentialsMissing, s.credentialsHint()
 	case f.code == codeAuthFailed:
 		f.hint = "check that the credentials are current, and of a kind that a2agate card get lists"
 	case errors.Is(err, trust.AgentUnknown):

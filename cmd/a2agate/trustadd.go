@@ -10,18 +10,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/trust/policy"
 	"github.com/a2agate/a2agate/trust"
 )
 
 type trustAddCommand struct {
 	*connection
-	rootPath, fingerprint, cardKeysPath, provider string
-	yes                                           bool
-	answers                                       *bufio.Reader
+	rootPath, fingerprint, cardKeysPath, provider, name string
+	yes, update, preview                                bool
+	answers                                             *bufio.Reader
 }
 
 func newTrustCommand() *cobra.Command {
@@ -33,9 +33,14 @@ strictest entry that it can meet to the policy file (default trust.yaml).
 
 A root is never taken on the card's word. Give it with --root or, where the card
 carries it, give the fingerprint that its owner told you. --verify settles for a
-lower level. The flags marked "with no policy file" go into the entry.`,
+lower level. The flags marked "with no policy file" go into the entry.
+
+With --update, the agent is one that the policy lists, by its name or URL. Its
+entry is raised as far as it can go, and its pins become the keys that it serves
+now, once you have seen the difference. --preview only previews the higher level.`,
 		Example: `  a2agate trust add https://agent.example --root vendor-root.pem
-  a2agate trust add http://localhost:9999 --yes`,
+  a2agate trust add http://localhost:9999 --yes --name local
+  a2agate trust add research --update --preview --root vendor-root.pem`,
 	}
 	c := &trustAddCommand{connection: addConnectionFlags(add)}
 	c.takeURL(add)
@@ -45,13 +50,35 @@ lower level. The flags marked "with no policy file" go into the entry.`,
 	f.StringVar(&c.cardKeysPath, "card-keys", "", "pin the card keys in this JWKS `file`, not those that the agent serves")
 	f.StringVar(&c.provider, "provider", "", "the company's `site`, where the card names that and not the agent's origin")
 	f.BoolVarP(&c.yes, "yes", "y", false, "write the entry without asking; this never accepts a root")
+	f.StringVar(&c.name, "name", "", "give the entry this `name`, by which it can be called")
+	f.BoolVar(&c.update, "update", false, "raise an entry that is listed, or pin its new keys")
+	f.BoolVar(&c.preview, "preview", false, "with --update: keep the entry's level, and only report the checks of the higher one")
+	add.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
+		// Here a name counts even beside --verify, and the file has a default.
+		if _, c.loaded, err = c.file().read(); err != nil {
+			return err
+		}
+		if !c.update {
+			c.newName = c.name
+		}
+		return c.withSettings(cmd, args)
+	}
 	add.RunE = func(cmd *cobra.Command, _ []string) error { return c.within(cmd, c.run) }
-	return withSubcommands(&cobra.Command{Use: "trust", Short: "Write the trust policy"}, add)
+	return withSubcommands(&cobra.Command{Use: "trust", Short: "Write the trust policy, and watch over it"}, add, newTrustListCommand())
 }
+
+func (c *trustAddCommand) file() policyFile {
+	return policyFile(cmp.Or(policyPathOr(c.policyPath), "trust.yaml"))
+}
+
+const undatedNote = "the card is undated, so an old copy of it can't be told from a new one"
 
 func (c *trustAddCommand) run(s *session) error {
 	c.answers = bufio.NewReader(s.cmd.InOrStdin())
-	file := policyFile(cmp.Or(policyPathOr(c.policyPath), "trust.yaml"))
+	file := c.file()
+	if c.update {
+		return c.runUpdate(s, file)
+	}
 	entry, err := c.startingEntry(s)
 	if err != nil {
 		return err
@@ -59,7 +86,10 @@ func (c *trustAddCommand) run(s *session) error {
 	if _, err := file.covers(entry.URL); err != nil {
 		return err
 	}
-	d, err := c.fit(s, &entry)
+	if err := c.nameIsFree(); err != nil {
+		return err
+	}
+	d, err := c.fit(s, &entry, trust.VerifyTransport)
 	if err != nil {
 		return err
 	}
@@ -74,13 +104,13 @@ func (c *trustAddCommand) run(s *session) error {
 	w := showDiagnosis(s, d)
 	w.block("Entry", addition.yaml)
 	if entry.AllowUndatedCard {
-		w.field("Note", "the card is undated, so an old copy of it can't be told from a new one")
+		w.field("Note", undatedNote)
 	}
 	w.field("Results will be", assuranceName(entry.Verify))
 	if err := w.finish(); err != nil {
 		return err
 	}
-	if err := c.confirm(s, file); err != nil {
+	if err := c.confirm(s, "Add it to "+oneLine(string(file))+"?"); err != nil {
 		return err
 	}
 	if err := file.add(addition); err != nil {
@@ -98,6 +128,8 @@ func (c *trustAddCommand) startingEntry(s *session) (entry trust.Entry, err erro
 	switch {
 	case s.card != nil:
 		return entry, usagef("trust binds to an origin, not to a file: give the agent's URL")
+	case c.preview && !c.update:
+		return entry, usagef("--preview is for an entry that is listed: add it with --verify, and then give --update --preview")
 	case c.insecure:
 		return entry, usagef("no entry can be --insecure: give the server's authority with --tls-roots")
 	case c.rootPath != "" && c.fingerprint != "", c.verify.value != "" && c.rootPath+c.fingerprint != "":
@@ -106,7 +138,8 @@ func (c *trustAddCommand) startingEntry(s *session) (entry trust.Entry, err erro
 	if entry, err = c.entry(s.url, trust.Assurance(cmp.Or(c.verify.value, "card"))); err != nil {
 		return entry, err
 	}
-	entry.Provider = c.provider
+	entry.Name, entry.Provider = c.name, c.provider
+	entry.AllowPlaintext = entry.AllowPlaintext || c.update // the listed entry decides
 	if entry.Roots, err = parseFile("--root", c.rootPath, trust.ParseRoots); err != nil {
 		return entry, err
 	}
@@ -117,12 +150,24 @@ func (c *trustAddCommand) startingEntry(s *session) (entry trust.Entry, err erro
 	return entry, err
 }
 
-// fit makes entry the strictest that the agent meets. It lowers the level only
-// for what an agent doesn't offer, and never for a check that the agent fails.
-func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis, error) {
+// nameIsFree must pass before any request, or a taken name's credentials would go to another agent.
+func (c *trustAddCommand) nameIsFree() error {
+	if c.loaded == nil || c.name == "" {
+		return nil
+	}
+	if err := (*policy.Policy)(c.loaded).NameIsFree(c.name); err != nil {
+		return usagef("--name: %w", err)
+	}
+	return nil
+}
+
+// fit makes entry the strictest that the agent meets, and no less than least. It lowers the level
+// only for what an agent doesn't offer, and never for a check that the agent fails.
+func (c *trustAddCommand) fit(s *session, entry *trust.Entry, least trust.Assurance) (*trust.Diagnosis, error) {
 	d, err := try(s, *entry)
 	rootGiven := c.rootPath+c.fingerprint != ""
 	switch {
+	case least != trust.VerifyTransport:
 	case errors.Is(err, trust.CardUnsigned) && c.verify.value+c.cardKeysPath == "" && !rootGiven:
 		entry.Verify = trust.VerifyTransport
 		d, err = try(s, *entry)
@@ -137,8 +182,8 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 	if entry.CardKeys == nil {
 		entry.CardKeys = card.CardKeys
 	}
-	seals := len(card.Keys) > 0 && slices.ContainsFunc(card.Interfaces, func(i trust.Interface) bool { return i.Version == a2a.Version })
-	if c.verify.value != "" || !seals && !rootGiven {
+	seals := offersSeals(card)
+	if c.verify.value != "" || !seals && !rootGiven && least != trust.VerifyArtifacts {
 		return d, nil
 	} else if !seals {
 		return nil, &trust.Error{
@@ -146,10 +191,12 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 			Hint: "leave out the root, for an entry at the card level",
 		}
 	}
-	if entry.Roots == nil {
-		if entry.Roots, err = c.confirmedRoot(s, d); err != nil {
+	if entry.Roots == nil || c.fingerprint != "" {
+		root, err := c.confirmedRoot(s, d)
+		if err != nil {
 			return nil, err
 		}
+		entry.Roots = withRoots(entry.Roots, root)
 	}
 	entry.Verify = trust.VerifyArtifacts
 	if d, err = try(s, *entry); err != nil {
@@ -157,8 +204,7 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 	}
 	d.Unverified.CardKeysURL = card.CardKeysURL // where the keys that are now pinned came from
 	for _, key := range d.Unverified.Keys {
-		sound := !slices.ContainsFunc(key.Checks, func(c trust.Check) bool { return c.Skipped || c.Err != nil })
-		if sound && !slices.Contains(entry.Issuers, key.Issuer) {
+		if isSound(key) && !slices.Contains(entry.Issuers, key.Issuer) {
 			entry.Issuers = append(entry.Issuers, key.Issuer)
 		}
 	}
@@ -167,7 +213,7 @@ func (c *trustAddCommand) fit(s *session, entry *trust.Entry) (*trust.Diagnosis,
 
 // try diagnoses the agent under an entry, and returns the first failure.
 func try(s *session, entry trust.Entry) (*trust.Diagnosis, error) {
-	d, err := s.diagnose(policyOf(entry))
+	d, err := s.diagnose(policyOf(atLevel(entry, entry.Verify)))
 	if err != nil {
 		return nil, err
 	}
@@ -220,11 +266,11 @@ func showDiagnosis(s *session, d *trust.Diagnosis) *textWriter {
 	return w
 }
 
-func (c *trustAddCommand) confirm(s *session, file policyFile) error {
+func (c *trustAddCommand) confirm(s *session, question string) error {
 	if c.yes {
 		return nil
 	}
-	answer, err := c.ask(s, "Add it to "+oneLine(string(file))+"? [y/N]")
+	answer, err := c.ask(s, question+" [y/N]")
 	if answer = strings.ToLower(answer); err != nil || answer == "y" || answer == "yes" {
 		return err
 	}

@@ -54,15 +54,20 @@ func (p *Policy) CheckNames(r *Rule) error {
 			return fmt.Errorf("the host %s is also the name of %s: choose another name", host, other.At.Site())
 		}
 	}
-	switch other := p.named[InVariable(r.Name)]; {
-	case p.hosts[r.Name]:
-		return fmt.Errorf("%s is also the host of another entry: choose another name", r.Name)
+	return p.NameIsFree(r.Name)
+}
+
+// NameIsFree says why no further entry can have a name.
+func (p *Policy) NameIsFree(name string) error {
+	switch other := p.named[InVariable(name)]; {
+	case p.hosts[name]:
+		return fmt.Errorf("%s is also the host of another entry: choose another name", name)
 	case other == nil:
 		return nil
-	case other.Name == r.Name:
-		return fmt.Errorf("%s is already the name of %s: choose another", r.Name, other.At.Site())
+	case other.Name == name:
+		return fmt.Errorf("%s is already the name of %s: choose another", name, other.At.Site())
 	default:
-		return fmt.Errorf("%s and %s would share their environment variables: choose another", r.Name, other.Name)
+		return fmt.Errorf("%s and %s would share their environment variables: choose another", name, other.Name)
 	}
 }
 

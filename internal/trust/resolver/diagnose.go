@@ -27,7 +27,7 @@ func (r *Resolver) Diagnose(ctx context.Context, l Lookup) *trust.Diagnosis {
 		d.check(2, "the card is served without leaving the origin", &going, func() error {
 			doc, err := r.fetcher(l, nil, true).fetchCard(ctx, l)
 			if err == nil {
-				d.CardURL, a = doc.url, r.newAdmission(l, doc.body)
+				d.CardURL, d.TLSChain, a = doc.url, doc.tlsChain, r.newAdmission(l, doc.body)
 			}
 			return err
 		}),

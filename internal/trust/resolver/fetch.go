@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,7 +36,8 @@ type fetched struct {
 	lifetime   time.Duration
 	etag       string            // empty unless a later fetch may ask whether it has changed
 	request    [sha256.Size]byte // the requestSum that etag was given to
-	unchanged  bool              // the answer was a 304, and body is the held copy's
+	tlsChain   []*x509.Certificate
+	unchanged  bool // the answer was a 304, and body is the held copy's
 }
 
 // maxETagBytes bounds what a held copy keeps besides its body.
@@ -46,6 +48,7 @@ func (doc fetched) toHold() *fetched {
 	if doc.etag == "" {
 		return nil
 	}
+	doc.tlsChain = nil
 	return &doc
 }
 
@@ -82,6 +85,9 @@ func (f Fetcher) get(ctx context.Context, url string) (doc fetched, _ error) {
 		doc.unchanged = conditional && resp.StatusCode == http.StatusNotModified
 		if resp.StatusCode/100 != 2 && !doc.unchanged {
 			return wire.HTTPError(resp)
+		}
+		if resp.TLS != nil && len(resp.TLS.VerifiedChains) > 0 {
+			doc.tlsChain = resp.TLS.VerifiedChains[0]
 		}
 		etag := resp.Header.Get("ETag")
 		if doc.unchanged {
