@@ -10,10 +10,10 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
@@ -21,6 +21,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/trust/sign/keydir"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
+	"github.com/a2agate/a2agate/trust/sign/turns/bolt"
 	"github.com/a2agate/a2agate/trust/sign/turns/postgres"
 )
 
@@ -28,9 +29,9 @@ import (
 type proxyFlags struct {
 	proxy.Config
 	proxyFiles
-	listen, upstreamCard, upstreamRoots string
-	upstreamVersion                     *choice
-	drain                               time.Duration
+	proxyPort
+	upstreamCard, upstreamRoots string
+	upstreamVersion             *choice
 }
 
 func newProxyCommand() *cobra.Command {
@@ -42,7 +43,8 @@ func newProxyCommand() *cobra.Command {
 results over A2A 1.0, and speaks 1.0 or 0.3 to the agent.
 
 Keys and the TLS certificate are read again every ten seconds, and on SIGHUP.
-SIGTERM drains. Health is at /healthz.`,
+SIGTERM drains. To restart with no gap, start the same command again and send SIGTERM
+to the old process, in either order. Health is at /healthz.`,
 		Example: `  a2agate proxy --upstream http://localhost:9999
   a2agate proxy --upstream http://localhost:9999 --url https://agent.example.com \
       --listen :443 --tls-cert tls.pem --tls-key tls.key`,
@@ -51,7 +53,6 @@ SIGTERM drains. Health is at /healthz.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.Upstream, "upstream", "", "the agent's `URL`")
-	flags.StringVar(&f.listen, "listen", "localhost:8080", "the `address` to listen on")
 	flags.StringVar(&f.URL, "url", "", "the `URL` that clients reach the proxy at (default: that of --listen)")
 	flags.StringVar(&f.keys, "keys", defaultKeyDir, "the key `folder`")
 	flags.StringVar(&f.Store, "store", "a2agate-proxy.db", "the `file` that records what has run, or a postgres:// URL for replicas to share")
@@ -63,7 +64,7 @@ SIGTERM drains. Health is at /healthz.`,
 	flags.StringVar(&f.upstreamRoots, "upstream-roots", "", "trust this PEM `file` for the agent's TLS, in place of the system's roots")
 	flags.Var(f.upstreamVersion, "upstream-version", "speak this version to the agent, whatever its card says")
 	flags.Int64Var(&f.MaxBytes, "max-bytes", proxy.DefaultMaxBytes, "the largest request, reply or event")
-	flags.DurationVar(&f.drain, "drain", 25*time.Second, "how long calls may go on after SIGTERM")
+	f.addPortFlags(flags)
 	_ = cmd.MarkFlagRequired("upstream") // defined above
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
@@ -77,34 +78,38 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 	if err := f.readFiles(); err != nil {
 		return usagef("%w", err)
 	}
-	host, _, err := net.SplitHostPort(f.listen)
+	host, err := f.readPortFlags(cmd.Flags())
 	if err != nil {
-		return usagef("--listen: %w", err)
+		return err
 	}
 	if f.URL == "" && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		return usagef("--listen %.80q names no host for the card: give the URL that clients use as --url", f.listen)
+		return usagef("the address %.80q names no host for the card: give the URL that clients use as --url", f.listen)
 	}
-	listener, err := net.Listen("tcp", f.listen)
+	store, err := f.openDatabase(cmd.Context())
 	if err != nil {
-		return usagef("--listen: %w", err)
+		return proxyFailure(fmt.Errorf("--store: %w", err))
+	} else if f.Turns != nil {
+		defer f.Turns.Close()
 	}
-	defer listener.Close()
+	if err := f.openPort(strings.Join([]string{f.Upstream, f.URL, store}, "\n"), f.Logger); err != nil {
+		return err
+	}
+	defer f.port.Close() // after a store's file, which a successor that finds no port takes to be free
+	if f.alone = f.Turns == nil; f.alone && f.port.Follows() {
+		if f.Turns, err = bolt.Join(f.Store); err != nil {
+			return proxyFailure(err)
+		}
+		defer f.Turns.Close()
+		f.Store = ""
+	}
+	bound := f.port.Listener.Addr()
 	scheme, secure := "http://", (*tls.Config)(nil)
 	if f.tlsCert != "" {
 		current := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return f.certificate.Load(), nil }
 		scheme, secure = "https://", &tls.Config{GetCertificate: current}
 	}
-	f.URL = cmp.Or(f.URL, scheme+net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
+	f.URL = cmp.Or(f.URL, scheme+net.JoinHostPort(host, strconv.Itoa(bound.(*net.TCPAddr).Port)))
 
-	// Whatever looks like a connection string is kept from the errors of a file, which quote its name.
-	if strings.Contains(f.Store, "://") || strings.Contains(f.Store, "password=") ||
-		strings.HasPrefix(f.Store, "postgres") && strings.Contains(f.Store, ":") {
-		if f.Turns, err = postgres.Open(cmd.Context(), f.Store); err != nil {
-			return proxyFailure(fmt.Errorf("--store: %w", err))
-		}
-		defer f.Turns.Close()
-		f.Store = ""
-	}
 	p, err := proxy.New(cmd.Context(), f.Config)
 	if err != nil {
 		return proxyFailure(err)
@@ -114,10 +119,25 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 	defer watching.Wait()
 	defer stop()
 	watching.Go(f.watch(ctx, p, f.Logger))
-	if err := f.announce(cmd, listener.Addr()); err != nil {
+	if err := f.announce(cmd, bound); err != nil {
 		return errors.Join(err, p.Close())
 	}
-	return p.Serve(ctx, listener, secure, f.drain)
+	return f.serve(ctx, p, secure)
+}
+
+// openDatabase opens --store if it isn't a file. Either way, it returns what tells that store from others.
+func (f *proxyFlags) openDatabase(ctx context.Context) (store string, err error) {
+	// Whatever looks like a connection string is kept from the errors of a file, which quote its name.
+	database := strings.Contains(f.Store, "://") || strings.Contains(f.Store, "password=") ||
+		strings.HasPrefix(f.Store, "postgres") && strings.Contains(f.Store, ":")
+	if !database {
+		return filepath.Abs(f.Store)
+	}
+	if f.Turns, err = postgres.Open(ctx, f.Store); err != nil {
+		return "", err
+	}
+	f.Store = ""
+	return f.Turns.Name(), nil
 }
 
 func (f *proxyFlags) readFiles() (err error) {
