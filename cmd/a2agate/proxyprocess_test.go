@@ -28,6 +28,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/pgtest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
@@ -125,14 +126,13 @@ func (s *site) until(what string, done func() bool) {
 
 // sender returns a function that makes one keyed send, with no retry, and says how often it ran.
 func (s *site) sender(c *wiretest.Caller) func(text string) (runs int, _ error) {
-	offer, blank := profile.OnceOf(c.Card().AgentCard().Capabilities.Extensions), *c
+	offer := profile.OnceOf(c.Card().AgentCard().Capabilities.Extensions)
 	return func(text string) (int, error) {
-		c := blank
-		send := c.Request(wire.Send, text)
+		send := &wire.Request{Op: wire.Send, Message: a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text))}
 		send.Message.SetMeta(profile.KeyMember, offer.NewKey())
-		events, err := c.Try(send)
-		if err == nil && events[0].Meta()[profile.SealKey] == nil {
-			err = fmt.Errorf("the result has no seal: %+v", events[0])
+		reply, err := new(binding.JSONRPC).Call(s.Context(), c.Endpoint, send)
+		if err == nil && reply.Event.Meta()[profile.SealKey] == nil {
+			err = fmt.Errorf("the result has no seal: %+v", reply.Event)
 		}
 		return s.ran(send.Message), err
 	}

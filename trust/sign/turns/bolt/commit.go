@@ -78,13 +78,14 @@ func (s *store) transact(edit func(*table, *room) error) error {
 		if err != nil {
 			return err
 		}
+		records := t.count()
 		if err := tx.Commit(); err != nil {
 			s.allocated = 0
 			return errors.Join(fmt.Errorf("writing the store of turns: %w", err), s.closeFile())
 		}
 		s.reading.Lock()
 		defer s.reading.Unlock()
-		s.recent.committed(t, journalled)
+		s.recent.committed(t, journalled, records)
 		return nil
 	})
 }
@@ -123,7 +124,7 @@ func (t *table) swap(c *call, room *room) error {
 			c.err = turns.ErrConflict
 		}
 		if c.err != nil {
-			return nil
+			return nil //nolint:nilerr // it is the call's error, and not the transaction's
 		}
 	}
 	if !room.take(c.changes, t.count()) {
@@ -144,8 +145,8 @@ func (t *table) swap(c *call, room *room) error {
 func (t *table) prune(now time.Time, most int) error {
 	var old []located
 	cursor := t.records().Cursor()
-	for key, row := cursor.First(); key != nil && len(old) < most && place(key).expired(now); key, row = cursor.Next() {
-		id, _, _ := decodeRow(place(key), row) // a damaged one leaves its place in the index, where it has expired
+	for key, _ := cursor.First(); key != nil && len(old) < most && place(key).expired(now); key, _ = cursor.Next() {
+		id, _, _ := decodeRow(place(key), t.row(place(key))) // a damaged one leaves its place in the index, where it has expired
 		old = append(old, located{id: string(id), digest: digestOf(string(id)), place: place(key)})
 	}
 	for _, record := range old {

@@ -63,16 +63,22 @@ func checkKeys(path string) error {
 		if tx.Size() > info.Size() {
 			return errCorrupt
 		}
-		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
-			var last []byte
-			return bucket.ForEach(func(key, _ []byte) error {
-				if bytes.Compare(last, key) >= 0 || bucket.Get(key) == nil {
-					return errCorrupt
-				}
-				last = key
-				return nil
-			})
-		})
+		return checkBucket(tx.Cursor().Bucket())
+	})
+}
+
+func checkBucket(bucket *bbolt.Bucket) error {
+	var last []byte
+	return bucket.ForEach(func(key, _ []byte) error {
+		if bytes.Compare(last, key) >= 0 {
+			return errCorrupt
+		}
+		if last = key; bucket.Get(key) != nil {
+			return nil
+		} else if inner := bucket.Bucket(key); inner != nil {
+			return checkBucket(inner)
+		}
+		return errCorrupt
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"go.etcd.io/bbolt"
@@ -19,6 +20,11 @@ const (
 // pairsPerRound is how many changes the journal gathers before they are indexed. More
 // take more memory, and fewer leave more pages of a large index to be written for each.
 var pairsPerRound = 1 << 17
+
+// roundAfter is fewer in a small store, whose journal would otherwise outgrow its records.
+func roundAfter(records uint64) int {
+	return min(pairsPerRound, int(min(max(records, 1024), math.MaxInt32)))
+}
 
 // recent holds the journal in memory: the places that the index may lack.
 type recent struct {
@@ -98,13 +104,13 @@ func (t *table) index(most int) (err error) {
 	return deleteThrough(t.tx.Bucket(journalBucket), journalKey(t.recent.dueThrough))
 }
 
-func (r *recent) committed(t *table, journalled uint64) {
+func (r *recent) committed(t *table, journalled, records uint64) {
 	for _, id := range r.due[:t.indexed] {
 		delete(r.places, id)
 	}
 	maps.Copy(r.places, t.changed)
 	r.due, r.journalled, r.pairs = r.due[t.indexed:], journalled, r.pairs+len(t.changed)
-	if len(r.due) == 0 && r.pairs >= pairsPerRound {
+	if len(r.due) == 0 && r.pairs >= roundAfter(records) {
 		r.due = slices.AppendSeq(make([]digest, 0, len(r.places)), maps.Keys(r.places))
 		slices.SortFunc(r.due, func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
 		r.dueThrough, r.pairs = journalled, 0

@@ -39,8 +39,8 @@ func (s *store) roomIn(tx *bbolt.Tx, size int64) *room {
 	return &room{file: s.file, size: size, allocated: &s.allocated, pageSize: pageSize, used: tx.Size() - free, free: free}
 }
 
-// take reports whether changes may be made. New work must leave the whole reserve. An
-// unusually large record must leave half, which the work that is running may need.
+// take reports whether changes may be made. New work needs the whole reserve, whatever its size, so
+// a probe fares as a send does. A large record must leave half, which the work that is running may need.
 func (r *room) take(changes []turns.Change, records uint64) bool {
 	var growth int64
 	admits := false
@@ -48,7 +48,7 @@ func (r *room) take(changes []turns.Change, records uint64) bool {
 		growth, admits = growth+int64(max(len(c.New)-len(c.Old), 0)), admits || c.Admits
 	}
 	reserve := roomToCommit + roomPerRecord*int64(min(records, mostRunning))
-	if !r.has(reserve+growth) && (admits || growth > roomPerRecord && !r.has(reserve/2+growth)) {
+	if !r.has(reserve) && admits || growth > roomPerRecord && !r.has(reserve/2+growth) {
 		return false
 	}
 	r.used += growth

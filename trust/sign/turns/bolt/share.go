@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -43,7 +44,7 @@ func (s *store) takeTurn() error {
 		s.shared = time.Now()
 		return s.adopt(db, func(*bbolt.DB) error { return nil }) // its first opener checked it
 	}
-	return bolterrors.ErrTimeout
+	return fmt.Errorf("waiting for another process to give up the store of turns: %w", bolterrors.ErrTimeout)
 }
 
 func (s *store) giveWay() {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/a2agate/a2agate/trust/sign/turns"
 )
@@ -35,6 +36,7 @@ var (
 const (
 	maxID    = math.MaxUint8
 	sumBytes = 4
+	largeRow = 3 << 10
 )
 
 // errMissing is damage, unless a commit is under way.
@@ -88,7 +90,8 @@ func (t *table) records() *bbolt.Bucket {
 func (t *table) count() uint64 { return t.tx.Bucket(storeBucket).Sequence() }
 
 func (t *table) locate(id string) located {
-	record, known := located{id: id, digest: digestOf(id)}, false
+	record := located{id: id, digest: digestOf(id)}
+	var known bool
 	if record.place, known = t.changed[record.digest]; known {
 		return record
 	}
@@ -108,7 +111,7 @@ func (t *table) valueAt(record located, now time.Time) ([]byte, error) {
 	if record.place.expired(now) {
 		return nil, nil
 	}
-	row := t.records().Get(record.place[:])
+	row := t.row(record.place)
 	if row == nil {
 		return nil, errMissing
 	}
@@ -123,7 +126,7 @@ func (t *table) valueAt(record located, now time.Time) ([]byte, error) {
 func (t *table) put(record located, value []byte, expires time.Time) error {
 	records, count := t.records(), t.count()
 	if record.place != (place{}) {
-		if err := records.Delete(record.place[:]); err != nil {
+		if err := t.deleteRow(record.place); err != nil {
 			return err
 		}
 		t.changed[record.digest], count = place{}, max(count, 1)-1
@@ -135,12 +138,40 @@ func (t *table) put(record located, value []byte, expires time.Time) error {
 		binary.BigEndian.PutUint64(next[8:], serial)
 		row := make([]byte, sumBytes, sumBytes+1+len(record.id)+len(value))
 		row = append(append(append(row, byte(len(record.id))), record.id...), value...) //nolint:gosec // at most maxID
-		if err := errors.Join(err, records.Put(next[:], withSum(next[:], row))); err != nil {
+		if err := errors.Join(err, t.putRow(next, withSum(next[:], row))); err != nil {
 			return err
 		}
 		t.changed[record.digest], count = next, count+1
 	}
 	return t.tx.Bucket(storeBucket).SetSequence(count)
+}
+
+func (t *table) row(at place) []byte {
+	if row := t.records().Get(at[:]); row != nil {
+		return row
+	} else if own := t.records().Bucket(at[:]); own != nil {
+		return own.Get(at[:])
+	}
+	return nil
+}
+
+// putRow gives a large row a bucket of its own. Otherwise each change to a neighbor would need room to copy it.
+func (t *table) putRow(at place, row []byte) (err error) {
+	bucket := t.records()
+	if len(row) > largeRow {
+		if bucket, err = bucket.CreateBucket(at[:]); err != nil {
+			return err
+		}
+	}
+	return bucket.Put(at[:], row)
+}
+
+func (t *table) deleteRow(at place) error {
+	err := t.records().Delete(at[:])
+	if errors.Is(err, bolterrors.ErrIncompatibleValue) {
+		return t.records().DeleteBucket(at[:])
+	}
+	return err
 }
 
 func decodeRow(at place, row []byte) (id, value []byte, ok bool) {

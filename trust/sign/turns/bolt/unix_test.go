@@ -49,10 +49,10 @@ func TestAFileAgreesWithMemory(t *testing.T) {
 		for _, id := range random.Perm(100)[:1+random.IntN(3)] {
 			c := turns.Change{ID: fmt.Sprint(id), Expires: now.Add(time.Duration(random.IntN(200)) * time.Second)}
 			if c.Old = pki.Must(model.Get(t.Context(), now, c.ID)); random.IntN(5) > 0 {
-				c.New = fmt.Append(nil, step)
+				c.New = bytes.Repeat(fmt.Append(nil, step), 1+step%4*600)
 			}
 			if got, err := stores[turn].Get(t.Context(), now, c.ID); err != nil || !bytes.Equal(got, c.Old) {
-				t.Fatalf("at step %d, record %s holds %q (%v), want %q", step, c.ID, got, err, c.Old)
+				t.Fatalf("at step %d, record %s holds %.20q (%v), want %.20q", step, c.ID, got, err, c.Old)
 			}
 			changes = append(changes, c)
 		}
@@ -154,4 +154,41 @@ func TestAFullFileRecordsAllThatItLetIn(t *testing.T) {
 
 	lift()
 	wiretest.Check(t, admit("probe"))
+}
+
+func TestAProbeFailsWheneverASendWould(t *testing.T) {
+	limitFiles(t, 1<<20)
+	store, now := pki.Must(bolt.Open(filepath.Join(t.TempDir(), "turns.db"), time.Hour)), time.Now()
+	defer store.Close()
+	var err error
+	for i := 0; err == nil; i++ {
+		err = store.Swap(t.Context(), now, turns.Change{ID: fmt.Sprint(i), New: make([]byte, 100), Expires: now.Add(time.Hour), Admits: true})
+	}
+	probe := store.Swap(t.Context(), now, turns.Change{ID: "probe", Admits: true})
+	if !errors.Is(err, turns.ErrFull) || !errors.Is(probe, turns.ErrFull) {
+		t.Errorf("a send gave %v, and then a probe %v", err, probe)
+	}
+}
+
+func TestALargeReplyLeavesRoomToRecordItsNeighbors(t *testing.T) {
+	limitFiles(t, 2<<20)
+	store, now := pki.Must(bolt.Open(filepath.Join(t.TempDir(), "turns.db"), time.Hour)), time.Now()
+	defer store.Close()
+	for i, size := range []int{100, 1400 << 10, 100, 100} {
+		wiretest.Check(t, store.Swap(t.Context(), now, turns.Change{ID: fmt.Sprint(i), New: make([]byte, size), Expires: now.Add(time.Hour)}))
+	}
+}
+
+func TestASmallDiskLastsWhileRecordsExpire(t *testing.T) {
+	limitFiles(t, 2<<20)
+	store, now := pki.Must(bolt.Open(filepath.Join(t.TempDir(), "turns.db"), time.Hour)), time.Now()
+	defer store.Close()
+	for round := range 300 {
+		now = now.Add(time.Second)
+		var changes []turns.Change
+		for i := range 100 {
+			changes = append(changes, turns.Change{ID: fmt.Sprint(round, "/", i), New: []byte("1"), Expires: now.Add(time.Second), Admits: true})
+		}
+		wiretest.Check(t, store.Swap(t.Context(), now, changes...))
+	}
 }

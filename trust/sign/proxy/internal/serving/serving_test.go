@@ -120,15 +120,18 @@ func inBothProtocols(t *testing.T, test func(*rig)) {
 	}
 }
 
-func (r *rig) open(path string, body io.Reader) *http.Response {
+// answer is a response that the rig closes.
+type answer struct{ *http.Response }
+
+func (r *rig) open(path string, body io.Reader) answer {
 	r.Helper()
 	resp, err := r.client.Post(r.url+path, "text/plain", body)
 	wiretest.Check(r, err)
 	r.Cleanup(func() { resp.Body.Close() })
-	return resp
+	return answer{resp}
 }
 
-func (r *rig) want(resp *http.Response, status int, text string) {
+func (r *rig) want(resp answer, status int, text string) {
 	r.Helper()
 	if got, err := io.ReadAll(resp.Body); err != nil || resp.StatusCode != status || !strings.HasPrefix(string(got), text) {
 		r.Errorf("got %d %.40q (%v), want %d %q", resp.StatusCode, got, err, status, text)
@@ -275,7 +278,7 @@ func TestHealthFailsFirstAndAKeptConnectionIsClosedByAnAnswer(t *testing.T) {
 		pki.Must(io.WriteString(kept, "GET / HTTP/1.1\r\nHost: a\r\n\r\n"))
 		resp := pki.Must(http.ReadResponse(bufio.NewReader(kept), nil))
 		defer resp.Body.Close()
-		if r.want(resp, http.StatusOK, "0"); !resp.Close {
+		if r.want(answer{resp}, http.StatusOK, "0"); !resp.Close {
 			t.Error("the answer left the connection open")
 		}
 	})
