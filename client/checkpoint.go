@@ -114,7 +114,11 @@ func (a *Agent) handleUnder(l *lease, from Checkpoint, sends bool) *Task {
 	if save := config.Save; save != nil {
 		config.Save = func(ctx context.Context, c Checkpoint) error { return save(ctx, talk.withSession(c)) }
 	}
-	return &Task{agent: a, conversation: talk, lease: l, driver: follow.New(config, from)}
+	t := &Task{agent: a, conversation: talk, lease: l, driver: follow.New(config, from)}
+	if a.throttle().tasks != nil {
+		t.placing = make(chan struct{}, 1)
+	}
+	return t
 }
 
 // following returns how the agent's tasks are followed. A task can have

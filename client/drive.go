@@ -49,11 +49,14 @@ func (t *Task) attempt(ctx context.Context, p plan) (_ *task.Completed, err erro
 		defer finish()
 	}
 	throttle := t.agent.throttle()
-	if err := throttle.acquire(ctx, t.ID()); err != nil {
+	if err := t.takePlace(ctx, throttle); err != nil {
 		return nil, t.unsent(t.cancelIfAsked(ctx, err), first)
 	}
 	defer func() {
-		if throttle.tasks != nil && err == nil && t.state() < task.StateUnjudged {
+		if throttle.tasks == nil || t.placeHolders.Add(-1) > 0 {
+			return
+		}
+		if err == nil && t.state() < task.StateUnjudged {
 			t.keep(ctx, throttle)
 		} else {
 			throttle.release()

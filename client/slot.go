@@ -11,6 +11,31 @@ import (
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
+// takePlace takes the task's place under Throttle.Tasks, which the calls on one handle share.
+func (t *Task) takePlace(ctx context.Context, throttle *throttle) error {
+	if throttle.tasks == nil {
+		return nil
+	}
+	select {
+	case t.placing <- struct{}{}:
+	default:
+		select {
+		case t.placing <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	defer func() { <-t.placing }()
+	if t.placeHolders.Add(1) > 1 {
+		return nil
+	}
+	err := throttle.acquire(ctx, t.ID())
+	if err != nil {
+		t.placeHolders.Add(-1)
+	}
+	return err
+}
+
 // keep holds a running task's place under Throttle.Tasks until it is waited on, or
 // closed, or reads show that it has stopped. Without those reads, a caller who
 // starts more tasks than there are places, and only then waits, would wait for ever.

@@ -28,6 +28,9 @@ type Task struct {
 
 	sending atomic.Pointer[chan struct{}] // closed once a send that outlasted its call is over
 	span    span
+
+	placing      chan struct{} // held by a call that is getting its place under Throttle.Tasks
+	placeHolders atomic.Int32
 }
 
 // ID returns the task's id. A direct reply may have none.
@@ -57,8 +60,9 @@ func (t *Task) Wait(ctx context.Context) (*task.Completed, error) {
 }
 
 // Events is Wait that also yields what happens on the way. It ends with a
-// [streaming.Result] or with Wait's error. Leaving the loop early keeps the
-// task's place, for a later Wait or Events.
+// [streaming.Result] or with Wait's error. Any number of readers may follow at
+// once, and each begins with the task so far. One that leaves the loop early, or at a
+// question, keeps its place for a later Events under the same context.
 func (t *Task) Events(ctx context.Context) iter.Seq2[streaming.Event, error] {
 	return func(yield func(streaming.Event, error) bool) {
 		listening := true

@@ -34,7 +34,7 @@ type UnverifiedChunk struct {
 }
 
 // Reset tells a display to clear every chunk so far. The chunks that follow give
-// the content from its start. After a refusal, none follow.
+// the content from its start. Content that has only grown needs none. After a refusal, none follow.
 type Reset struct{}
 
 // Result is the last event of a task that completed.

@@ -62,11 +62,11 @@ func (c *Config) sync(s machine.Sync) machine.Observation {
 // Driver is one task's handle. It is safe for concurrent use.
 type Driver struct {
 	config *Config
-	turn   chan struct{} // held by whoever sends or follows
 	wake   chan struct{} // cuts a sleep short
 
 	mu      sync.Mutex // held for a step, and never through an action
 	machine *machine.Machine
+	audience
 
 	saving  sync.Mutex
 	stored  int // the revision that was last saved
@@ -83,50 +83,31 @@ func New(config *Config, from streaming.Checkpoint) *Driver {
 	if from.TaskID != "" {
 		m.Learn(config.sync(machine.Sync{Checkpoint: m.Checkpoint(), Changed: true, Outcome: m.Err()}), false)
 	}
-	return &Driver{config: config, machine: m, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+	return &Driver{config: config, machine: m, wake: make(chan struct{}, 1)}
 }
 
 var errBusy = errors.New("the task is being followed: reply once Wait or Events has returned")
 
 // Send is [machine.Send].
 func (d *Driver) Send(ctx context.Context, r *wire.Request, s machine.Sending) error {
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-	default:
+	d.mu.Lock()
+	if d.busy || len(d.readers) > 0 {
+		d.mu.Unlock()
 		return errBusy
 	}
+	d.busy = true
+	d.mu.Unlock()
+	defer d.release()
 	if hub := d.config.Receiver; hub != nil {
 		r.Push = hub.Config(d.Peek().PushID)
 		s.PushID = r.Push.ID
 	}
-	return d.run(ctx, machine.Send(r, s), nil).Err
-}
-
-// Follow is [machine.Follow]. It gives emit, unless nil, what happens on the way.
-func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) (task.Snapshot, error) {
-	select {
-	case d.turn <- struct{}{}: // even under a context that has ended, a claim in hand is judged
-	default:
-		select {
-		case d.turn <- struct{}{}:
-		case <-ctx.Done():
-			return task.Snapshot{}, ctx.Err()
-		}
-	}
-	defer func() { <-d.turn }()
-	if hub := d.config.Receiver; hub != nil {
-		defer hub.Listen(d.Peek().PushID, d.Wake)()
-		d.Wake() // a read follows at once, so no push from before now is lost
-	}
-	defer context.AfterFunc(ctx, d.Close)()
-	end := d.run(ctx, machine.Follow(emit != nil), emit)
-	return end.Status, end.Err
+	return d.Once(ctx, machine.Send(r, s))
 }
 
 // Once runs a call of one request, such as [machine.Read], beside any other.
 func (d *Driver) Once(ctx context.Context, call *machine.Call) error {
-	return d.run(ctx, call, nil).Err
+	return d.run(ctx, call, machine.Observation{}).(machine.Return).Err
 }
 
 // Lister takes the tasks of a listing through one machine, one after another.
@@ -141,12 +122,12 @@ type Lister struct {
 func (l *Lister) Take(ctx context.Context, from streaming.Checkpoint, copied *a2a.Task, hasArtifacts bool) (task.Snapshot, error) {
 	l.machine.Reset(&l.Config.Config, from)
 	l.driver, l.call = Driver{config: l.Config, machine: &l.machine}, *machine.Listed(copied, hasArtifacts)
-	err := l.driver.run(ctx, &l.call, nil).Err
+	err := l.driver.Once(ctx, &l.call)
 	return l.machine.Snapshot(), err
 }
 
-func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streaming.Event) bool) machine.Return {
-	var seen machine.Observation
+// run takes a call on from what came of its last action, up to a Return or an Emit.
+func (d *Driver) run(ctx context.Context, call *machine.Call, seen machine.Observation) machine.Action {
 	var action machine.Action
 	var at machine.Moment
 	for {
@@ -155,18 +136,20 @@ func (d *Driver) run(ctx context.Context, call *machine.Call, emit func(streamin
 		}
 		d.mu.Lock()
 		action = d.machine.Step(call, at, seen)
+		d.notify()
 		d.mu.Unlock()
-		if end, over := action.(machine.Return); over {
-			return end
+		switch action.(type) {
+		case machine.Return, machine.Emit:
+			return action
 		}
-		if seen = d.perform(ctx, action, emit); seen.Err != nil {
+		if seen = d.perform(ctx, action); seen.Err != nil {
 			request, _ := action.(machine.Request)
 			seen.Backoff = d.config.Retry.Backoff(request.Repeat, seen.Err)
 		}
 	}
 }
 
-func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(streaming.Event) bool) (seen machine.Observation) {
+func (d *Driver) perform(ctx context.Context, action machine.Action) (seen machine.Observation) {
 	switch a := action.(type) {
 	case machine.ReadEvent:
 		seen.Event, seen.Err = a.Stream.Next()
@@ -206,10 +189,6 @@ func (d *Driver) perform(ctx context.Context, action machine.Action, emit func(s
 		return d.judge(ctx, a)
 	case machine.Audit:
 		d.config.Agent.Refuse(ctx, a.Refusal)
-	case machine.Emit:
-		if !emit(a.Event) {
-			seen.Err = machine.ErrStopped
-		}
 	}
 	return seen
 }
@@ -300,9 +279,11 @@ func expected(a machine.Judge) gate.Sent {
 }
 
 // Wake cuts short any wait before the next request.
-func (d *Driver) Wake() {
+func (d *Driver) Wake() { signal(d.wake) }
+
+func signal(to chan<- struct{}) {
 	select {
-	case d.wake <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }

@@ -103,7 +103,7 @@ type Save struct {
 	Revision   int
 }
 
-// Emit gives the listener an event: Err is [ErrStopped] if it wants no more.
+// Emit gives an event to the listener of [Call.EmitFor]: Err is [ErrStopped] if nobody follows any more.
 type Emit struct{ Event streaming.Event }
 
 // Return ends the call.

@@ -94,13 +94,17 @@ func (w *world) conduct() string {
 	if w.stored.Ended != nil && !w.machine.State().Terminal() {
 		w.failf("a failure in the checkpoint didn't stay")
 	}
-	for {
+	for display := new(machine.Display); ; {
 		end := machine.Return{}
 		if w.machine.ID() == "" && w.machine.State() < task.StateUnjudged {
 			end = w.send(1)
 		}
 		if end.Err == nil {
-			end = w.run(machine.Follow(true), true)
+			following := machine.Follow()
+			following.EmitFor(display)
+			w.machine.Attach(display)
+			end = w.run(following, true)
+			w.machine.Detach(display)
 		}
 		switch state := end.Status.State(); {
 		case errors.Is(end.Err, trust.DeliveryUnknown) && w.stopped == nil:

@@ -126,7 +126,6 @@ func (m *Machine) takeCopy(c *Call, copied *a2a.Task, fresh bool) {
 	if !m.replace(c, copied) {
 		return
 	}
-	m.display.outdated = m.display.outdated || m.Size() != size || copied.Status.State.Terminal()
 	if m.State() < task.StateInputRequired {
 		m.missedEvents, m.turn.heard.gap = true, true
 	}
@@ -150,6 +149,7 @@ func (m *Machine) replace(c *Call, copied *a2a.Task) bool {
 	if err == nil {
 		err = m.Replace(copied, keep)
 		m.explain()
+		m.markOutdated()
 	}
 	m.incomplete = err != nil || !completed || !found
 	return m.accept(c, err)

@@ -17,8 +17,11 @@ import (
 )
 
 // Follow returns a call that lasts until the task has ended, the verdict included,
-// or waits for its caller. With listening, it emits what happens on the way.
-func Follow(listening bool) *Call { return &Call{goal: toFollow, listening: listening} }
+// or waits for its caller.
+func Follow() *Call { return &Call{goal: toFollow} }
+
+// EmitFor has the call emit the events of an attached display from its next step on, or with nil, none.
+func (c *Call) EmitFor(d *Display) { c.display = d }
 
 func (m *Machine) follow(c *Call) Action {
 	switch state := m.State(); {
@@ -40,7 +43,7 @@ func (m *Machine) follow(c *Call) Action {
 		return c.finish(m.stopped())
 	case !c.rested && (state != task.StateUnjudged || m.turn.failure != nil):
 		return m.pause(c)
-	case m.shouldSubscribe(c):
+	case m.shouldSubscribe():
 		m.turn.subscribed = true
 		m.markGap()
 		return Request{Request: &wire.Request{Op: wire.Subscribe, TaskID: m.ID()}}
@@ -71,11 +74,11 @@ func (m *Machine) stopped() error {
 // shouldSubscribe has subscribing and polling take turns, so that neither one's
 // faults can hide the task's end. A subscription to a task that may be waiting
 // for its caller could stay silent for ever.
-func (m *Machine) shouldSubscribe(c *Call) bool {
+func (m *Machine) shouldSubscribe() bool {
 	t, state := &m.turn, m.State()
 	// A subscription can corrupt a 0.3 server's copy of the task, so it is only for a caller
 	// who asks for the events of someone else's task, and isn't renewed.
-	if m.at.Version03 && (!c.listening || len(m.record.Requests) > 0 || t.heard.broke) {
+	if m.at.Version03 && (len(m.displays) == 0 || len(m.record.Requests) > 0 || t.heard.broke) {
 		return false
 	}
 	mayBeWaiting := m.record.Unanswered || m.record.Lost || t.passedOver || t.doubted || state == task.StateUnknown && !t.polled

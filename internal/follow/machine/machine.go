@@ -61,8 +61,11 @@ type Machine struct {
 
 	questions map[a2a.ArtifactID]string // the text of those that came as artifacts
 
-	turn    turn
-	display display
+	turn turn
+
+	displays    []*Display
+	newStatuses int  // how many statuses have been news
+	withheld    bool // it has ended with all of its content withheld
 }
 
 // turn is what has happened since the last message was sent.
@@ -85,7 +88,6 @@ type turn struct {
 	authReported bool // the caller knows of this auth-required status
 
 	changedAt time.Time // when a poll last found the task changed
-	toldAt    time.Time // when the listener last heard that it hasn't
 
 	heard     hearing
 	messages  int          // how many of the agent's the stream has brought
@@ -95,12 +97,12 @@ type turn struct {
 // Call is one caller's business with the task. Calls that send or follow must
 // take turns. Others may be made at any time.
 type Call struct {
-	goal      goal
-	request   *wire.Request
-	send      *sending
-	listening bool
-	listed    *a2a.Task
-	judge     bool // a claim that a single request brings
+	goal    goal
+	request *wire.Request
+	send    *sending
+	display *Display
+	listed  *a2a.Task
+	judge   bool // a claim that a single request brings
 
 	question *withheld
 	search   search
@@ -187,8 +189,10 @@ func (m *Machine) decide(c *Call) Action {
 	if c.question != nil {
 		return m.judgeQuestion(c)
 	}
-	if event := m.nextEvent(c); event != nil {
-		return Emit{event}
+	if !c.over {
+		if event := m.NextEvent(c.display); event != nil {
+			return Emit{event}
+		}
 	}
 	switch {
 	case c.over:
@@ -232,7 +236,7 @@ func (m *Machine) observe(c *Call, seen Observation) {
 		m.observeSave(c, action, seen.Err)
 	case Emit:
 		if seen.Err != nil { // the task keeps its place, and its stream
-			c.listening, c.over, c.err = false, true, seen.Err
+			c.over, c.err = true, seen.Err
 		}
 	}
 }
@@ -281,6 +285,6 @@ func (m *Machine) accept(c *Call, err error) bool {
 func (m *Machine) end(outcome error) {
 	if !m.State().Terminal() {
 		m.End(outcome)
-		m.display.queue, m.display.outdated = nil, true
+		m.withheld = true
 	}
 }

@@ -64,7 +64,9 @@ const inFlight = 2 * time.Second
 func (m *Machine) noteStatus(before status, fresh bool) {
 	t, r, now, said := &m.turn, &m.record, m.status(), m.view.Status.Message
 	t.authReported = t.authReported && now == before
-	m.display.status = m.display.status || fresh || now != before
+	if fresh || now != before {
+		m.showStatus()
+	}
 	if now.state < task.StateInputRequired && (fresh || now != before || now.stamp == "") {
 		m.hear(said)
 	}

@@ -323,7 +323,8 @@ func (m *Machine) takeAnswer(c *Call, first a2a.Event, fresh bool) {
 func (m *Machine) followSuccessor(said a2a.TaskInfo) {
 	if info := m.view.Info; !m.signs() && differs(said.TaskID, info.TaskID) && said.ContextID == info.ContextID && !m.State().Terminal() {
 		m.Task, m.record.TaskID, m.record.unnamed = NewTask(said, m.config.MaxBytes), said.TaskID, true
-		m.incomplete, m.missedEvents, m.turn.heard.sizeBefore, m.display.outdated = false, false, 0, m.display.shown
+		m.incomplete, m.missedEvents, m.turn.heard.sizeBefore = false, false, 0
+		m.markOutdated()
 		m.markAnswered()
 	}
 }

@@ -125,11 +125,11 @@ func (m *Machine) takeEvent(c *Call, event a2a.Event) {
 		if e.Role != a2a.MessageRoleUser && m.accept(c, m.Identify(e.TaskInfo())) { // a user's is an echo
 			t.lastEvent, t.messages = e, t.messages+1
 			m.hear(e)
-			m.showMessage(c, e)
+			m.showMessage(e)
 		}
 	case *a2a.TaskArtifactUpdateEvent:
 		if m.accept(c, m.Apply(e)) {
-			m.showChunk(e, c.listening)
+			m.showChunk(e, true)
 		}
 	default:
 		m.claimFailure(event)
@@ -166,6 +166,6 @@ func (m *Machine) takeStatusEvent(c *Call, event a2a.Event) {
 	}
 	for _, a := range snapshot.Artifacts {
 		// A snapshot that follows a gap repeats chunks, and a last one goes to the gate first.
-		m.showChunk(&a2a.TaskArtifactUpdateEvent{Artifact: a}, c.listening && !m.missedEvents && !snapshot.Status.State.Terminal())
+		m.showChunk(&a2a.TaskArtifactUpdateEvent{Artifact: a}, !m.missedEvents && !snapshot.Status.State.Terminal())
 	}
 }
