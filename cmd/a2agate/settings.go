@@ -269,6 +269,21 @@ func showSettings(cmd *cobra.Command, _ []string) error {
 			shown = append(shown, s)
 		}
 	})
+	// A named agent's own variables take the place of the credentials that aren't typed.
+	address, _ := parseReference(c.resolveQuietly(cmd.Flag("agent-card").Value.String()))
+	name := c.nameAt(address)
+	if from, ok := sourceOf(name, applied.sources); ok {
+		for i, s := range shown {
+			if isCredential(s.Name) && s.Value == "[redacted]" && !cmd.Flag(s.Name).Changed {
+				shown[i].Withheld = append(s.Withheld, fmt.Sprintf("%s is withheld: %s has variables of its own", variableOf(s.Name), name))
+			}
+		}
+		for _, suffix := range agentSettings {
+			if variable := agentVariable(name, suffix); from.variable(variable) != "" {
+				shown = append(shown, setting{Name: variable, Value: "[redacted]", Source: from.name})
+			}
+		}
+	}
 	return report(cmd, map[string]any{"settings": shown}, func(w *textWriter) {
 		for _, s := range shown {
 			w.field(s.Name, fmt.Sprintf("%q, from %s", s.Value, s.Source))

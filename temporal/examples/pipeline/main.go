@@ -52,9 +52,14 @@ func run(ctx context.Context, out io.Writer, address string, forge bool) error {
 	vendorB, vendorC := vendors.StartResearch(lies...), vendors.StartSynthesis()
 	defer vendorB.Close()
 	defer vendorC.Close()
-	policy := vendorB.Policy(vendorC)
+	entryB, entryC := vendorB.Entry(), vendorC.Entry()
+	entryB.Name, entryC.Name = research, synthesis
+	policy, err := trust.NewPolicy(entryB, entryC)
+	if err != nil {
+		return err
+	}
 
-	results, err := execute(ctx, address, policy, map[string]string{research: vendorB.URL, synthesis: vendorC.URL}, job{
+	results, err := execute(ctx, address, policy, job{
 		Questions: []string{"Survey solid-state batteries", "Survey sodium-ion batteries", "Survey flow batteries"},
 		Brief:     "Compare their cost",
 	})
@@ -79,7 +84,7 @@ func run(ctx context.Context, out io.Writer, address string, forge bool) error {
 }
 
 // execute is both the worker and the workflow's starter, which are usually two programs.
-func execute(ctx context.Context, address string, policy *trust.Policy, urls map[string]string, j job) ([]*temporal.Result, error) {
+func execute(ctx context.Context, address string, policy *trust.Policy, j job) ([]*temporal.Result, error) {
 	var results []*temporal.Result
 	agents, err := client.New(policy)
 	if err != nil {
@@ -96,7 +101,7 @@ func execute(ctx context.Context, address string, policy *trust.Policy, urls map
 	w := worker.New(server, queue, worker.Options{})
 	w.RegisterWorkflow(pipeline)
 	temporal.Register(w, temporal.Config{Agent: func(ctx context.Context, name string) (*client.Agent, error) {
-		return agents.Agent(ctx, urls[name])
+		return agents.Agent(ctx, name)
 	}})
 	if err := w.Start(); err != nil {
 		return nil, err
