@@ -176,7 +176,7 @@ func (a *agent) events(w workload, request *a2a.Message) (sealed []a2a.Event) {
 	default:
 		task.Status.State, task.Artifacts = a2a.TaskStateCompleted, []*a2a.Artifact{{ID: "report", Parts: w.result()}}
 	}
-	if w.unsigned {
+	if w.unsealed {
 		return events
 	}
 	sealer := must(a.signer.Sealer("", a2a.TaskInfo{}))

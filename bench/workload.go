@@ -14,6 +14,7 @@ import (
 type workload struct {
 	name     string
 	unsigned bool // called at the transport level
+	unsealed bool // the agent adds no seals
 	result   func() []*a2a.Part
 	request  func() []*a2a.Part
 	history  int
@@ -93,8 +94,8 @@ var (
 	text8m     = workload{name: "8 MiB text", result: text(8 * mib)}
 	data6m     = workload{name: "6.4 MiB data", result: records(6400 * kib)}
 	chunks100k = workload{name: "100,000 chunks", chunks: 100_000}
-	plain1k    = workload{name: "1,000 turns without seals", result: text(kib), turns: 1000, unsigned: true}
-	plain4k    = workload{name: "4,000 turns without seals", result: text(kib), turns: 4000, unsigned: true}
+	plain1k    = workload{name: "1,000 turns without seals", result: text(kib), turns: 1000, unsigned: true, unsealed: true}
+	plain4k    = workload{name: "4,000 turns without seals", result: text(kib), turns: 4000, unsigned: true, unsealed: true}
 	turns1k    = workload{name: "1,000 turns with sealed questions", result: text(kib), turns: 1000}
 	turns4k    = workload{name: "4,000 turns with sealed questions", result: text(kib), turns: 4000}
 	idle       = workload{name: "idle", chunks: 200}

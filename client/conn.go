@@ -182,9 +182,10 @@ func (c *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 // Request implements follow.Agent. A request also ends when the client is closed.
 func (c *conn) Request(ctx context.Context, r *wire.Request) (reply wire.Reply, _ machine.Stream, err error) {
 	client := c.scope.client
+	mayEnd := ctx.Done() != nil
 	ctx, abort := context.WithCancelCause(ctx)
 	s, end := new(stream), abort
-	if binding.KindOf(r.Op) == attempt.Send {
+	if binding.KindOf(r.Op) == attempt.Send && mayEnd {
 		var answered func()
 		var endAttempt context.CancelCauseFunc
 		ctx, answered, endAttempt = binding.Outlast(ctx, client.timeouts.Grace)

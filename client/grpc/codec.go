@@ -3,13 +3,13 @@ package grpc
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"google.golang.org/grpc/encoding"
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 
 	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -33,19 +33,15 @@ func (c *codec) Marshal(v any) (mem.BufferSlice, error) {
 	return data, err
 }
 
-// joined holds buffers for a message that came in several frames. grpc-go's own
-// pool clears each before it is filled.
-var joined = sync.Pool{New: func() any { return new([]byte) }}
-
 func (c *codec) Unmarshal(data mem.BufferSlice, v any) error {
 	var b []byte
 	if len(data) == 1 {
 		b = data[0].ReadOnlyData()
 	} else {
-		buffer := joined.Get().(*[]byte)
-		defer joined.Put(buffer)
-		*buffer = slices.Grow((*buffer)[:0], data.Len())[:data.Len()]
-		b = (*buffer)[:data.CopyTo(*buffer)]
+		joined := limit.Borrow() // grpc-go's own pool clears a buffer before it is filled
+		defer joined.Return()
+		joined.B = slices.Grow(joined.B, data.Len())[:data.Len()]
+		b = joined.B[:data.CopyTo(joined.B)]
 	}
 	c.log.receive(b)
 	*v.(*wire.Reply) = c.reply(c.op, b)

@@ -64,6 +64,9 @@ func split(artifacts []*a2a.Artifact, one bool) [][]*a2a.Artifact {
 
 // countPieces returns how many artifacts, from the first, share a name or have names that count up.
 func countPieces(artifacts []*a2a.Artifact) (n int) {
+	if len(artifacts) == 1 {
+		return 1
+	}
 	first, err := strconv.Atoi(artifacts[0].Name)
 	for n = 1; n < len(artifacts); n++ {
 		if name := artifacts[n].Name; name != artifacts[0].Name && (err != nil || name != strconv.Itoa(first+n)) {

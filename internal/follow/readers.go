@@ -49,15 +49,17 @@ func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) (t
 		defer hub.Listen(d.Peek().PushID, d.Wake)()
 		d.Wake() // a read follows at once, so no push from before now is lost
 	}
-	defer context.AfterFunc(ctx, func() {
-		if ask(d, func(*machine.Machine) bool { return d.runner == r || d.alone(r) }) {
-			d.Close()
-		}
-	})()
+	if ctx.Done() != nil {
+		defer context.AfterFunc(ctx, func() {
+			if ask(d, func(*machine.Machine) bool { return d.runner == r || d.alone(r) }) {
+				d.Close()
+			}
+		})()
+	}
 	for {
 		event, end := d.next(ctx, r)
 		if event == nil {
-			return end.Status, end.Err
+			return end.Status(), end.Err
 		}
 		if !emit(ownEvent(event)) {
 			return task.Snapshot{}, machine.ErrStopped
@@ -152,7 +154,7 @@ func (d *Driver) remove(r *reader) {
 // leave keeps a listener's place. The last to leave ends the call, and the task keeps its stream.
 func (d *Driver) leave(ctx context.Context, r *reader) {
 	d.mu.Lock()
-	if d.remove(r); r.display != nil && (r.end == nil || !r.end.Status.State().Terminal()) {
+	if d.remove(r); r.display != nil && (r.end == nil || !r.end.Status().State().Terminal()) {
 		d.left, d.littered = r, d.littered || r.display.Shown()
 	}
 	call := d.call

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -27,11 +26,11 @@ type span struct{ start, end, nameStart, nameEnd int }
 // Mark is a place in a Builder's text.
 type Mark struct{ text, members, names int }
 
-var builders = sync.Pool{New: func() any { return new(Builder) }}
+var builders limit.Pool[Builder]
 
 // Build returns the one value that write writes.
 func Build(write func(*Builder)) Raw {
-	b := builders.Get().(*Builder)
+	b := builders.Get()
 	defer builders.Put(b)
 	b.Rewind(Mark{})
 	b.size, b.inexact = limit.Size{}, false

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -11,14 +12,14 @@ type Buffer struct{ B []byte }
 const segmentBytes = 64 << 10
 
 var (
-	buffers  = sync.Pool{New: func() any { return &Buffer{make([]byte, 0, 32<<10)} }}
+	buffers  Pool[Buffer]
 	segments = sync.Pool{New: func() any { return new([segmentBytes]byte) }}
 )
 
 // Borrow returns an empty buffer of 32 KiB or more.
 func Borrow() *Buffer {
-	b := buffers.Get().(*Buffer)
-	b.B = b.B[:0]
+	b := buffers.Get()
+	b.B = slices.Grow(b.B[:0], 32<<10)
 	return b
 }
 

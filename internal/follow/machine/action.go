@@ -108,8 +108,16 @@ type Emit struct{ Event streaming.Event }
 
 // Return ends the call.
 type Return struct {
-	Status task.Snapshot // without its artifacts
 	Err    error
+	status *task.Snapshot
+}
+
+// Status returns the task, less its artifacts, as a call that followed it has left it.
+func (r Return) Status() (s task.Snapshot) {
+	if r.status != nil {
+		s = *r.status
+	}
+	return s
 }
 
 func (Request) action()     {}

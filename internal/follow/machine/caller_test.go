@@ -106,14 +106,14 @@ func (w *world) conduct() string {
 			end = w.run(following, true)
 			w.machine.Detach(display)
 		}
-		switch state := end.Status.State(); {
+		switch state := end.Status().State(); {
 		case errors.Is(end.Err, trust.DeliveryUnknown) && w.stopped == nil:
 			return w.checkUnknown()
 		case end.Err != nil:
 		case state == task.StateInputRequired:
-			w.answer(end.Status)
+			w.answer(end.Status())
 		case state.Terminal():
-			return w.checkEnd(end.Status)
+			return w.checkEnd(end.Status())
 		default:
 			w.failf("following ended without an error while the task was %v", state)
 		}
@@ -161,7 +161,7 @@ func (w *world) resume(call *machine.Call, callers bool, seen machine.Observatio
 		}
 		action := w.machine.Step(call, at, seen)
 		w.checkState(action)
-		w.record(callers, action)
+		w.record(callers, action, w.machine.State())
 		if end, over := action.(machine.Return); over {
 			if callers && end.Err != nil {
 				w.pass(100 * time.Millisecond)

@@ -199,7 +199,10 @@ func (m *Machine) decide(c *Call) Action {
 		if m.leader == c {
 			m.leader = nil
 		}
-		return Return{m.Status(), c.err}
+		if c.goal == toFollow {
+			return Return{c.err, new(m.Status())}
+		}
+		return Return{Err: c.err}
 	case c.goal == toSend:
 		return m.send(c)
 	case c.goal == toFollow:

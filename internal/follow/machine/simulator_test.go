@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/a2agate/a2agate/internal/follow/machine"
+	"github.com/a2agate/a2agate/task"
 )
 
 var (
@@ -70,7 +71,7 @@ func (s *scenario) choose(possible ...fault) fault {
 	return due.fault
 }
 
-func (s *scenario) record(callers bool, action machine.Action) {
+func (s *scenario) record(callers bool, action machine.Action, state task.State) {
 	if s.trace == nil {
 		return
 	}
@@ -83,7 +84,7 @@ func (s *scenario) record(callers bool, action machine.Action) {
 			line += " " + a.Message.ID
 		}
 	case machine.Return:
-		if line += " " + a.Status.State().String(); a.Err != nil {
+		if line += " " + state.String(); a.Err != nil {
 			line += ", with an error"
 		}
 	}
