@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -14,11 +15,13 @@ import (
 
 // blockLabel names a part by its kind or, if it is an aside, by its role. An aside has
 // no heading above it, so its own label must say if it is unverified.
-func blockLabel(role answer.Role, kind string, unverified bool) string {
+func (p *printer) blockLabel(role answer.Role, kind string, unverified bool) string {
 	switch {
+	case p.chat && !role.Aside():
+		return "Unverified " + strings.ToLower(kind)
 	case !role.Aside():
 		return kind
-	case unverified:
+	case unverified || p.chat:
 		return "Unverified " + role.String()
 	case role == answer.Thought:
 		return "Thought"

@@ -121,12 +121,12 @@ func (p *eventPrinter) status(status a2a.TaskStatus) error {
 		return p.event(&a2a.Task{ID: id, ContextID: contextID, Status: status})
 	case wantsJSON(p.cmd):
 		return p.event(&a2a.TaskStatusUpdateEvent{TaskID: id, ContextID: contextID, Status: status})
-	case first:
+	case first && !p.chat:
 		p.progress.stop()
 		p.text.field("Task", string(id))
 		p.text.field("Context", contextID)
 	}
-	if id != "" && (!p.working || p.verbose) {
+	if id != "" && !p.chat && (!p.working || p.verbose) {
 		p.text.field("State", stateName(status.State))
 	}
 	if p.working = p.working || status.State == a2a.TaskStateWorking; p.verbose {

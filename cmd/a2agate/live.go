@@ -118,7 +118,7 @@ func (l *liveText) write(r *run, role answer.Role, text string, heading func()) 
 			if !role.Aside() {
 				heading()
 			}
-			l.text.beginBlock(blockLabel(role, "Text", l.signs()))
+			l.text.beginBlock(l.blockLabel(role, "Text", l.signs()))
 		}
 		l.text.addToBlock(text)
 	})

@@ -40,7 +40,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().VarP(newChoice("text", "text", "json"), "output", "o", "output format")
-	root.AddCommand(newSendCommand(), newCardCommand(), newTaskCommand(), newConfigCommand())
+	root.AddCommand(newSendCommand(), newChatCommand(), newCardCommand(), newTaskCommand(), newConfigCommand())
 	root.AddCommand(newTrustCommand(), newDoctorCommand(), newVerifyCommand())
 	root.AddCommand(newKeysCommand(), newProxyCommand(), newConformanceCommand())
 	return root

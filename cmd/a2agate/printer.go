@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 
@@ -20,8 +21,10 @@ import (
 // view holds the flags that say how a task is shown.
 type view struct {
 	stream, unverified, verbose, fail bool
-	history                           int // less than zero unless given
-	receipt                           receiptFlags
+	// chat leaves out headings, ids and states, and labels all live text as unverified.
+	chat    bool
+	history int // less than zero unless given
+	receipt receiptFlags
 }
 
 func addViewFlags(cmd *cobra.Command) *view {
@@ -45,16 +48,19 @@ func (v *view) addHistoryFlag(cmd *cobra.Command) {
 
 // call is [connection.call] for a command that prints tasks.
 func (v *view) call(cmd *cobra.Command, c *connection, work func(*printer) error) error {
-	return c.call(cmd, func(s *session) error {
-		p := &printer{session: s, view: v, text: newTextWriter(cmd.OutOrStdout())}
-		err := cmp.Or(work(p), p.text.finish())
-		if f, _ := errors.AsType[*failure](err); err == nil || f != nil && f.shown {
-			for _, r := range p.answered {
-				r.markShown()
-			}
+	return c.call(cmd, func(s *session) error { return v.withPrinter(s, cmd.OutOrStdout(), work) })
+}
+
+// withPrinter gives work a printer whose text goes to out, and records which outcomes it has shown.
+func (v *view) withPrinter(s *session, out io.Writer, work func(*printer) error) error {
+	p := &printer{session: s, view: v, text: newTextWriter(out)}
+	err := cmp.Or(work(p), p.text.finish())
+	if f, _ := errors.AsType[*failure](err); err == nil || f != nil && f.shown {
+		for _, r := range p.answered {
+			r.markShown()
 		}
-		return err
-	})
+	}
+	return err
 }
 
 // printer prints the tasks of one session.

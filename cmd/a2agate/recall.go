@@ -63,6 +63,10 @@ type reader func(*client.Task, *taskRecord) (task.Snapshot, error)
 
 func (p *printer) readOnce(t *client.Task, _ *taskRecord) (task.Snapshot, error) { return t.Get(p.ctx) }
 
+func (p *printer) cancel(t *client.Task, _ *taskRecord) (task.Snapshot, error) {
+	return t.Cancel(p.ctx)
+}
+
 func (p *printer) readToEnd(t *client.Task, r *taskRecord) (task.Snapshot, error) {
 	if r.failed() {
 		return t.Get(p.ctx)

@@ -124,6 +124,9 @@ func (p *printer) renderMessage(label string, m *a2a.Message) {
 }
 
 func (p *printer) renderMessageHeading(label string, m *a2a.Message) {
+	if p.chat {
+		return
+	}
 	p.text.field(label, strings.ToLower(strings.TrimPrefix(cmp.Or(string(m.Role), "agent"), "ROLE_"))+" "+m.ID)
 	p.renderMetadata(m.Metadata)
 }
@@ -134,6 +137,9 @@ func (p *printer) renderArtifact(label string, a *a2a.Artifact) {
 }
 
 func (p *printer) renderArtifactHeading(label string, a *a2a.Artifact) {
+	if p.chat {
+		return
+	}
 	p.text.field(label, cmp.Or(a.Name, string(a.ID), "unnamed"))
 	p.text.field("Description", a.Description)
 	p.renderMetadata(a.Metadata)
@@ -154,16 +160,16 @@ func (p *printer) renderPart(part *a2a.Part, role answer.Role, unverified bool) 
 	w := p.text
 	switch content := part.Content.(type) {
 	case a2a.Text:
-		if label := blockLabel(role, "Text", unverified); !w.inBlock || w.label != label || p.verbose {
+		if label := p.blockLabel(role, "Text", unverified); !w.inBlock || w.label != label || p.verbose {
 			w.beginBlock(label)
 		}
 		w.addToBlock(string(content))
 	case a2a.Raw:
-		w.field(blockLabel(role, "File", unverified), fmt.Sprintf("%s, %d bytes", fileTitle(part), len(content)))
+		w.field(p.blockLabel(role, "File", unverified), fmt.Sprintf("%s, %d bytes", fileTitle(part), len(content)))
 	case a2a.URL:
-		w.field(blockLabel(role, "File", unverified), fmt.Sprintf("%s, at %s", fileTitle(part), content))
+		w.field(p.blockLabel(role, "File", unverified), fmt.Sprintf("%s, at %s", fileTitle(part), content))
 	default:
-		w.block(blockLabel(role, "Data", unverified), string(indented(part.Data())))
+		w.block(p.blockLabel(role, "Data", unverified), string(indented(part.Data())))
 	}
 	if p.verbose {
 		w.field("Media type", part.MediaType)

@@ -86,7 +86,7 @@ func (c *sendCommand) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		return c.view.call(cmd, c.connection, func(p *printer) error { return c.send(p, message) })
+		return c.view.call(cmd, c.connection, func(p *printer) error { return p.conclude(c.deliver(p, message)) })
 	})
 }
 
@@ -119,17 +119,18 @@ func (c *sendCommand) message(cmd *cobra.Command, args []string) (*a2a.Message, 
 	return m, nil
 }
 
-func (c *sendCommand) send(p *printer, message *a2a.Message) error {
+// deliver sends a message, and returns its task as it is to be printed.
+func (c *sendCommand) deliver(p *printer, message *a2a.Message) (none task.Snapshot, _ error) {
 	for _, path := range c.forward {
 		parts, err := forwardedParts(p.trusted, path, c.limits)
 		if err != nil {
-			return err
+			return none, err
 		}
 		message.Parts = append(message.Parts, parts...)
 	}
 	if p.signs() {
 		if err := wire.Exact(message.Parts, message.Metadata); err != nil {
-			return usagef("%w", err)
+			return none, usagef("%w", err)
 		}
 	}
 	var following []client.CallOption
@@ -140,12 +141,12 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 	}
 	options := append(append(p.callOptions(), following...), client.WithMetadata(message.Metadata), client.WithOutputModes(c.accept...))
 	if err := p.receipt.clear(); err != nil {
-		return err
+		return none, err
 	}
 	p.wrapped = true
 	r, err := p.recall(message.TaskID)
 	if err != nil {
-		return err
+		return none, err
 	}
 	reply := lastreply.New(message, r.seen)
 	options = append(options, client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { return r.save(reply.Record(c)) }))
@@ -154,23 +155,23 @@ func (c *sendCommand) send(p *printer, message *a2a.Message) error {
 	case errors.Is(err, lastreply.ErrDelivered):
 		p.warnf("an earlier command delivered this reply, so it was not sent again")
 		if c.async {
-			return p.conclude(p.judged(message.TaskID, p.readOnce))
+			return p.judged(message.TaskID, p.readOnce)
 		}
-		return p.conclude(p.judged(message.TaskID, p.readToEnd, following...))
+		return p.judged(message.TaskID, p.readToEnd, following...)
 	case errors.Is(err, lastreply.ErrMovedOn):
-		return fail(codeTaskBusy, err, "read the task, and reply again if it still asks: "+p.commandLine("task get --wait", message.TaskID))
+		return none, fail(codeTaskBusy, err, "read the task, and reply again if it still asks: "+p.commandLine("task get --wait", message.TaskID))
 	case err != nil:
-		return p.awaitSend(err)
+		return none, p.awaitSend(err)
 	}
 	defer t.Close()
 	s := t.Snapshot()
 	if !c.async {
 		if s, err = p.await(t); err != nil {
-			return err
+			return none, err
 		}
 	}
 	p.noteAnswer(t, r)
-	return p.conclude(p.settle(s, r))
+	return p.settle(s, r)
 }
 
 // start sends a task's first message, or a reply that joins those on its record. With insists,

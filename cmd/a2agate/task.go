@@ -70,10 +70,7 @@ func newTaskSubscribe() *cobra.Command {
 
 func newTaskCancel() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel ID", Short: "Cancel a task, and print what it then is"}
-	onTask(cmd, func(p *printer) error {
-		cancel := func(t *client.Task, _ *taskRecord) (task.Snapshot, error) { return t.Cancel(p.ctx) }
-		return p.conclude(p.judged(p.taskID, cancel))
-	})
+	onTask(cmd, func(p *printer) error { return p.conclude(p.judged(p.taskID, p.cancel)) })
 	return cmd
 }
 
