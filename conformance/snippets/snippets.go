@@ -25,7 +25,7 @@ const (
 // imports are added, by their last element, to a block that isn't a whole file.
 var imports = []string{
 	"bytes", "context", "crypto", "crypto/tls", "crypto/x509", "encoding/json", "errors", "fmt", "io", "iter", "log", "log/slog",
-	"net/http", "os", "strings", "testing", "time", "golang.org/x/oauth2", "golang.org/x/sync/errgroup",
+	"net/http", "os", "strings", "testing", "testing/synctest", "time", "golang.org/x/oauth2", "golang.org/x/sync/errgroup",
 	a2aGo + "/a2a", a2aGo + "/a2aclient", a2aGo + "/a2asrv",
 	module + "/client", module + "/client/a2acompat", module + "/client/auth", module + "/client/grpc", module + "/client/otel",
 	module + "/conformance/agenttest", module + "/conformance/faults", module + "/conformance/vendorcheck",
