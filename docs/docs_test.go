@@ -80,7 +80,7 @@ func TestTheReadmesProgramRunsAVerifiedTaskFromAnotherModule(t *testing.T) {
 	if out := snippets.Go(t, dir, "run", ".", vendor.URL); out != "Survey solid-state batteries - signed by vendor-b-signing.example\n" {
 		t.Errorf("the program printed %q", out)
 	}
-	heavy := regexp.MustCompile(`(?m)^.*(grpc|protobuf|a2asrv|oauth2|opentelemetry).*$`)
+	heavy := regexp.MustCompile(`(?m)^.*(grpc|protobuf|a2asrv|oauth2|opentelemetry|modelcontextprotocol|jsonschema|/mcp).*$`)
 	if linked := heavy.FindAllString(snippets.Go(t, dir, "list", "-deps", "."), -1); linked != nil {
 		t.Errorf("a program that imports only client and trust links %q", linked)
 	}

@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().VarP(newChoice("text", "text", "json"), "output", "o", "output format")
 	root.AddCommand(newSendCommand(), newChatCommand(), newCardCommand(), newTaskCommand(), newConfigCommand())
 	root.AddCommand(newTrustCommand(), newDoctorCommand(), newVerifyCommand())
-	root.AddCommand(newKeysCommand(), newProxyCommand(), newConformanceCommand())
+	root.AddCommand(newKeysCommand(), newProxyCommand(), newConformanceCommand(), newMCPCommand())
 	return root
 }
 

@@ -39,7 +39,8 @@ type taskStore struct {
 
 var errNoStateFolder = errors.New("there is no home folder, and XDG_STATE_HOME is not set")
 
-func userTaskStore() taskStore {
+// userStateDir returns the command's own folder of state, or "" if the user has none.
+func userStateDir() string {
 	dir := os.Getenv("XDG_STATE_HOME")
 	switch {
 	case filepath.IsAbs(dir): // the XDG specification says to ignore a relative path
@@ -51,9 +52,16 @@ func userTaskStore() taskStore {
 		dir = filepath.Join(os.Getenv("HOME"), ".local", "state")
 	}
 	if !filepath.IsAbs(dir) {
-		return taskStore{now: time.Now}
+		return ""
 	}
-	return taskStore{dir: filepath.Join(dir, "a2agate", "tasks"), now: time.Now}
+	return filepath.Join(dir, "a2agate")
+}
+
+func userTaskStore() taskStore {
+	if dir := userStateDir(); dir != "" {
+		return taskStore{dir: filepath.Join(dir, "tasks"), now: time.Now}
+	}
+	return taskStore{now: time.Now}
 }
 
 // path names a task's file by a hash, since the agent chooses the id. A record with no task is its context's.
