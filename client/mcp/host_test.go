@@ -54,10 +54,11 @@ type told struct {
 
 // setting is how a host and its server are set up. Hosts of one setting share their handles.
 type setting struct {
-	config  mcp.Config
-	entries []trust.Entry
-	version string
-	host    sdk.ClientOptions
+	config   mcp.Config
+	entries  []trust.Entry
+	timeouts client.Timeouts
+	version  string
+	host     sdk.ClientOptions
 }
 
 type host struct {
@@ -90,7 +91,7 @@ func (s *setting) impatient() *setting {
 
 func (s *setting) start(t testing.TB) host {
 	policy := pki.Must(trust.NewPolicy(s.entries...))
-	c := pki.Must(client.New(policy, client.WithRetry(retry.Config{Attempts: 1})))
+	c := pki.Must(client.New(policy, client.WithRetry(retry.Config{Attempts: 1}), client.WithTimeouts(s.timeouts)))
 	tools := pki.Must(mcp.New(c, policy, s.config))
 	near, far := sdk.NewInMemoryTransports()
 	pki.Must(tools.Server().Connect(t.Context(), far, nil))

@@ -156,5 +156,6 @@ func TestNoFormAsksForAuthorizationOrShowsHalfAQuestion(t *testing.T) {
 		if (got.More != nil) != (question == long) || h.readAll(got.Handle, "question", 0) != question {
 			t.Errorf("got %s", got.all)
 		}
+		h.until("canceled", h.call("cancel_task", args{"handle": got.Handle}))
 	}
 }

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"iter"
+	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,8 +22,11 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/client/mcp"
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/trust"
 )
 
 // holding works, with words of progress, until finish is closed.
@@ -159,6 +165,7 @@ func TestAMessageThatMayHaveArrivedIsNeverSentAgain(t *testing.T) {
 		fmt.Fprint(w, `{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no listing"}}`)
 		return true
 	})))
+	s.timeouts.Grace = time.Millisecond // for a sender that may still be alive
 	h := s.start(t)
 	lost := h.ask("unknown", "pay")
 	h.stop()
@@ -252,5 +259,86 @@ func TestTasksAreListedInPagesUntilTheyExpire(t *testing.T) {
 	}
 	if h.wait("completed", recent); h.call("wait_for_task", args{"handle": rest.Tasks[0].Handle}).Code != "UNKNOWN_HANDLE" {
 		t.Error("an old handle is still known")
+	}
+}
+
+func TestADirectReplyIsNeverAskedForTwice(t *testing.T) {
+	for state, kind := range map[string]agenttest.Option{"completed": agenttest.Issuer("a.example"), "unknown": agenttest.Unsigned()} {
+		v := vendor(t, kind)
+		s := offering(t, v)
+		h := s.start(t)
+		handle := h.ask("completed", "reply").Handle
+		h.wait("completed", handle)
+		h.stop()
+		t.Log(s.start(t).wait(state, handle).all)
+		if runs := v.Executions(); len(runs) != 1 || runs[handle] != 1 {
+			t.Errorf("the agent ran %v", runs)
+		}
+	}
+}
+
+func TestAReplyThatIsCutOffByARestartRunsOnce(t *testing.T) {
+	for _, arrives := range []bool{false, true} {
+		var cutting atomic.Bool
+		cut := make(chan struct{})
+		v := vendor(t, agenttest.Middleware(func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method != http.MethodPost || !cutting.CompareAndSwap(true, false) {
+					next.ServeHTTP(w, r)
+					return
+				}
+				if arrives {
+					next.ServeHTTP(httptest.NewRecorder(), r)
+				}
+				close(cut)
+				<-r.Context().Done()
+			})
+		}))
+		s := offering(t, v).impatient()
+		s.timeouts.Grace = time.Millisecond
+		h := s.start(t)
+		question := h.ask("input_required", "ask")
+		cutting.Store(true)
+		h.reply(question, "yes")
+		<-cut
+		h.stop()
+		h = s.start(t)
+		got := h.reply(question, "yes")
+		if !arrives {
+			got = h.reply(h.until("input_required", got), "yes")
+		}
+		if got = h.until("completed", got); got.Text != "yes" || !slices.Equal(slices.Collect(maps.Values(v.Executions())), []int{1, 1}) {
+			t.Errorf("the agent ran %v, and gave %s", v.Executions(), got.all)
+		}
+	}
+}
+
+func TestServeEndsWithItsContextThoughACallIsWaiting(t *testing.T) {
+	working := make(chan struct{})
+	v := vendor(t, acting(func(ctx context.Context, _ turn) []a2a.Event {
+		close(working)
+		<-ctx.Done()
+		return nil
+	}))
+	s := offering(t, v)
+	policy := pki.Must(trust.NewPolicy(s.entries...))
+	c := pki.Must(client.New(policy))
+	defer c.Close()
+	tools := pki.Must(mcp.New(c, policy, mcp.Config{Dir: s.config.Dir, Wait: time.Hour}))
+	in, requests := io.Pipe()
+	defer in.Close()
+	ctx, stop := context.WithCancel(t.Context())
+	go func() {
+		fmt.Fprintln(requests, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{}}}`)
+		fmt.Fprintln(requests, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"ask_a","arguments":{"message":"go"}}}`)
+		<-working
+		stop()
+	}()
+	if err := tools.Serve(ctx, in, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	s.impatient().start(t).ask("working", "go")
+	if runs := v.Executions(); len(runs) != 1 {
+		t.Errorf("the agent ran %v", runs)
 	}
 }

@@ -113,7 +113,7 @@ func (h mcpHost) settle(answer hostAnswer, answers ...hostOrder) hostAnswer {
 	return answer
 }
 
-func namedVendor(t *testing.T, name string, options ...agenttest.Option) (*agenttest.Agent, trust.Entry) {
+func namedVendor(t testing.TB, name string, options ...agenttest.Option) (*agenttest.Agent, trust.Entry) {
 	vendor := agenttest.Start(append(options, agenttest.Issuer(name+".example"))...)
 	t.Cleanup(vendor.Close)
 	entry := vendor.Entry()
