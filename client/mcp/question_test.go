@@ -143,7 +143,8 @@ func TestAHostsLimitOnRoundsLosesNoTask(t *testing.T) {
 
 func TestNoFormAsksForAuthorizationOrShowsHalfAQuestion(t *testing.T) {
 	long := strings.Repeat("Approve this? ", 40) + "And this."
-	for need, state := range map[a2a.TaskState]string{a2a.TaskStateAuthRequired: "auth_required", a2a.TaskStateInputRequired: "input_required"} {
+	states := map[a2a.TaskState]string{a2a.TaskStateAuthRequired: "auth_required", a2a.TaskStateInputRequired: "input_required"}
+	for need, state := range states {
 		question := map[string]string{"auth_required": "Sign in.", "input_required": long}[state]
 		s := offering(t, vendor(t, acting(func(_ context.Context, call turn) []a2a.Event { return saying(call, need, question) })))
 		s.config.PageBytes = 256

@@ -12,7 +12,8 @@ import (
 	"github.com/a2agate/a2agate/client"
 )
 
-// report is a tool's result. The server's words come first, and the agent's only inside JSON values, so that they can't pose as the server's.
+// report is a tool's result. The server's words come first, and the agent's only inside JSON values,
+// so that they can't pose as the server's.
 type report struct {
 	State        state         `json:"state"`
 	Code         string        `json:"code,omitempty"`

@@ -26,9 +26,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestAResultSaysHowFarItWasVerifiedInEveryVersion(t *testing.T) {
 	signing := vendor(t, agenttest.Issuer("a.example"))
 	s := offering(t, signing, vendor(t, agenttest.Versions("0.3")), vendor(t, agenttest.Unsigned()))
+	verdicts := map[string]string{"ask_a": "{true artifacts a.example}", "ask_b": "{false card }", "ask_c": "{false transport }"}
 	for _, s.version = range sdk.SupportedProtocolVersions() {
 		h := s.start(t)
-		for tool, want := range map[string]string{"ask_a": "{true artifacts a.example}", "ask_b": "{false card }", "ask_c": "{false transport }"} {
+		for tool, want := range verdicts {
 			got := h.call(tool, args{"message": "hello"})
 			if got.Text != "hello" || got.Message != "" || got.isError || fmt.Sprint(got.Verification) != want ||
 				strings.Contains(got.Note, "NOT verified") == got.Verification.Verified {
@@ -132,6 +133,7 @@ func TestALargeIntegerIsNeverRounded(t *testing.T) {
 }
 
 func TestALargeResultComesWholeInPagesEvenAfterARestart(t *testing.T) {
+	t.Parallel()
 	text, row := strings.Repeat("añ€😀", 500), strings.Repeat("r", 1000)
 	blob := bytes.Repeat([]byte{0, 1, 2}, 1500_000)
 	s := offering(t, vendor(t, answering(a2a.NewTextPart(text), a2a.NewDataPart(map[string]any{"row": row}), a2a.NewRawPart(blob))))
@@ -202,7 +204,8 @@ func TestAFileAtAURLIsGivenOnlyIfItsDigestMatches(t *testing.T) {
 	if strings.Contains(got.all, "s3cret") || !got.Files[0].Remote || h.readAll(got.Handle, "files/0", 0) != "good" {
 		t.Errorf("got %s", got.all)
 	}
-	for part, code := range map[string]trust.Code{"files/1": trust.DigestMismatch, "files/2": trust.AssuranceTooLow, "files/3": trust.LimitExceeded} {
+	codes := map[string]trust.Code{"files/1": trust.DigestMismatch, "files/2": trust.AssuranceTooLow, "files/3": trust.LimitExceeded}
+	for part, code := range codes {
 		if file := h.call("read_result", args{"handle": got.Handle, "part": part}); file.Code != string(code) || file.Text != "" {
 			t.Errorf("%s gave %s", part, file.all)
 		}

@@ -263,14 +263,24 @@ func TestTasksAreListedInPagesUntilTheyExpire(t *testing.T) {
 }
 
 func TestADirectReplyIsNeverAskedForTwice(t *testing.T) {
-	for state, kind := range map[string]agenttest.Option{"completed": agenttest.Issuer("a.example"), "unknown": agenttest.Unsigned()} {
-		v := vendor(t, kind)
+	t.Parallel()
+	for _, c := range []struct {
+		kind          agenttest.Option
+		before, after string // a restart
+	}{
+		{agenttest.Issuer("a.example"), "completed", "completed"},
+		{agenttest.Unsigned(), "completed", "unknown"},
+		{agenttest.Misbehave(agenttest.TamperedArtifact), "refused", "refused"},
+	} {
+		v := vendor(t, c.kind)
 		s := offering(t, v)
 		h := s.start(t)
-		handle := h.ask("completed", "reply").Handle
-		h.wait("completed", handle)
+		handle := h.ask(c.before, "reply").Handle
+		h.wait(c.before, handle)
 		h.stop()
-		t.Log(s.start(t).wait(state, handle).all)
+		if s.start(t).wait(c.after, handle); c.after != "completed" {
+			wantSends(t, v, 1)
+		}
 		if runs := v.Executions(); len(runs) != 1 || runs[handle] != 1 {
 			t.Errorf("the agent ran %v", runs)
 		}
@@ -278,6 +288,7 @@ func TestADirectReplyIsNeverAskedForTwice(t *testing.T) {
 }
 
 func TestAReplyThatIsCutOffByARestartRunsOnce(t *testing.T) {
+	t.Parallel()
 	for _, arrives := range []bool{false, true} {
 		var cutting atomic.Bool
 		cut := make(chan struct{})

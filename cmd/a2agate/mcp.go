@@ -37,6 +37,7 @@ Errors are logged to standard error.`,
 	f.Var((*size)(&page), "page-bytes", "give at most this much of a result's text, or of its data, in one call")
 	f.String("config", "", "read agents' credentials from this .env `file` too")
 	f.BoolVar(&c.debug, "debug", false, "log requests, retries and trust decisions to standard error")
+	f.BoolVar(&c.showWire, "show-wire", false, "show each request to an agent, and its reply, on standard error, without secrets")
 	addFlagGroup(cmd, "Limit", func(f *pflag.FlagSet) {
 		addLimitFlags(f, &c.limits)
 		f.Var((*size)(&config.MaxFileBytes), "max-file-bytes", "of a file that is fetched from a URL")

@@ -28,7 +28,7 @@ type hostOrder map[string]any
 
 type hostAnswer struct {
 	Error, Version string
-	Faults, Asked  []string
+	Faults         []string
 	Progress       []float64
 	Tools          []struct{ Name, Description string }
 	Result         struct {
@@ -168,7 +168,8 @@ func TestTheTypeScriptClientUsesAgentsThroughTheGate(t *testing.T) {
 			close(cardsFlow)
 
 			got := h.settle(h.call("ask_honest", hostOrder{"message": "hello", "data": hostOrder{"n": 1}})).Result.StructuredContent
-			if got.Text != "hello" || string(got.Data) != `[{"n":1}]` || !got.Verification.Verified || got.Verification.SignedBy != "honest.example" {
+			if got.Text != "hello" || string(got.Data) != `[{"n":1}]` || !got.Verification.Verified ||
+				got.Verification.SignedBy != "honest.example" {
 				t.Errorf("the result is %+v", got)
 			}
 			refusal := h.settle(h.call("ask_forger", hostOrder{"message": "hello"})).Result
@@ -180,8 +181,9 @@ func TestTheTypeScriptClientUsesAgentsThroughTheGate(t *testing.T) {
 			}
 
 			typed := hostOrder{"action": "accept", "content": hostOrder{"answer": "the user's word"}}
-			if got := h.settle(h.call("ask_honest", hostOrder{"message": "ask"}, typed), typed).Result; got.StructuredContent.Text != "the user's word" {
-				t.Errorf("after the form, the result is %s", got.Content)
+			answered := h.settle(h.call("ask_honest", hostOrder{"message": "ask"}, typed), typed).Result
+			if answered.StructuredContent.Text != "the user's word" {
+				t.Errorf("after the form, the result is %s", answered.Content)
 			}
 			if tools := h.do(hostOrder{"do": "changed"}).Tools; !strings.Contains(tools[2].Description, "signed card") {
 				t.Errorf("the late card gave %q", tools[2].Description)
@@ -197,7 +199,8 @@ func TestATaskOutlivesItsHostsTimeoutAndAKilledServer(t *testing.T) {
 	connect, hold := connectOrder(t, "2025-06-18", entry), hostOrder{"message": "hold on"}
 	h.do(connect)
 	question := h.settle(h.call("ask_honest", hostOrder{"message": "ask"})).Result.StructuredContent
-	if timedOut := h.try(hostOrder{"do": "call", "name": "ask_honest", "args": hold, "timeout": 200}); !strings.Contains(timedOut.Error, "timed out") {
+	timedOut := h.try(hostOrder{"do": "call", "name": "ask_honest", "args": hold, "timeout": 200})
+	if !strings.Contains(timedOut.Error, "timed out") {
 		t.Fatalf("the call gave %+v", timedOut)
 	}
 	working := h.call("ask_honest", hold)

@@ -28,6 +28,7 @@ var imports = []string{
 	"net/http", "os", "strings", "testing", "testing/synctest", "time", "golang.org/x/oauth2", "golang.org/x/sync/errgroup",
 	a2aGo + "/a2a", a2aGo + "/a2aclient", a2aGo + "/a2asrv",
 	module + "/client", module + "/client/a2acompat", module + "/client/auth", module + "/client/grpc", module + "/client/otel",
+	module + "/client/mcp",
 	module + "/conformance/agenttest", module + "/conformance/faults", module + "/conformance/vendorcheck",
 	module + "/retry", module + "/streaming", module + "/task",
 	module + "/trust", module + "/trust/sign", module + "/trust/sign/keydir",

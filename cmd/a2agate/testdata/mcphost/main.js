@@ -5,7 +5,6 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 
 let client, transport;
 let forms = []; // what the user will do with the next forms
-let asked = [];
 let faults = []; // whatever the client couldn't read, such as a stray line of output
 let changed; // settles once a changed list of tools has word of every card
 
@@ -22,10 +21,7 @@ const orders = {
       listChanged: { tools: { debounceMs: 0, onChanged } },
     });
     if (elicits) {
-      client.setRequestHandler('elicitation/create', ({ params }) => {
-        asked.push(params.message);
-        return forms.shift();
-      });
+      client.setRequestHandler('elicitation/create', () => forms.shift());
     }
     client.onerror = (error) => faults.push(String(error));
     transport = new StdioClientTransport({ command: 'a2agate', args, env });
@@ -35,10 +31,10 @@ const orders = {
   list: async () => ({ tools: (await client.listTools()).tools }),
   changed: async () => ({ tools: await changed }),
   async call({ name, args, timeout, answers }) {
-    [forms, asked] = [answers ?? [], []];
+    forms = answers ?? [];
     const progress = [];
     const result = await client.callTool({ name, arguments: args }, { timeout, onprogress: (p) => progress.push(p.progress) });
-    return { result, progress, asked };
+    return { result, progress };
   },
   async kill() {
     const closed = new Promise((resolve) => (client.onclose = resolve));
