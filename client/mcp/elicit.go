@@ -87,8 +87,8 @@ func (t *Tools) takeAnswer(c *call, handle, questionID string, response *sdk.Eli
 	if typed, _ := response.Content[answerKey].(string); response.Action == "accept" && strings.TrimSpace(typed) != "" {
 		c.answered++
 		r, err := t.deliver(c, replyArguments{content: content{Message: typed}, Handle: handle, QuestionID: questionID})
-		if errors.Is(err, errAnswered) || errors.Is(err, errNotAsked) {
-			c.answered, c.notes = 0, append(c.notes, "The user's answer was not sent, since its question was no longer open.")
+		if errors.Is(err, errAnswered) || errors.Is(err, errNotAsked) || errors.Is(err, errNotSeen) {
+			c.answered, c.notes = 0, append(c.notes, "The user's answer was not sent, since the task did not show that question as open.")
 			r, err = t.known(c, handle, toWait)
 		}
 		if err != nil {

@@ -54,6 +54,8 @@ var (
 		"That question has had another reply, so this one was not sent. wait_for_task says where the task stands."}
 	errNotAsked = &misuse{"QUESTION_NOT_OPEN",
 		"The task is not waiting on the question with this id, so the reply was not sent. wait_for_task says where it stands."}
+	errNotSeen = &misuse{"TIMEOUT",
+		"The task has shown no question in time, so the reply was not sent. wait_for_task says where it stands."}
 )
 
 func (t *Tools) reply(c *call, args replyArguments) (*sdk.CallToolResult, error) {
@@ -95,7 +97,7 @@ func (t *Tools) deliver(c *call, args replyArguments) (*run, error) {
 		case turn < len(stored.Requests):
 			return nil, errAnswered
 		case !c.await(r):
-			return nil, errNotAsked
+			return nil, errNotSeen
 		case r.replyID == id && r.outcome.questionID != args.QuestionID: // it has just been sent, or has failed
 			return r, nil
 		case r.outcome.questionID == "":

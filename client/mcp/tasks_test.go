@@ -190,7 +190,7 @@ func TestCancel(t *testing.T) {
 		}
 		for i, want := range []string{"canceled", "canceled", "completed"} {
 			got := h.call("cancel_task", args{"handle": tasks[i].Handle})
-			for !restart && (got.State == "error" || got.State == "working") { // the agent took longer than the wait
+			for !restart && slices.Contains([]string{"error", "sending", "working"}, got.State) { // the agent took longer than the wait
 				got = h.call("cancel_task", args{"handle": tasks[i].Handle})
 			}
 			if got.State != want || got.isError {

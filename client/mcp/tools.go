@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"sync"
@@ -113,10 +114,10 @@ func (t *Tools) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	defer t.Close()
 	defer context.AfterFunc(ctx, t.end)() // the server waits for its calls
 	err := t.server.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: leftOpen{out}})
-	if errors.Is(err, ctx.Err()) {
+	if err == nil || errors.Is(err, ctx.Err()) {
 		return nil
 	}
-	return err
+	return fmt.Errorf("expected an MCP host, with one JSON-RPC message a line: %w", err)
 }
 
 type leftOpen struct{ io.Writer }

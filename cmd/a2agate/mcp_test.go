@@ -204,7 +204,7 @@ func TestATaskOutlivesItsHostsTimeoutAndAKilledServer(t *testing.T) {
 		t.Fatalf("the call gave %+v", timedOut)
 	}
 	working := h.call("ask_honest", hold)
-	for working.Result.StructuredContent.State == "sending" {
+	for tries := 0; tries < 20 && (working.Result.StructuredContent.State == "sending" || len(working.Progress) == 0); tries++ {
 		working = h.call("ask_honest", hold)
 	}
 	if len(working.Progress) == 0 || !slices.IsSorted(working.Progress) || working.Result.StructuredContent.State != "working" {
@@ -224,8 +224,12 @@ func TestATaskOutlivesItsHostsTimeoutAndAKilledServer(t *testing.T) {
 	if got := h.settle(h.call("reply_to_task", reply)).Result; question.Question != "What else?" || got.StructuredContent.Text != "this" {
 		t.Errorf("the reply to %+v gave %s", question, got.Content)
 	}
-	if got := h.settle(h.call("cancel_task", hostOrder{"handle": handle})).Result; got.StructuredContent.State != "canceled" {
-		t.Errorf("cancel gave %s", got.Content)
+	canceled := h.call("cancel_task", hostOrder{"handle": handle}).Result
+	for tries := 0; tries < 20 && canceled.StructuredContent.State != "canceled"; tries++ { // the agent may take longer than --wait
+		canceled = h.call("cancel_task", hostOrder{"handle": handle}).Result
+	}
+	if canceled.StructuredContent.State != "canceled" || canceled.IsError {
+		t.Errorf("cancel gave %s", canceled.Content)
 	}
 	if sends := vendor.Requests(agenttest.Send, agenttest.Stream); sends != 3 {
 		t.Errorf("two requests and a reply took %d sends", sends)
