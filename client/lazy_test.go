@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -130,6 +131,26 @@ func TestNoOperationOfALazyHandleSkipsAdmission(t *testing.T) {
 		agent := admit(t, newClient(t, policyOf(t, entry)), vendor.URL, client.Lazy())
 		if err := call(agent); !errors.Is(err, trust.CardSignatureInvalid) || calls() != before {
 			t.Errorf("%s: got %v, after %d requests", name, err, calls()-before)
+		}
+	}
+}
+
+func TestARefusedTaskStaysSoOnALazyHandleWithNoRequest(t *testing.T) {
+	vendor, ctx := vendorOf(t, agenttest.Misbehave(agenttest.TamperedArtifact)), t.Context()
+	var last client.Checkpoint
+	save := client.OnCheckpoint(func(_ context.Context, c client.Checkpoint) error { last = c; return nil })
+	_, refusal := admit(t, newClient(t, vendor.Policy()), vendor.URL).Run(ctx, client.Text("hi"), save)
+	before := vendor.Requests()
+	resumed := pki.Must(admit(t, newClient(t, vendor.Policy()), vendor.URL, client.Lazy()).Resume(last))
+	errs := []error{refusal, errorOf(resumed.Wait(ctx)), resumed.Reply(ctx, client.Text("again")), pki.Must(resumed.Get(ctx)).Err()}
+	for _, err := range resumed.Events(ctx) {
+		if err != nil {
+			errs = append(errs, err)
+		}
+	}
+	for i, err := range errs {
+		if !errors.Is(err, trust.DigestMismatch) || vendor.Requests() != before || len(errs) != 5 {
+			t.Errorf("call %d of %d gave %v, after %d requests", i, len(errs), err, vendor.Requests()-before)
 		}
 	}
 }

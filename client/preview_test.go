@@ -3,7 +3,6 @@ package client_test
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
 	"errors"
 	"io"
 	"iter"
@@ -156,7 +155,7 @@ func TestAPreviewThatCannotBeMadeFailsNothing(t *testing.T) {
 	wantPreview(t, done, err, "NO_VERDICT")
 
 	lapsed := previewing(vendor, trust.VerifyCard)
-	lapsed.CRLs = []*x509.RevocationList{pki.Must(x509.ParseRevocationList(vendor.CRL(time.Now().Add(-time.Hour), time.Now().Add(-time.Minute))))}
+	lapsed.CRLs = pki.Must(trust.ParseCRLs(vendor.CRL(time.Now().Add(-time.Hour), time.Now().Add(-time.Minute))))
 	done, err = runUnder(t, lapsed, "hi")
 	wantPreview(t, done, err, "CRL_UNUSABLE")
 

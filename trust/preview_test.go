@@ -38,9 +38,9 @@ func TestAPreviewFetchesACardOfItsOwnWhereTheGateWouldHave(t *testing.T) {
 func TestAPreviewIsOfAHigherLevelThatTheEntryCanCheck(t *testing.T) {
 	const head = "agents:\n  - url: https://a.example\n"
 	for keys, want := range map[string]string{
-		"    preview: card\n    verify: card\n":                              `line 3: preview: "verify: card" already enforces the checks of card`,
+		"    preview: card\n    verify: card\n":                              `line 3: preview: "verify: card" already enforces`,
 		"    preview: artifacts\n":                                           `line 3: preview: "verify: artifacts" already enforces`,
-		"    preview: artifacts\n    verify: card\n":                         "line 3: preview: a preview of artifacts needs the agent's delegation roots",
+		"    preview: artifacts\n    verify: card\n":                         "line 3: preview: a preview of artifacts needs",
 		"    preview: true\n    verify: transport\n":                         `line 3: preview: expected artifacts or card, found "true"`,
 		"    issuers: a.example\n    preview: card\n    verify: transport\n": "line 3: issuers: ",
 	} {

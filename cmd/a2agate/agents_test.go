@@ -82,13 +82,14 @@ func (s *stage) agent(ts *testscript.TestScript, args []string) {
 	name := args[0]
 	options := []agenttest.Option{agenttest.Issuer(strings.ToLower(name) + ".example"), agenttest.Middleware(s.watch)}
 	for _, trait := range args[1:] {
-		if trait == "lossy" {
+		switch trait {
+		case "lossy":
 			options = append(options, agenttest.Middleware(s.losing))
-		} else if trait == "expiring" {
+		case "expiring":
 			past, started := expiring()
 			defer started()
 			options = append(options, past)
-		} else {
+		default:
 			options = append(options, traitOption(trait))
 		}
 	}

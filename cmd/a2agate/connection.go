@@ -54,7 +54,7 @@ func addConnectionFlags(cmd *cobra.Command) *connection {
 	c := &connection{verify: newChoice("", "transport", "card"), version: newChoice("", "1.0", "0.3")}
 	c.timeouts = client.Timeouts(binding.Timeouts{}.WithDefaults())
 	addFlagGroup(cmd, "Agent", func(f *pflag.FlagSet) {
-		f.StringVarP(&c.reference, "agent-card", "a", "", "the agent: its `URL`, its name in the policy, its host, its card's URL, or a card file")
+		f.StringVarP(&c.reference, "agent-card", "a", "", "the agent: its `URL`, name in the policy, host, card's URL, or a card file")
 		addPolicyFlag(f, &c.policyPath)
 		f.Var(c.verify, "verify", "with no policy file: trust TLS alone, or also check the card's signature")
 		f.StringVar(&c.tlsRoots, "tls-roots", "", "with no policy file: trust the TLS roots in this PEM `file`")

@@ -108,8 +108,10 @@ func TestAnEntryIsUpdatedAndTheRestStaysAsWritten(t *testing.T) {
 		before, after string // after is an error's text, unless it has a line break
 	}{
 		"comments": {raise,
-			"# fleet\nagents:\n\n    # é\n    -   url: https://a.example  # one\n        verify:   'card'  # two\n\n        # three\n        preview: artifacts\n        roots: old.pem # four\n",
-			"# fleet\nagents:\n\n    # é\n    -   url: https://a.example  # one\n        verify:   artifacts  # two\n\n        # three\n        roots: [old.pem, ROOTS] # four\n"},
+			"# fleet\nagents:\n\n    # é\n    -   url: https://a.example  # one\n        verify:   'card'  # two\n\n" +
+				"        # three\n        preview: artifacts\n        roots: old.pem # four\n",
+			"# fleet\nagents:\n\n    # é\n    -   url: https://a.example  # one\n        verify:   artifacts  # two\n\n" +
+				"        # three\n        roots: [old.pem, ROOTS] # four\n"},
 		"a comment on a key that goes": {raise, head + "  preview: card # soon\n  verify: transport\n",
 			head + "  # soon\n  verify: artifacts\n  roots: ROOTS\n"},
 		"the first key goes": {raise, "agents:\n- preview: card\n  url: https://a.example\n  verify: transport",

@@ -204,9 +204,10 @@ func (u *update) render(w *textWriter) {
 		if e.Was != "" {
 			fmt.Fprintf(&lines, "- %s: %s\n", e.Key, oneLine(e.Was))
 		}
-		if e.Action == extendKey {
+		switch e.Action {
+		case extendKey:
 			fmt.Fprintf(&lines, "+ %s: also %v\n", e.Key, e.Value)
-		} else if e.Action == setKey {
+		case setKey:
 			fmt.Fprintf(&lines, "+ %s: %s\n", e.Key, oneLine(fmt.Sprint(e.Value)))
 		}
 	}
