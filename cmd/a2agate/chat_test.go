@@ -194,6 +194,20 @@ func TestCtrlCInAChatStopsWaitingAndLosesNoTask(t *testing.T) {
 	}
 }
 
+func TestCtrlDDuringAnAnswerLeavesAfterIt(t *testing.T) {
+	t.Parallel()
+	vendor := agenttest.Start()
+	defer vendor.Close()
+	p := sitDown(t, t.TempDir(), chatArgs(t, vendor)...)
+	p.sees(prompt)
+	const waiting = `task (\S+) is working`
+	id := regexp.MustCompile(waiting).FindStringSubmatch(p.types("hold on\r").sees(waiting))[1]
+	p.types("\x04").sees(waiting)
+	vendor.Release(a2a.TaskID(id))
+	p.sees(`verified, signed by.*Next: a2agate chat`)
+	p.isLeftWith(exitOK)
+}
+
 func TestAChatGoesOnAfterARefusalAndAScriptDoesNot(t *testing.T) {
 	t.Parallel()
 	vendor := agenttest.Start(agenttest.Misbehave(agenttest.TamperedArtifact))

@@ -24,7 +24,7 @@ type lineReader interface {
 func newLineReader(cmd *cobra.Command, maxBytes int64) lineReader {
 	in, out := cmd.InOrStdin(), cmd.ErrOrStderr()
 	if isTerminal(in) && isTerminal(out) && os.Getenv("TERM") != "dumb" {
-		return newEditor(in.(*os.File), out.(*os.File))
+		return &editor{in: in.(*os.File), out: out.(*os.File)}
 	}
 	lines := plainLines{Scanner: bufio.NewScanner(in), prompts: io.Discard}
 	if lines.Buffer(nil, int(maxBytes)); isTerminal(in) {
@@ -68,7 +68,7 @@ func (l plainLines) readLine(ctx context.Context, asking bool) (string, error) {
 // at a prompt, so that during an answer Ctrl-C is a signal, as in any command.
 type editor struct {
 	in, out *os.File
-	typed   <-chan []byte // closed if the terminal is lost
+	typed   chan []byte // nil unless a read is under way
 	pending []byte
 	history term.History
 
@@ -90,23 +90,23 @@ const (
 
 var errLineCut = fail(codeUsage, fmt.Errorf("the line was cut at %d characters, and nothing was sent", maxTyped), "use send for long text")
 
-func newEditor(in, out *os.File) *editor {
-	typed := make(chan []byte)
-	go func() {
-		defer close(typed)
-		for {
+// listen has one read of the terminal under way, whose keys are nil if the terminal is lost.
+func (e *editor) listen() <-chan []byte {
+	if e.typed == nil {
+		e.typed = make(chan []byte, 1)
+		go func(typed chan<- []byte) {
 			keys := make([]byte, 4096)
-			switch n, err := in.Read(keys); {
-			case errors.Is(err, io.EOF) && isTerminal(in): // Ctrl-D during an answer
+			switch n, err := e.in.Read(keys); {
+			case errors.Is(err, io.EOF) && isTerminal(e.in): // Ctrl-D during an answer
 				typed <- []byte{ctrlD}
 			case err != nil:
-				return
+				typed <- nil
 			default:
 				typed <- keys[:n]
 			}
-		}
-	}()
-	return &editor{in: in, out: out, typed: typed}
+		}(e.typed)
+	}
+	return e.typed
 }
 
 func (e *editor) readLine(ctx context.Context, asking bool) (string, error) {
@@ -114,6 +114,7 @@ func (e *editor) readLine(ctx context.Context, asking bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	defer e.listen()                           // only a read that begins once the terminal is restored is told of a Ctrl-D
 	defer term.Restore(int(e.in.Fd()), before) //nolint:errcheck // a terminal that is gone needs no restoring
 	if asking {
 		e.dropTypedAhead()
@@ -153,7 +154,8 @@ func (e *editor) dropTypedAhead() {
 	e.pending = nil
 	for more := true; more; {
 		select {
-		case _, more = <-e.typed:
+		case keys := <-e.listen():
+			e.typed, more = nil, keys != nil
 		case <-time.After(quiet):
 			more = false
 		}
@@ -162,13 +164,13 @@ func (e *editor) dropTypedAhead() {
 
 // Read gives term.Terminal no key beyond the one that ends a line.
 func (e *editor) Read(p []byte) (int, error) {
-	for len(e.pending) == 0 {
-		var open bool
+	if len(e.pending) == 0 {
 		select {
-		case e.pending, open = <-e.typed:
+		case e.pending = <-e.listen():
+			e.typed = nil
 		case <-e.ctx.Done():
 		}
-		if !open {
+		if len(e.pending) == 0 {
 			return 0, io.EOF
 		}
 	}
