@@ -24,7 +24,7 @@ import (
 
 // dictating takes a word of its request each second: "+x" appends x to its artifact,
 // "=x" replaces that, "?" asks, and any other is a status.
-var dictating = agenttest.Executor(a2asrv.AgentExecutorFunc(func(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+func dictating(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
 		if call.StoredTask == nil && !yield(a2a.NewSubmittedTask(call, call.Message), nil) {
 			return
@@ -46,12 +46,12 @@ var dictating = agenttest.Executor(a2asrv.AgentExecutorFunc(func(_ context.Conte
 		time.Sleep(time.Second)
 		yield(a2a.NewStatusUpdateEvent(call, end, nil), nil)
 	}
-}))
+}
 
 // dictate starts a task on an agent with no socket.
 func dictate(t *testing.T, words string, option client.Option, kit ...agenttest.Option) *client.Task {
 	var network agenttest.Network
-	vendor := network.Start(append(kit, dictating)...)
+	vendor := network.Start(append(kit, agenttest.Executor(a2asrv.AgentExecutorFunc(dictating)))...)
 	t.Cleanup(vendor.Close)
 	c := pki.Must(client.New(vendor.Policy(), client.WithTransport(network.Transport()), option))
 	t.Cleanup(func() { c.Close() })
@@ -180,7 +180,8 @@ func TestEveryReaderIsAskedAndAnyMayReply(t *testing.T) {
 		}
 		tabs.Wait()
 		// Only the last to leave keeps its place.
-		if got := transcribe(t.Context(), handle, nil); !slices.Contains([]string{"+b DONE:ab", "RESET =ab DONE:ab", "RESET =a +b DONE:ab"}, got) {
+		right := []string{"+b DONE:ab", "RESET =ab DONE:ab", "RESET =a +b DONE:ab"}
+		if got := transcribe(t.Context(), handle, nil); !slices.Contains(right, got) {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -84,6 +84,7 @@ func TestTheWireLogShowsEveryBindingWithoutSecrets(t *testing.T) {
 			entry.CardKeys = nil // so that they are fetched
 			c, view := watched(t, entry)
 			secrets := []string{"bearer/s3cret", "header<s3cret>", "s3cret\\u003e", "cookie-s3cret", "push-s3cret", "hook-s3cret", "link-s3cret"}
+			secrets = append(secrets, "user-s3cret")
 			credentials := auth.All(auth.Bearer(secrets[0]), auth.APIKeyCookie("sid", "cookie-s3cret"))
 			var key string
 			agent := pki.Must(c.Agent(t.Context(), vendor.URL, client.WithCredentials(credentials), client.WithHeader("X-Org", secrets[1]),
@@ -96,7 +97,7 @@ func TestTheWireLogShowsEveryBindingWithoutSecrets(t *testing.T) {
 			secrets = append(secrets, key[:20], "\u009b", "\u202e")
 			asked := pki.Must(agent.Start(t.Context(), client.Text("ask"), client.Blocking()))
 			hook := pki.Must(agent.CreatePushConfig(t.Context(), a2a.PushConfig{
-				TaskID: asked.ID(), URL: vendor.URL + "/hook?sig=link-s3cret", Token: "push-s3cret",
+				TaskID: asked.ID(), URL: strings.Replace(vendor.URL, "//", "//me:user-s3cret@", 1) + "/hook?sig=link-s3cret", Token: "push-s3cret",
 				Auth: &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: "hook-s3cret"},
 			}))
 			view.expect(t, secrets, `> GET https://.*/agent-card.json$`, `< unverified: .*"name":"Test agent"`, `> GET .*jwks`,
@@ -214,7 +215,8 @@ func TestAnAgentErrorKeepsTheResponsesHeadersWithoutSecrets(t *testing.T) {
 			bytes.Contains(pki.Must(json.Marshal(answer)), []byte("s3cret")) {
 			t.Errorf("%s: got %v, as %#v", binding, err, answer)
 		}
-		view.expect(t, []string{"s3cret"}, `< (HTTP/2.0 401|gRPC status UNAUTHENTICATED)`, `< X-Request-Id: req-7$`, `< Www-Authenticate: Bearer e`)
+		view.expect(t, []string{"s3cret"}, `< (HTTP/2.0 401|gRPC status UNAUTHENTICATED)`,
+			`< X-Request-Id: req-7$`, `< Www-Authenticate: Bearer e`)
 	}
 }
 

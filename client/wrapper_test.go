@@ -91,7 +91,8 @@ func TestAWrapperThatGoesAroundItsTransportIsRefusedBeforeAnyWorkIsSent(t *testi
 			return vendor.HTTPClient().Transport.RoundTrip(req)
 		})
 	}))
-	if _, err := c.Agent(t.Context(), vendor.URL); err == nil || !strings.Contains(err.Error(), "WithTransportWrapper") || vendor.Requests() != 1 {
+	_, err := c.Agent(t.Context(), vendor.URL)
+	if err == nil || !strings.Contains(err.Error(), "WithTransportWrapper") || vendor.Requests() != 1 {
 		t.Errorf("got %v, after %v", err, vendor.RequestCounts())
 	}
 }

@@ -62,15 +62,16 @@ func (s *stream) open(ctx context.Context, conns *pool, request proto.Message) e
 	s.forget = context.AfterFunc(s.ctx, s.release) // for a stream that its owner abandons
 	s.silence = e.Timeouts.Patience(s.method.op)
 	s.watch = time.AfterFunc(s.silence.After, func() { s.cancel(errSilent) })
-	s.codec = codec{reader{Decoder: e.Decoder, old: e.Version == binding.Version03}, s.method.op, logCall(e.Network.Log, req, s.method, request)}
+	log := logCall(e.Network.Log, req, s.method, request)
+	s.codec = codec{reader{Decoder: e.Decoder, old: e.Version == binding.Version03}, s.method.op, log}
 	s.rpc, err = s.conn.NewStream(s.ctx, &grpc.StreamDesc{ServerStreams: s.method.streams()}, s.method.name,
 		grpc.ForceCodecV2(&s.codec), grpc.MaxCallRecvMsgSize(int(min(e.ReplyBytes, math.MaxInt))))
 	if err == nil {
 		err = s.rpc.SendMsg(request) // where the server is at fault, it is RecvMsg that says so
 	}
 	if err != nil {
-		if err = s.explain(err); s.codec.log != nil {
-			s.codec.log.Fail(err)
+		if err = s.explain(err); log != nil {
+			log.Fail(err)
 		}
 		s.Close(false)
 	}

@@ -9,7 +9,6 @@ import (
 	"iter"
 	"os"
 	"os/exec"
-	"reflect"
 	"regexp"
 	"strings"
 	"syscall"
@@ -101,7 +100,7 @@ func (p *person) isLeftWith(status int) {
 	if _ = p.process.Wait(); p.process.ProcessState.ExitCode() != status { // the status says what the error does
 		p.Errorf("expected the exit status %d, found %v", status, p.process.ProcessState)
 	}
-	if after := pki.Must(term.GetState(int(p.console.Fd()))); !cmp.Equal(p.before, after, cmp.Exporter(func(reflect.Type) bool { return true })) {
+	if after := pki.Must(term.GetState(int(p.console.Fd()))); *after != *p.before {
 		p.Error("the terminal's settings were left changed")
 	}
 }

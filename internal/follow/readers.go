@@ -103,7 +103,7 @@ func (d *Driver) next(ctx context.Context, r *reader) (streaming.Event, machine.
 			if stopped {
 				d.Close()
 			}
-			return d.advance(ctx, r)
+			return d.advance(ctx)
 		}
 		event, end := d.machine.NextEvent(r.display), r.end
 		d.mu.Unlock()
@@ -121,9 +121,9 @@ func (d *Driver) next(ctx context.Context, r *reader) (streaming.Event, machine.
 	}
 }
 
-// advance runs the call until it has an event for r, or ends. Its end is everyone's,
-// unless r's context brought it about.
-func (d *Driver) advance(ctx context.Context, r *reader) (event streaming.Event, end machine.Return) {
+// advance runs the call until it has an event for the runner, or ends. Its end is everyone's,
+// unless the runner's context brought it about.
+func (d *Driver) advance(ctx context.Context) (event streaming.Event, end machine.Return) {
 	shared := false
 	defer func() {
 		d.mu.Lock()

@@ -76,7 +76,7 @@ func (b *loggedBody) Read(p []byte) (int, error) {
 	if b.take(p[:n]); err != nil {
 		b.flush()
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
+	if err != nil && err != io.EOF {
 		b.exchange.Fail(err)
 	}
 	return n, err

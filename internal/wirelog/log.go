@@ -114,10 +114,10 @@ func (x *Exchange) header(h http.Header, public func(name string) bool) (lines [
 func (x *Exchange) body(head []byte, size int64) (lines []string) {
 	head = head[:min(len(head), MaxBody)]
 	text, cut := string(head), size > int64(len(head))
-	switch {
-	case x.purpose == ForFile:
+	switch x.purpose {
+	case ForFile:
 		text = ""
-	case x.purpose == ForCredentials:
+	case ForCredentials:
 		text = publicValues(text)
 	}
 	if text == "" && size > 0 {

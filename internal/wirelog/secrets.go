@@ -95,8 +95,10 @@ var (
 	secretMember = regexp.MustCompile(`("(?:token|credentials|` + strings.ReplaceAll(regexp.QuoteMeta(profile.KeyMember), "/", `\\?/`) +
 		`)"\s*:\s*")(?:[^"\\]|\\.)+`)
 	// linkQuery finds the query of a URL, such as a webhook's or a signed file's.
-	linkQuery  = regexp.MustCompile(`https?:\\?/\\?/[^\s"?]*\?(?:[^\s"\\]|\\[u/])+`)
-	queryValue = regexp.MustCompile(`=(?:[^&\\]|\\/|\\u003[dD])+`)
+	linkQuery = regexp.MustCompile(`https?:\\?/\\?/[^\s"?]*\?(?:[^\s"\\]|\\[u/])+`)
+	// queryValue ends at an ampersand, which JSON may spell \u0026.
+	queryValue = regexp.MustCompile(`=(?:[^&\\]|\\/|\\u(?:[^0]|0[^0]|00[^2]|002[^6]))+`)
+	linkUser   = regexp.MustCompile(`(https?:\\?/\\?/)[^\s"/@?]+@`)
 )
 
 // redact removes the secrets from text that, with cut, may end inside one.
@@ -106,6 +108,9 @@ func (x *Exchange) redact(text string, cut bool) string {
 	}
 	if strings.Contains(text, `token"`) || strings.Contains(text, `credentials"`) || strings.Contains(text, `:key"`) {
 		text = secretMember.ReplaceAllString(text, "${1}"+wire.Placeholder)
+	}
+	if strings.Contains(text, "@") {
+		text = linkUser.ReplaceAllString(text, "${1}"+wire.Placeholder+"@")
 	}
 	if strings.Contains(text, "?") {
 		text = linkQuery.ReplaceAllStringFunc(text, withoutQueryValues)
