@@ -70,14 +70,16 @@ func (t *Task) attempt(ctx context.Context, p plan) (_ *task.Completed, err erro
 	if err == nil && t.agent.settings.cancelRemote && t.state() < task.StateUnjudged {
 		err = ctx.Err()
 	}
-	var end task.Snapshot
+	var end machine.Return
 	// An answer that ends the task is judged at once, so that a snapshot shows it.
 	if err == nil && (p.follow || t.state() >= task.StateUnjudged) {
-		if end, err = t.driver.Follow(traced, p.emit); errors.Is(err, machine.ErrStopped) {
-			end, err = task.Snapshot{}, nil
+		if end = t.driver.Follow(traced, p.emit); !errors.Is(end.Err, machine.ErrStopped) {
+			err = end.Err
+		} else {
+			end = machine.Return{}
 		}
 	}
-	if err = t.cancelIfAsked(traced, err); err != nil || p.follow || end.State().Terminal() {
+	if err = t.cancelIfAsked(traced, err); err != nil || p.follow || end.State.Terminal() {
 		t.finishSpan(err)
 	}
 	if err != nil || !p.follow {
@@ -171,7 +173,7 @@ func (t *Task) clearToSend(ctx context.Context, first bool) (*selection, error) 
 	}
 	selected, err := t.agent.ready(ctx)
 	if err == nil && !first {
-		err = belowTask(selected.card.Assurance(), t.driver.Peek())
+		err = belowTask(selected.card.Assurance(), *t.driver.Peek())
 	}
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ type Task struct {
 }
 
 // ID returns the task's id. A direct reply may have none.
-func (t *Task) ID() a2a.TaskID { return t.live().driver.Status().ID() }
+func (t *Task) ID() a2a.TaskID { return t.live().driver.ID() }
 
 // ContextID returns the id of the conversation that the task belongs to.
 func (t *Task) ContextID() string { return t.live().driver.Status().ContextID() }
@@ -49,7 +49,7 @@ func (a *Agent) attribute(s task.Snapshot) task.Snapshot {
 	return task.Snapshot(view.From(opaque.Value[view.Task](s), source))
 }
 
-func (t *Task) state() task.State { return t.driver.Status().State() }
+func (t *Task) state() task.State { return t.driver.State() }
 
 func (t *Task) refused() bool { return t.agent.conn.scope.client.ledger.Refusal(t.Checkpoint()) != nil }
 
@@ -132,7 +132,8 @@ func (t *Task) request(ctx context.Context, call *machine.Call) (_ task.Snapshot
 }
 
 // outcome returns what a task that has ended, or asks, amounts to.
-func (t *Task) outcome(s task.Snapshot) (*task.Completed, error) {
+func (t *Task) outcome(end machine.Return) (*task.Completed, error) {
+	s := end.Status()
 	switch s.State() {
 	case task.StateInputRequired:
 		return nil, t.wrap(&InputRequired{Task: t, Message: t.question(s), Verified: s.QuestionVerified()})

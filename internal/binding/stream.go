@@ -31,8 +31,8 @@ var (
 	errNoTask   = errors.New("the stream ended before it named its task")
 )
 
-func (s *stream) first() (wire.Reply, error) {
-	reply, err := s.next()
+func (s *stream) first() (reply wire.Reply, err error) {
+	err = s.next(&reply)
 	if update, ok := reply.Event.(*a2a.TaskStatusUpdateEvent); ok && err == nil {
 		err = s.nameTask(update)
 	}
@@ -50,7 +50,8 @@ func (s *stream) nameTask(update *a2a.TaskStatusUpdateEvent) error {
 	if state := update.Status.State; update.TaskID != "" || state != a2a.TaskStateWorking && state != a2a.TaskStateSubmitted {
 		return nil
 	}
-	reply, err := s.next()
+	var reply wire.Reply
+	err := s.next(&reply)
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken body
 		return &wire.NetworkError{Err: errNoTask}
 	}
@@ -66,22 +67,23 @@ func (s *stream) Next() (a2a.Event, error) {
 		s.ahead = nil
 		return event, nil
 	}
-	reply, err := s.next()
+	var reply wire.Reply
+	err := s.next(&reply)
 	return reply.Event, err
 }
 
-func (s *stream) next() (reply wire.Reply, err error) {
+func (s *stream) next(reply *wire.Reply) (err error) {
 	for err == nil && reply.Event == nil && reply.Tasks == nil {
 		var data []byte
 		if data, err = s.events.Next(); err != nil {
-			return reply, s.framingError(err)
+			return s.framingError(err)
 		}
-		reply, err = s.decode(bytes.TrimSpace(data))
+		err = s.decode(bytes.TrimSpace(data), reply)
 	}
 	if err != nil {
 		err = explain(err, s.resp)
 	}
-	return reply, err
+	return err
 }
 
 func (s *stream) framingError(err error) error {
@@ -96,16 +98,17 @@ func (s *stream) framingError(err error) error {
 	return err
 }
 
-// decode returns an empty reply for a heartbeat, in any of its forms.
-func (s *stream) decode(data []byte) (wire.Reply, error) {
+// decode leaves reply empty for a heartbeat, in any of its forms.
+func (s *stream) decode(data []byte, reply *wire.Reply) (err error) {
 	kind := s.events.Type()
 	if kind == "error" {
-		return wire.Reply{}, wire.ParseError(data)
+		return wire.ParseError(data)
 	}
 	if len(data) == 0 || data[0] != '{' && (string(data) == "[DONE]" || kind != "" && kind != "message") {
-		return wire.Reply{}, nil
+		return nil
 	}
-	return s.decoder.Decode(data)
+	*reply, err = s.decoder.Decode(data)
+	return err
 }
 
 // linger is how long the end of a finished stream is waited for. HTTP/1 can

@@ -26,6 +26,7 @@ type Assembly struct {
 
 type building struct {
 	artifact a2a.Artifact
+	packed   packed    // the parts that follow those in artifact
 	released hash.Hash // over the parts that were dropped, if any
 	snapshot int       // the one that last carried it
 	size     limit.Size
@@ -43,10 +44,17 @@ func (s *Assembly) Add(a *a2a.Artifact, appendParts bool) (stray bool) {
 		return appendParts
 	}
 	stripParts(a.Parts)
-	b.artifact.Parts = append(b.artifact.Parts, a.Parts...)
+	for _, p := range a.Parts {
+		if s.released || !b.packed.add(p) {
+			b.unpack()
+			b.artifact.Parts = append(b.artifact.Parts, p)
+		}
+	}
 	s.grow(b, partsSize(a.Parts).Plus(b.merge(signed(a.Metadata))))
 	return false
 }
+
+func (b *building) unpack() { b.packed.moveTo(&b.artifact.Parts) }
 
 // merge adds to the artifact's metadata, and returns how much that has grown.
 func (b *building) merge(more map[string]any) (grown limit.Size) {
@@ -144,10 +152,18 @@ func (s *Assembly) Release() {
 }
 
 func (b *building) release() {
+	b.unpack()
 	if b.released == nil {
 		b.released = sha256.New()
 	}
 	b.err, b.artifact.Parts = cmp.Or(b.err, hashParts(b.released, b.artifact.Parts)), nil
+}
+
+// Settle does the work that [Assembly.Add] puts off. Until the next chunk, any number may then read at once.
+func (s *Assembly) Settle() {
+	for _, b := range s.order {
+		b.unpack()
+	}
 }
 
 // Artifacts returns the artifacts in the order of their first chunks.
@@ -155,6 +171,7 @@ func (s *Assembly) Artifacts() []*a2a.Artifact {
 	if s == nil || len(s.order) == 0 {
 		return nil
 	}
+	s.Settle()
 	artifacts := make([]*a2a.Artifact, len(s.order))
 	for i, b := range s.order {
 		artifacts[i] = &b.artifact
@@ -167,6 +184,7 @@ func (s *Assembly) Digests() ([]string, error) {
 	if s == nil {
 		return nil, nil
 	}
+	s.Settle()
 	digests := make([]string, len(s.order))
 	for i, b := range s.order {
 		sum := b.released // to which no part is left to add

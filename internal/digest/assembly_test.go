@@ -4,7 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -80,6 +82,30 @@ func TestTheDigestIgnoresHowPartsAreGroupedIntoEvents(t *testing.T) {
 			t.Fatalf("expected %v, found %v, %v", want, got, err)
 		}
 	})
+}
+
+func TestAppendedPartsComeBackAsTheyWereWheneverTheyAreRead(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	var assembly digest.Assembly
+	var want a2a.ContentParts
+	for range 2000 {
+		part := a2a.NewTextPart(strings.Repeat("x", []int{0, 1, 30, 255, 256}[r.IntN(5)]))
+		switch r.IntN(12) {
+		case 0:
+			part.MediaType = "text/markdown"
+		case 1:
+			part.Filename = "a.md"
+		case 2:
+			part.SetMeta("thought", true)
+		case 3:
+			part.Content = a2a.URL(part.Text())
+		}
+		want = append(want, new(*part))
+		assembly.Add(&a2a.Artifact{ID: "a", Parts: a2a.ContentParts{part}}, true)
+		if r.IntN(50) == 0 && !reflect.DeepEqual(assembly.Artifacts()[0].Parts, want) {
+			t.Fatalf("the first %d parts have changed", len(want))
+		}
+	}
 }
 
 func TestChunksAssembleByTheProfilesRules(t *testing.T) {

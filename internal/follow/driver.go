@@ -138,11 +138,16 @@ func (d *Driver) run(ctx context.Context, call *machine.Call, seen machine.Obser
 		action = d.machine.Step(call, at, seen)
 		d.notify()
 		d.mu.Unlock()
-		switch action.(type) {
+		switch a := action.(type) {
 		case machine.Return, machine.Emit:
 			return action
+		case machine.ReadEvent: // not in perform, whose large frame an idle stream's stack would hold
+			seen = machine.Observation{}
+			seen.Event, seen.Err = a.Stream.Next()
+		default:
+			seen = d.perform(ctx, action)
 		}
-		if seen = d.perform(ctx, action); seen.Err != nil {
+		if seen.Err != nil {
 			request, _ := action.(machine.Request)
 			seen.Backoff = d.config.Retry.Backoff(request.Repeat, seen.Err)
 		}
@@ -151,8 +156,6 @@ func (d *Driver) run(ctx context.Context, call *machine.Call, seen machine.Obser
 
 func (d *Driver) perform(ctx context.Context, action machine.Action) (seen machine.Observation) {
 	switch a := action.(type) {
-	case machine.ReadEvent:
-		seen.Event, seen.Err = a.Stream.Next()
 	case machine.Request:
 		if a.Repeat > 0 {
 			d.config.Retry.Spend(ctx) // if ctx ends meanwhile, the request says so
@@ -304,6 +307,12 @@ func ask[T any](d *Driver, question func(*machine.Machine) T) T {
 // Status returns the task less its artifacts.
 func (d *Driver) Status() task.Snapshot { return ask(d, (*machine.Machine).Status) }
 
+// State returns the task's state.
+func (d *Driver) State() task.State { return ask(d, (*machine.Machine).State) }
+
+// ID returns the task's id, once it is known.
+func (d *Driver) ID() a2a.TaskID { return ask(d, (*machine.Machine).ID) }
+
 // Snapshot returns the task as it stands.
 func (d *Driver) Snapshot() task.Snapshot { return ask(d, (*machine.Machine).Snapshot) }
 
@@ -311,7 +320,7 @@ func (d *Driver) Snapshot() task.Snapshot { return ask(d, (*machine.Machine).Sna
 func (d *Driver) Unsent() bool { return ask(d, (*machine.Machine).Unsent) }
 
 // Peek is [Driver.Checkpoint] for a caller that changes nothing in it.
-func (d *Driver) Peek() streaming.Checkpoint { return *ask(d, (*machine.Machine).Checkpoint) }
+func (d *Driver) Peek() *streaming.Checkpoint { return ask(d, (*machine.Machine).Checkpoint) }
 
 // Checkpoint returns the task's checkpoint as it stands.
-func (d *Driver) Checkpoint() streaming.Checkpoint { return own(ask(d, (*machine.Machine).Checkpoint)) }
+func (d *Driver) Checkpoint() streaming.Checkpoint { return own(d.Peek()) }

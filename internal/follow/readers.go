@@ -8,7 +8,6 @@ import (
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/streaming"
-	"github.com/a2agate/a2agate/task"
 )
 
 // audience is the callers who follow a task at once. They share one [machine.Follow] call, which
@@ -42,7 +41,7 @@ func (a *audience) notify() {
 
 // Follow is [machine.Follow]. It gives emit, unless nil, the task so far and then what happens on
 // the way. A listener that comes back under the same context gets only what it hasn't had.
-func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) (task.Snapshot, error) {
+func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) machine.Return {
 	r := d.join(ctx, emit != nil)
 	defer d.leave(ctx, r)
 	if hub := d.config.Receiver; hub != nil {
@@ -59,10 +58,10 @@ func (d *Driver) Follow(ctx context.Context, emit func(streaming.Event) bool) (t
 	for {
 		event, end := d.next(ctx, r)
 		if event == nil {
-			return end.Status(), end.Err
+			return end
 		}
 		if !emit(ownEvent(event)) {
-			return task.Snapshot{}, machine.ErrStopped
+			return machine.Return{Err: machine.ErrStopped}
 		}
 	}
 }
@@ -154,7 +153,7 @@ func (d *Driver) remove(r *reader) {
 // leave keeps a listener's place. The last to leave ends the call, and the task keeps its stream.
 func (d *Driver) leave(ctx context.Context, r *reader) {
 	d.mu.Lock()
-	if d.remove(r); r.display != nil && (r.end == nil || !r.end.Status().State().Terminal()) {
+	if d.remove(r); r.display != nil && (r.end == nil || !r.end.State.Terminal()) {
 		d.left, d.littered = r, d.littered || r.display.Shown()
 	}
 	call := d.call

@@ -109,6 +109,7 @@ type Emit struct{ Event streaming.Event }
 // Return ends the call.
 type Return struct {
 	Err    error
+	State  task.State
 	status *task.Snapshot
 }
 

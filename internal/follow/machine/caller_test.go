@@ -106,7 +106,7 @@ func (w *world) conduct() string {
 			end = w.run(following, true)
 			w.machine.Detach(display)
 		}
-		switch state := end.Status().State(); {
+		switch state := end.State; {
 		case errors.Is(end.Err, trust.DeliveryUnknown) && w.stopped == nil:
 			return w.checkUnknown()
 		case end.Err != nil:
@@ -161,7 +161,7 @@ func (w *world) resume(call *machine.Call, callers bool, seen machine.Observatio
 		}
 		action := w.machine.Step(call, at, seen)
 		w.checkState(action)
-		w.record(callers, action, w.machine.State())
+		w.record(callers, action)
 		if end, over := action.(machine.Return); over {
 			if callers && end.Err != nil {
 				w.pass(100 * time.Millisecond)

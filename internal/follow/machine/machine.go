@@ -200,9 +200,9 @@ func (m *Machine) decide(c *Call) Action {
 			m.leader = nil
 		}
 		if c.goal == toFollow {
-			return Return{c.err, new(m.Status())}
+			return Return{c.err, m.State(), new(m.Status())}
 		}
-		return Return{Err: c.err}
+		return Return{Err: c.err, State: m.State()}
 	case c.goal == toSend:
 		return m.send(c)
 	case c.goal == toFollow:

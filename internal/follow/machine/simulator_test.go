@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/a2agate/a2agate/internal/follow/machine"
-	"github.com/a2agate/a2agate/task"
 )
 
 var (
@@ -71,7 +70,7 @@ func (s *scenario) choose(possible ...fault) fault {
 	return due.fault
 }
 
-func (s *scenario) record(callers bool, action machine.Action, state task.State) {
+func (s *scenario) record(callers bool, action machine.Action) {
 	if s.trace == nil {
 		return
 	}
@@ -84,7 +83,7 @@ func (s *scenario) record(callers bool, action machine.Action, state task.State)
 			line += " " + a.Message.ID
 		}
 	case machine.Return:
-		if line += " " + state.String(); a.Err != nil {
+		if line += " " + a.State.String(); a.Err != nil {
 			line += ", with an error"
 		}
 	}

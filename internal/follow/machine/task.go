@@ -206,6 +206,7 @@ func (t *Task) checkSize() error {
 
 // Claim returns what an unjudged task offers the gate.
 func (t *Task) Claim() gate.Claim {
+	t.artifacts.Settle() // the gate reads them outside of any step
 	v := &t.view
 	claim := gate.Claim{
 		TaskID: v.Info.TaskID, ContextID: v.Info.ContextID,
