@@ -49,7 +49,7 @@ func (f *watchFlags) verdict(warnings int) error {
 	if !f.strict || warnings == 0 {
 		return nil
 	}
-	return fail(codeWarning, fmt.Errorf("--strict: there is %s", counted(warnings, "warning")), "")
+	return fail(codeWarning, fmt.Errorf("--strict: found %s", counted(warnings, "warning")), "")
 }
 
 func counted(n int, noun string) string {

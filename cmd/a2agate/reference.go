@@ -164,7 +164,13 @@ func (c *connection) policy(agentURL string) (*trust.Policy, error) {
 		return nil, usagef("no flag overrides a policy file: set tlsRoots, endpoint, endpoints or allowPlaintext in %s", path)
 	}
 	c.fromFile = true
-	return c.policyFile()
+	listed, err := c.policyFile()
+	if word := strings.TrimSpace(c.reference); err == nil && agentURL == "https://"+word && policy.IsName(word) {
+		if _, unlisted := resolver.Route(listed, agentURL); unlisted != nil {
+			_, err = resolver.Route(listed, word) // it was more likely meant as a name than as a host
+		}
+	}
+	return listed, err
 }
 
 // describesEntry reports whether any flag stands for a policy's key.

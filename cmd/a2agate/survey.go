@@ -150,7 +150,7 @@ func (v *survey) finish(cmd *cobra.Command, render func(*textWriter), err error)
 }
 
 func (v *survey) summary() string {
-	return fmt.Sprintf("%d of %s pass, with %s", len(v.Agents)-v.Failures, counted(len(v.Agents), "agent"), counted(v.Warnings, "warning"))
+	return fmt.Sprintf("%d of %s passed, with %s", len(v.Agents)-v.Failures, counted(len(v.Agents), "agent"), counted(v.Warnings, "warning"))
 }
 
 func (r *diagnosisReport) title() string { return cmp.Or(r.Name, r.Agent) }
