@@ -63,7 +63,7 @@ func Dial(t testing.TB, url string, root *x509.Certificate, protocol a2a.Transpo
 	c.Endpoint = &binding.Endpoint{
 		URL: face.URL, Version: face.Version, Decoder: wire.Decoder{Strict: true, MaxDepth: 128}, ReplyBytes: replyBytes,
 		Timeouts: binding.Timeouts{}.WithDefaults(), Retry: attempt.New(retry.Config{Attempts: 1}, nil),
-		Network: &binding.Network{HTTP: network},
+		Network: &binding.Network{HTTP: network}, Extensions: []string{profile.ExtensionURI},
 	}
 	return c
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -98,20 +97,11 @@ func (o object) member(names ...string) any {
 		if v := o[name]; v != nil {
 			return v
 		}
-		if v := o[snakeCase(name)]; v != nil {
+		if v := o[jsonval.SnakeCase(name)]; v != nil {
 			return v
 		}
 	}
 	return nil
-}
-
-func snakeCase(name string) string {
-	for i, r := range name {
-		if unicode.IsUpper(r) {
-			return name[:i] + "_" + strings.ToLower(name[i:i+1]) + snakeCase(name[i+1:])
-		}
-	}
-	return name
 }
 
 func (o object) object(names ...string) object { return asObject(o.member(names...)) }

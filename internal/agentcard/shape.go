@@ -3,6 +3,8 @@ package agentcard
 import (
 	"maps"
 	"slices"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
 )
 
 // A shape keeps the part of a value that a signer's types know, and fails on a
@@ -127,7 +129,7 @@ func message(known members) shape {
 	names := slices.Sorted(maps.Keys(known))
 	snake := make([]string, len(names))
 	for i, name := range names {
-		snake[i] = snakeCase(name)
+		snake[i] = jsonval.SnakeCase(name)
 	}
 	return func(v any) (any, bool) {
 		m, ok := v.(map[string]any)

@@ -119,6 +119,22 @@ func Question(artifact *a2a.Artifact) (parts []*a2a.Part, known bool) {
 	return parts, named(artifact) == Asked
 }
 
+// Asking returns the parts of a question whose status doesn't have its words, or nil. They are in the task's last artifact,
+// which may be nil and is fresh if it came in this turn, or in what the agent said before it stopped.
+func Asking(status *a2a.Message, last *a2a.Artifact, fresh bool, said *Heard) (parts []*a2a.Part, inArtifact bool) {
+	silent := Render(status) == ""
+	if last != nil {
+		asked, known := Question(last)
+		if asked != nil && (known && fresh || silent && (known || fresh && !said.Substantial() || said.Last() == nil)) {
+			return asked, true
+		}
+	}
+	if silent && said.Substantial() {
+		return said.Message().Parts, false
+	}
+	return nil, false
+}
+
 // Retire marks an artifact as a question that has been answered, and so no part of the result.
 func Retire(artifact *a2a.Artifact) {
 	artifact.Metadata = withRole(&a2a.Part{Metadata: artifact.Metadata}, Asked).Metadata

@@ -92,3 +92,17 @@ func Exact(parts []*a2a.Part, metadata map[string]any) error {
 	}
 	return jsonval.Exact(metadata, "metadata")
 }
+
+// SetTaskID makes an event one of another task.
+func SetTaskID(event a2a.Event, id a2a.TaskID) {
+	switch e := event.(type) {
+	case *a2a.Task:
+		e.ID = id
+	case *a2a.Message:
+		e.TaskID = id
+	case *a2a.TaskStatusUpdateEvent:
+		e.TaskID = id
+	case *a2a.TaskArtifactUpdateEvent:
+		e.TaskID = id
+	}
+}

@@ -13,8 +13,8 @@ type Place struct {
 	// Event has the ids, the state and the timestamp, and of the content only an updated artifact's id.
 	Event a2a.Event
 	// Whole is the event's own object, and the rest are values within it. Artifacts is a task's
-	// list or an update's one, and Message is the status's.
-	Whole, Status, Message, Artifacts, History, Metadata jsonval.Span
+	// list or an update's one, Message is the status's, and Parts are a message's own.
+	Whole, Status, Message, Artifacts, Parts, History, Metadata jsonval.Span
 	// HasArtifacts says that there is one or more, Unnamed that one has no id, and Empty that one has no parts.
 	HasArtifacts, Unnamed, Empty bool
 
@@ -39,6 +39,17 @@ func (d Decoder) Outline(b []byte) (Reply, []Place, error) {
 		return at.Event != reply.Event && (!isTask || reply.Event != nil)
 	})
 	return reply, places[:min(len(places), max(len(reply.Tasks), 1))], p.finish()
+}
+
+// Locate is Outline for the text of one event without a wrapper, which is of the same kind as another.
+func (d Decoder) Locate(b []byte, like a2a.Event) (Place, error) {
+	p := d.parser(b)
+	p.outline = new(outline)
+	p.result(new(Reply), shapeNamed([]byte(Wrapper(like))))
+	if err := p.finish(); err != nil {
+		return Place{}, err
+	}
+	return p.outline.places[len(p.outline.places)-1], nil
 }
 
 // Event decodes the event at a place in b. Without all, it leaves out what no seal covers: a history,
@@ -98,6 +109,7 @@ func (p *parser) locate(name []byte, f *fields) bool {
 		if p.holdsAny() {
 			f.Parts = a2a.ContentParts{}
 		}
+		at.Parts = p.Since(start)
 	case name == "error":
 		return p.locateError()
 	case name == "extensions" || name == "referenceTaskIds" || name == "reference_task_ids":

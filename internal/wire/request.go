@@ -119,8 +119,11 @@ func (w *writer) envelope(op Op, id string) {
 }
 
 // Body writes the body of an HTTP+JSON POST.
-func (e Encoder) Body(r *Request) ([]byte, error) {
-	return e.object(make([]byte, 0, 512), func(w *writer) { w.params(r) })
+func (e Encoder) Body(r *Request) ([]byte, error) { return e.Params(make([]byte, 0, 512), r) }
+
+// Params appends what is that body, and the params of JSON-RPC.
+func (e Encoder) Params(dst []byte, r *Request) ([]byte, error) {
+	return e.object(dst, func(w *writer) { w.params(r) })
 }
 
 func (w *writer) params(r *Request) {

@@ -3,7 +3,9 @@ package sign
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -22,32 +24,53 @@ const (
 	maxDepth       = 128
 )
 
-type servedCard struct {
-	json   []byte
+// Card is one of an agent's cards, which is dated and signed when it is asked for. As an
+// http.Handler it serves that, with an ETag.
+type Card struct {
+	signer   *Signer
+	unsigned []byte
+
+	// The signer's lock guards these.
+	signed []byte
 	issued time.Time
-	// failure is why the last try to date it again, at the time failed, didn't work.
-	failure error
-	failed  time.Time
+	keys   *keyring
 }
 
 // Card returns the signed card, dated within the last minute. While the card
 // key fails, it returns the last card until that expires.
-func (s *Signer) Card() ([]byte, error) {
+func (s *Signer) Card() ([]byte, error) { return s.card.Bytes() }
+
+// NewCard returns a further card of this agent's, such as an extended one. It takes the JSON
+// of what [Signer.Describe] returned, with any other members, and keeps it.
+func (s *Signer) NewCard(described []byte) *Card { return &Card{signer: s, unsigned: described} }
+
+// Bytes is [Signer.Card] for this card.
+func (c *Card) Bytes() ([]byte, error) {
+	signed, _, err := c.current()
+	return slices.Clone(signed), err
+}
+
+func (c *Card) current() (signed []byte, issued time.Time, _ error) {
+	s := c.signer
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := s.config.Now()
-	age := now.Sub(s.served.issued)
-	due := age < 0 || age >= min(redateAfter, s.config.CardLifetime/2)
+	now, keys := s.config.Now(), s.keys.Load()
+	age := now.Sub(c.issued)
+	due := c.keys != keys || age < 0 || age >= min(redateAfter, s.config.CardLifetime/2)
 	// Anyone may fetch the card, so a key that fails isn't asked for each of them.
-	if due && (s.served.failure == nil || now.Sub(s.served.failed).Abs() >= failureBackoff) {
-		if err := s.publish(s.unsigned, s.keys.Load()); err != nil {
-			s.served.failure, s.served.failed = err, now
+	if due && (s.failure == nil || now.Sub(s.failed).Abs() >= failureBackoff) {
+		if err := c.publish(c.unsigned, keys); err != nil {
+			s.failure, s.failed = err, now
 		}
 	}
-	if s.served.failure != nil && age >= s.config.CardLifetime {
-		return nil, s.served.failure
+	if s.failure != nil && age >= s.config.CardLifetime {
+		return nil, now, s.failure
 	}
-	return slices.Clone(s.served.json), nil
+	return c.signed, c.issued, nil
+}
+
+func (c *Card) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	document(c.current).ServeHTTP(w, req)
 }
 
 // Describe returns an unsigned copy of card as this agent publishes it: with
@@ -79,8 +102,9 @@ func (s *Signer) Describe(card *a2a.AgentCard) *a2a.AgentCard {
 	return &described
 }
 
-// publish dates and signs a card, and serves it from now on. The caller holds mu.
-func (s *Signer) publish(unsigned []byte, keys *keyring) error {
+// publish dates and signs a card, and serves it from now on. The caller holds the signer's lock.
+func (c *Card) publish(unsigned []byte, keys *keyring) error {
+	s := c.signer
 	now := s.config.Now()
 	card, err := s.declare(unsigned, keys, now)
 	if err != nil {
@@ -93,7 +117,7 @@ func (s *Signer) publish(unsigned []byte, keys *keyring) error {
 	if err != nil {
 		return fmt.Errorf("encoding the card: %w", err)
 	}
-	s.unsigned, s.served = unsigned, servedCard{json: served, issued: now}
+	c.unsigned, c.signed, c.issued, c.keys, s.failure = unsigned, served, now, keys, nil
 	return nil
 }
 
@@ -106,11 +130,15 @@ func (s *Signer) declare(unsigned []byte, keys *keyring, now time.Time) (map[str
 	if err != nil {
 		return nil, err
 	}
-	card := parsed.(map[string]any)
+	card, _ := parsed.(map[string]any)
+	capabilities, ok := card["capabilities"].(map[string]any)
+	if !ok {
+		return nil, errors.New("expected an object with capabilities")
+	}
 	params := profile.Params{
 		AgentURL:  s.site.agentURL,
-		IssuedAt:  stamp(now),
-		Expires:   stamp(now.Add(s.config.CardLifetime)),
+		IssuedAt:  rfc3339(now),
+		Expires:   rfc3339(now.Add(s.config.CardLifetime)),
 		Keys:      keys.declared(now),
 		Questions: profile.SealedQuestions,
 	}
@@ -121,7 +149,6 @@ func (s *Signer) declare(unsigned []byte, keys *keyring, now time.Time) (map[str
 	if err != nil {
 		return nil, err
 	}
-	capabilities := card["capabilities"].(map[string]any)
 	others, _ := capabilities["extensions"].([]any)
 	capabilities["extensions"] = append(others, extension)
 	return card, nil

@@ -227,7 +227,7 @@ func (r *keyring) active(now time.Time) (*delegated, error) {
 		}
 	}
 	return nil, fmt.Errorf("none of the %d seal keys can sign at %s: one needs a private key and a certificate that has begun",
-		len(r.seal), stamp(now))
+		len(r.seal), rfc3339(now))
 }
 
 // check says why a seal made now would be refused for its date.
@@ -238,10 +238,10 @@ func (r *keyring) check(now time.Time) error {
 	}
 	for _, link := range key.Chain {
 		if now.After(link.NotAfter) {
-			return fmt.Errorf("the certificate %q expired at %s: rotate the seal key", link.Subject.CommonName, stamp(link.NotAfter))
+			return fmt.Errorf("the certificate %q expired at %s: rotate the seal key", link.Subject.CommonName, rfc3339(link.NotAfter))
 		}
 	}
 	return nil
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func rfc3339(t time.Time) string { return t.UTC().Format(time.RFC3339) }

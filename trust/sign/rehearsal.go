@@ -131,7 +131,8 @@ func (r *keyring) perform(at time.Time, entry trust.Entry) error {
 	agent.keys.Store(r)
 	unsigned, err := json.Marshal(agent.Describe(&a2a.AgentCard{Name: "Rehearsal"}))
 	if err == nil {
-		err = agent.publish(unsigned, r)
+		agent.card.signer = agent
+		err = agent.card.publish(unsigned, r)
 	}
 	if err != nil {
 		return err
@@ -144,7 +145,7 @@ func (r *keyring) perform(at time.Time, entry trust.Entry) error {
 	}
 	// A client may raise its limits, so a long chain is not one that all refuse.
 	limits := check.Limits{ChainLinks: 64}.WithDefaults()
-	a := &admission.Admission{Settings: check.NewSettings(limits, 0), Served: agent.served.json, Now: at}
+	a := &admission.Admission{Settings: check.NewSettings(limits, 0), Served: agent.card.signed, Now: at}
 	if a.Route, err = resolver.Route(policy, rehearsalURL); err != nil {
 		return err
 	}

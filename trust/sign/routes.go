@@ -19,16 +19,16 @@ import (
 )
 
 // Handler serves the card and the key set, and serves requests at the paths of
-// the card's JSON-RPC and REST interfaces. It seals nothing itself.
+// the card's JSON-RPC and REST interfaces, unless requests is nil. It seals nothing itself.
 func (s *Signer) Handler(requests a2asrv.RequestHandler) http.Handler {
-	card := document(s.Card)
-	jwks := document(func() ([]byte, error) { return s.keys.Load().jwks, nil })
+	card := &s.card
+	jwks := document(func() ([]byte, time.Time, error) { return s.keys.Load().jwks, time.Time{}, nil })
 	r := &router{
 		maxBytes: s.config.MaxRequestBytes,
 		exact:    map[string]http.Handler{s.site.cardPath: card, s.site.jwksPath: jwks, profile.JWKSPath: jwks},
 	}
 	for _, iface := range s.site.interfaces {
-		if !overHTTP(iface) || !isVersion1(iface) {
+		if requests == nil || !overHTTP(iface) || !isVersion1(iface) {
 			continue
 		}
 		u, _ := url.Parse(iface.URL) // newSite parsed it
@@ -80,11 +80,14 @@ func (r *router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 // document serves exact bytes through a2a-go's card handler, for its CORS headers. It keeps them out of shared caches,
 // which would hide a new key.
-func document(content func() ([]byte, error)) http.Handler {
-	next := a2asrv.NewAgentCardHandler(exactCard{content: content})
+func document(content func() ([]byte, time.Time, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("Cache-Control", "private, max-age=300")
-		next.ServeHTTP(conditional{w, req}, req)
+		answer := &conditional{ResponseWriter: w, req: req}
+		a2asrv.NewAgentCardHandler(exactCard{content: func() (whole []byte, err error) {
+			whole, answer.modified, err = content()
+			return whole, err
+		}}).ServeHTTP(answer, req)
 	})
 }
 
@@ -99,11 +102,12 @@ func (c exactCard) CardJSON(context.Context) ([]byte, error) { return c.content(
 // handler writes the whole document at once.
 type conditional struct {
 	http.ResponseWriter
-	req *http.Request
+	req      *http.Request
+	modified time.Time
 }
 
-func (c conditional) Write(whole []byte) (int, error) {
+func (c *conditional) Write(whole []byte) (int, error) {
 	c.Header().Set("ETag", `"`+digest.Bytes(whole)+`"`)
-	http.ServeContent(c.ResponseWriter, c.req, "", time.Time{}, bytes.NewReader(whole))
+	http.ServeContent(c.ResponseWriter, c.req, "", c.modified, bytes.NewReader(whole))
 	return len(whole), nil
 }

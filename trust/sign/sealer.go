@@ -8,7 +8,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
-	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
@@ -230,35 +229,14 @@ func (t *Sealer) snapshotArtifacts(task *a2a.Task) ([]*a2a.Artifact, error) {
 }
 
 // seal signs a question, or all that a completed task holds, and puts the seal on the event.
-func (t *Sealer) seal(event a2a.Event, status a2a.TaskStatus) (err error) {
-	member, claims := profile.QuestionKey, profile.Seal{
-		Agent: t.agent, Tenant: t.tenant,
-		TaskID: string(t.task.TaskID), ContextID: t.task.ContextID,
-		Requests: t.Requests,
+func (t *Sealer) seal(event a2a.Event, status a2a.TaskStatus) error {
+	claim, err := t.Claim(status)
+	if err != nil {
+		return err
 	}
-	switch status.State {
-	case a2a.TaskStateInputRequired:
-		claims.State = "input-required"
-	case a2a.TaskStateAuthRequired:
-		claims.State = "auth-required"
-	default:
-		member = profile.SealKey
-		digests, err := t.artifacts.Digests()
-		if err != nil {
-			return err
-		}
-		for i, artifact := range t.artifacts.Artifacts() {
-			claims.Artifacts = append(claims.Artifacts, profile.SealedArtifact{ID: string(artifact.ID), Digest: digests[i]})
-		}
-	}
-	if status.Message != nil {
-		if claims.Message, err = digest.Message(status.Message); err != nil {
-			return err
-		}
-	}
-	seal, err := t.signer.seal(claims)
+	seal, _, err := claim.Sign(t.Requests, "")
 	if err == nil {
-		event.SetMeta(member, seal)
+		event.SetMeta(claim.Member(), seal)
 	}
 	return err
 }

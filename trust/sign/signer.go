@@ -2,9 +2,11 @@ package sign
 
 import (
 	"cmp"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,9 +50,11 @@ type Signer struct {
 	once   profile.Once // what New adds to the card
 	keys   atomic.Pointer[keyring]
 
-	mu       sync.Mutex // held while a card is signed, so that a burst of fetches signs once
-	unsigned []byte
-	served   servedCard
+	mu   sync.Mutex // held while a card is signed, so that a burst of fetches signs once
+	card Card
+	// failure is why the last try to date a card again, at the time failed, didn't work.
+	failure error
+	failed  time.Time
 }
 
 // NewSigner signs the card, and tries the keys as [Keys.Check] does, so that one
@@ -80,7 +84,8 @@ func newSigner(card *a2a.AgentCard, config Config, once profile.Once) (*Signer, 
 		return nil, err
 	}
 	s := &Signer{config: config, site: site, once: once}
-	if s.unsigned, err = json.Marshal(s.Describe(card)); err != nil {
+	s.card.signer = s
+	if s.card.unsigned, err = json.Marshal(s.Describe(card)); err != nil {
 		return nil, fmt.Errorf("encoding the card: %w", err)
 	}
 	if err := s.SetKeys(config.Keys); err != nil {
@@ -103,7 +108,7 @@ func (s *Signer) SetKeys(keys Keys) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The card comes first: no seal may name a key that it doesn't yet declare.
-	if err := s.publish(s.unsigned, ring); err != nil {
+	if err := s.card.publish(s.card.unsigned, ring); err != nil {
 		return err
 	}
 	s.keys.Store(ring)
@@ -118,7 +123,16 @@ func (s *Signer) SetCard(card *a2a.AgentCard) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.publish(unsigned, s.keys.Load())
+	return s.card.publish(unsigned, s.keys.Load())
+}
+
+// Expiry returns when the first certificate in the chain of the key that now seals expires.
+func (s *Signer) Expiry() (time.Time, error) {
+	key, err := s.keys.Load().active(s.config.Now())
+	if err != nil {
+		return time.Time{}, err
+	}
+	return slices.MinFunc(key.Chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter, nil
 }
 
 // Check says why clients would refuse a seal made now for its certificates'
@@ -126,28 +140,5 @@ func (s *Signer) SetCard(card *a2a.AgentCard) error {
 func (s *Signer) Check() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Join(s.keys.Load().check(s.config.Now()), s.served.failure)
-}
-
-// seal completes the claims with the issuer and the time, and signs them.
-func (s *Signer) seal(claims profile.Seal) (string, error) {
-	now := s.config.Now()
-	key, err := s.keys.Load().active(now)
-	if err != nil {
-		return "", err
-	}
-	claims.Issuer, claims.CreatedAt = key.Issuer, stamp(now)
-	payload, err := json.Marshal(claims)
-	if err != nil {
-		return "", err
-	}
-	jws := key.jws
-	if claims.State != "" {
-		jws = key.questionJWS
-	}
-	signed, err := jws.Sign(payload)
-	if err != nil {
-		return "", fmt.Errorf("signing with key %q: %w", key.ID, err)
-	}
-	return signed.CompactSerialize()
+	return errors.Join(s.keys.Load().check(s.config.Now()), s.failure)
 }

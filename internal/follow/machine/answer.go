@@ -165,18 +165,17 @@ func (m *Machine) explain() {
 		said = answer.InHistory(v.History, h.request)
 	}
 	var parts []*a2a.Part
-	if artifacts := m.artifacts.Artifacts(); state.Interrupted() && len(artifacts) > 0 {
-		asked, known := answer.Question(artifacts[len(artifacts)-1])
-		if fresh := m.Size() != h.sizeBefore; known && fresh || silent && (known || fresh && !said.Substantial() || said.Last() == nil) {
-			parts = asked
-			m.noteQuestion(artifacts[len(artifacts)-1])
-		}
-	}
 	switch {
-	case parts != nil || !silent || !said.Substantial():
 	case state.Interrupted():
-		parts = said.Message().Parts
-	case answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer, and no reason
+		var last *a2a.Artifact
+		if artifacts := m.artifacts.Artifacts(); len(artifacts) > 0 {
+			last = artifacts[len(artifacts)-1]
+		}
+		var inArtifact bool
+		if parts, inArtifact = answer.Asking(v.Status.Message, last, m.Size() != h.sizeBefore, said); inArtifact {
+			m.noteQuestion(last)
+		}
+	case silent && said.Substantial() && answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer
 		parts = said.Last().Parts
 	}
 	if parts == nil {

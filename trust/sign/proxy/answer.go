@@ -1,23 +1,27 @@
 package proxy
 
 import (
-	"context"
+	"cmp"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/answer"
-	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
+
+var errTorn = fmt.Errorf("%w: the finished task doesn't keep the answer that was streamed", a2a.ErrInvalidAgentResponse)
 
 // hearing is what a stream has brought of its task's answer. No seal covers statuses
 // or history, so an answer that came there is sealed as the final message.
 type hearing struct {
 	answer.Heard
 	hasArtifacts, hasText, hasData, tooLarge bool
+	// last is the last artifact, while that is small enough to be a question, and fresh says that it came as an update.
+	last     *a2a.Artifact
+	lastSize int
+	fresh    bool
 }
 
 func (h *hearing) take(event a2a.Event, maxBytes int64) {
@@ -25,9 +29,12 @@ func (h *hearing) take(event a2a.Event, maxBytes int64) {
 	var artifacts []*a2a.Artifact
 	switch e := event.(type) {
 	case *a2a.Task:
-		artifacts = e.Artifacts
+		if artifacts = e.Artifacts; len(artifacts) > 0 {
+			h.keep(artifacts[len(artifacts)-1], false)
+		}
 	case *a2a.TaskArtifactUpdateEvent:
-		artifacts = []*a2a.Artifact{e.Artifact}
+		artifacts, h.fresh = []*a2a.Artifact{e.Artifact}, true
+		h.keep(e.Artifact, e.Append)
 	}
 	if status := ledger.StatusOf(event); status.State == a2a.TaskStateWorking || status.State == a2a.TaskStateSubmitted {
 		said = status.Message
@@ -40,75 +47,65 @@ func (h *hearing) take(event a2a.Event, maxBytes int64) {
 	}
 }
 
-// findAnswer gives a completion whose artifacts have no text all that the agent said in
-// the turn: as this stream brought it, if it brought all, or else as the history has it.
-func (r *response) findAnswer(ctx context.Context, event a2a.Event, heardAll bool) error {
-	h, status := &r.heard, wire.StatusOf(event)
-	if h.take(event, r.config.MaxBytes); h.hasText {
-		return nil
+func (h *hearing) keep(artifact *a2a.Artifact, appended bool) {
+	if !appended {
+		h.last, h.lastSize = &a2a.Artifact{ID: artifact.ID, Name: artifact.Name, Metadata: artifact.Metadata}, 0
+	}
+	if h.last != nil {
+		h.last.Parts, h.lastSize = append(h.last.Parts, artifact.Parts...), h.lastSize+digest.Size(artifact.Parts, artifact.Metadata)
+		if h.last.ID != artifact.ID || h.lastSize > smallBytes {
+			h.last = nil
+		}
+	}
+}
+
+// findAnswer returns a completion's message. Where its artifacts have no text, that is all that the agent
+// said in the turn: as this stream brought it, if it brought all, or else as the history has it.
+func (s *sealing) findAnswer(it *item, heardAll bool) (*a2a.Message, error) {
+	h, final := &s.heard, s.status.Message
+	if h.hasText {
+		return final, nil
 	}
 	said := &h.Heard
-	if task, isTask := event.(*a2a.Task); !heardAll || h.tooLarge || isTask && !said.Substantial() {
-		if answer.Text(status.Message) != "" && !said.Substantial() {
-			return nil
+	if _, isTask := it.Event.(*a2a.Task); !heardAll || h.tooLarge || isTask && !said.Substantial() {
+		if answer.Text(final) != "" && !said.Substantial() {
+			return final, nil
 		}
-		history, err := r.history(ctx, task)
+		whole, err := s.withHistory(it)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		last := answer.Substance(said.Last())
-		said = answer.InHistory(history, "")
-		if !h.hasArtifacts && answer.Text(status.Message) == "" && (h.tooLarge && !said.Substantial() || last != "" && !said.Has(last)) {
-			return fmt.Errorf("%w: task %.80q doesn't keep the answer that it streamed", a2a.ErrInvalidAgentResponse, r.task.TaskID)
+		if said, err = s.lastTurn(whole); err != nil {
+			return nil, err
+		}
+		if !h.hasArtifacts && answer.Text(final) == "" && (h.tooLarge && !said.Substantial() || last != "" && !said.Has(last)) {
+			return nil, errTorn
 		}
 	}
-	status.Message = said.Conclude(status.Message, h.hasArtifacts, h.hasData)
-	return nil
+	return said.Conclude(final, h.hasArtifacts, h.hasData), nil
 }
 
-// history returns the task's, read again where a copy's may have been cut short.
-func (r *response) history(ctx context.Context, copied *a2a.Task) ([]*a2a.Message, error) {
-	read := &wire.Request{Op: wire.GetTask, TaskID: r.task.TaskID}
-	if r.upstream.isOld() { // some of whose servers give no history unless they are asked
-		read.HistoryLength = new(math.MaxInt32)
-	}
-	if copied != nil && (slices.ContainsFunc(copied.History, func(m *a2a.Message) bool { return m.Role == a2a.MessageRoleUser }) ||
-		!r.cutsHistory && (read.HistoryLength == nil || len(copied.History) > 0 || r.heard.hasArtifacts)) {
-		return copied.History, nil
-	}
-	task, err := r.upstream.task(ctx, read)
-	if err != nil {
-		return nil, err
-	}
-	return task.History, nil
-}
-
-// wholeReply makes one direct reply of a stream of messages, once it has ended in good
-// order. Messages that turn out to belong to a task follow a snapshot of it.
-func wholeReply(events ledger.Events, maxBytes int64) ledger.Events {
-	return func(yield func(a2a.Event, error) bool) {
-		var opening hearing
-		begun := false
-		for event, err := range events {
-			if _, isMessage := event.(*a2a.Message); isMessage && !begun && err == nil {
-				if opening.take(event, maxBytes); !opening.tooLarge {
-					continue
-				}
-				event, err = nil, fmt.Errorf("%w: its reply is longer than %d bytes", a2a.ErrInvalidAgentResponse, maxBytes)
-			}
-			if said := opening.Message(); said != nil && !begun && err == nil {
-				info := event.TaskInfo()
-				working := a2a.TaskStatus{State: a2a.TaskStateWorking, Message: said}
-				if !yield(&a2a.Task{ID: info.TaskID, ContextID: info.ContextID, Status: working}, nil) {
-					return
-				}
-			}
-			if begun = true; !yield(event, err) {
-				return
-			}
-		}
-		if said := opening.Message(); said != nil && !begun {
-			yield(said, nil)
+// explain returns a question's status with its words, wherever the agent put them, and what tells it from another asking.
+func (s *sealing) explain(it *item) (id string, status a2a.TaskStatus) {
+	status, said := s.status, &s.heard.Heard
+	if answer.Render(status.Message) == "" && !said.Substantial() && !s.heard.fresh {
+		if whole, err := s.withHistory(it); err == nil { // without it, the question is sealed as it came
+			inHistory, _ := s.lastTurn(whole)
+			said = cmp.Or(inHistory, said)
 		}
 	}
+	parts, _ := answer.Asking(status.Message, s.heard.last, s.heard.fresh, said)
+	if parts == nil {
+		return ledger.QuestionID(status), status
+	}
+	explained := *cmp.Or(status.Message, &a2a.Message{ID: "question", Role: a2a.MessageRoleAgent})
+	explained.Parts = parts
+	// A stream and a copy may cut the words up differently, and must still give one id.
+	known := status
+	if answer.Render(status.Message) == "" {
+		known.Message = &a2a.Message{Parts: a2a.ContentParts{a2a.NewTextPart(answer.Text(&explained))}}
+	}
+	status.Message = &explained
+	return ledger.QuestionID(known), status
 }

@@ -2,136 +2,146 @@ package proxy
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"io"
-	"maps"
-	"net"
 	"net/http"
-	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
-// call is one caller's HTTP exchange. It carries what a2a-go's handlers drop:
-// the caller's credentials on the way in, and the upstream's status and headers
-// on the way out.
+// call is one caller's A2A operation. It all runs on the caller's goroutine.
 type call struct {
-	http.ResponseWriter
-	in     *http.Request
-	body   bytes.Buffer // as far as it has been read
-	broken atomic.Bool  // the response must end as a broken one
-	chunks splicer
+	*Proxy
+	output
+	request
+	in    *http.Request
+	face  *face
+	share share
+	// gathered is how much of its share outlasts each event of a stream.
+	gathered int64
 
-	mu      sync.Mutex // a stream is produced and written by different goroutines
-	status  int
-	header  http.Header
-	written bool
+	// ctx outlives the caller until endWithCaller is called, since only a send's answer names the task to record.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// turn is the message, if the call is a send.
+	turn *ledger.Turn
+	// successor is the upstream's id for the task that the caller names, where that has another.
+	successor a2a.TaskID
 }
 
-type callKey struct{}
-
-func newCall(w http.ResponseWriter, in *http.Request) (*call, *http.Request) {
-	c := &call{ResponseWriter: w, in: in, header: http.Header{}}
-	req := in.Clone(context.WithValue(in.Context(), callKey{}, c))
-	req.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.TeeReader(in.Body, &c.body), in.Body}
-	// With this, a2a-go refuses a stream in plain JSON, which can have a status.
-	req.Header.Add("Accept", "application/json")
-	return c, req
-}
-
-func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
-
-// answer sets the response's status, unless it has begun.
-func (c *call) answer(status int, retryAfter string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.status = status
-	if retryAfter != "" {
-		c.header.Set("Retry-After", retryAfter)
-	}
-}
-
-func (c *call) WriteHeader(status int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.written {
+func (p *Proxy) serveCall(w http.ResponseWriter, in *http.Request, at *route) {
+	c := &call{Proxy: p, in: in, share: share{budget: p.budget}, output: output{w: w, spoken: speech{at.rest, at.old}}}
+	defer c.finish()
+	if !p.begin() {
+		c.fail(errClosed)
 		return
 	}
-	c.written = true
-	maps.Copy(c.Header(), c.header)
-	c.ResponseWriter.WriteHeader(cmp.Or(c.status, status))
-}
-
-func (c *call) Write(b []byte) (int, error) {
-	c.WriteHeader(http.StatusOK)
-	return c.chunks.write(c.ResponseWriter, b)
-}
-
-func (c *call) Flush() {
-	c.WriteHeader(http.StatusOK)
-	_ = http.NewResponseController(c.ResponseWriter).Flush() // the next write fails too
-}
-
-// forwarder makes each request to the upstream the caller's own.
-type forwarder struct{ next http.RoundTripper }
-
-func (f forwarder) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := callOf(req.Context())
-	req = req.Clone(req.Context())
-	c.forwardHeaders(req.Header)
-	// An API key may be in the query, beside REST's own parameters.
-	query, own := c.in.URL.Query(), req.URL.Query()
-	maps.DeleteFunc(query, func(name string, _ []string) bool { return own.Has(name) || slices.Contains(protocolParameters, name) })
-	req.URL.RawQuery = strings.Trim(req.URL.RawQuery+"&"+query.Encode(), "&")
-
-	resp, err := f.next.RoundTrip(req)
-	if err == nil {
-		c.returnHeaders(resp.Header)
-	}
-	return resp, err
-}
-
-var protocolParameters = []string{
-	"A2A-Version", "contextId", "historyLength", "includeArtifacts", "pageSize", "pageToken", "status", "statusTimestampAfter",
-}
-
-// perHop reports whether a header is about one connection (RFC 9110, 7.6.1), or
-// about a body and its framing, which the proxy writes afresh.
-func perHop(name string) bool {
-	return strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "Proxy-") || slices.Contains([]string{
-		"Accept", "Accept-Encoding", "A2a-Version", "Connection", "Expect", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	}, name)
-}
-
-func (c *call) forwardHeaders(out http.Header) {
-	in := c.in.Header.Clone()
-	for name := range strings.SplitSeq(strings.Join(in["Connection"], ","), ",") {
-		in.Del(strings.TrimSpace(name))
-	}
-	maps.DeleteFunc(in, func(name string, _ []string) bool { return perHop(name) })
-	maps.Copy(out, in)
-	if extensions := in["A2a-Extensions"]; extensions != nil {
-		out["X-A2a-Extensions"] = extensions // its name in 0.3
-	}
-	if host, _, err := net.SplitHostPort(c.in.RemoteAddr); err == nil {
-		out.Set("X-Forwarded-For", strings.Join(append(in["X-Forwarded-For"], host), ", "))
+	defer p.working.Done()
+	c.ctx, c.cancel = context.WithCancel(p.life)
+	defer c.cancel()
+	if err := c.serve(at); err != nil {
+		c.fail(err)
 	}
 }
 
-func (c *call) returnHeaders(from http.Header) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, name := range []string{"Www-Authenticate", "Retry-After", "Set-Cookie", "X-Request-Id", "A2a-Extensions"} {
-		if values := from[name]; values != nil {
-			c.header[name] = values
-		}
+func (c *call) serve(at *route) (err error) {
+	if c.in.Method == http.MethodOptions { // as a browser asks first
+		return c.preflight(at)
 	}
-	if values := from["X-A2a-Extensions"]; values != nil {
-		c.header["A2a-Extensions"] = values
+	if c.in.ContentLength > c.config.MaxBytes {
+		return c.tooLarge("the request")
+	}
+	if err := c.share.take(1); err != nil {
+		return err
+	}
+	if c.body, err = readAll(http.MaxBytesReader(c.w, c.in.Body, c.config.MaxBytes), c.in.ContentLength, c.share.take); err != nil {
+		return c.unreadable(err)
+	}
+	if err := c.parse(at); err != nil {
+		return err
+	}
+	if c.Request == nil {
+		c.face = c.upstream.choose(c.spoken, at.behind, "")
+		return c.passThrough()
+	}
+	c.face = c.upstream.choose(c.spoken, at.behind, c.Tenant)
+	if err := c.checkVersion(); err != nil {
+		return err
+	}
+	return c.operate()
+}
+
+func (c *call) unreadable(err error) error {
+	if _, past := errors.AsType[*http.MaxBytesError](err); past {
+		return c.tooLarge("the request")
+	} else if errors.Is(err, errBusy) {
+		return err
+	}
+	return &refusal{a2a.NewError(a2a.ErrInvalidRequest, "the request's body broke off"), http.StatusBadRequest}
+}
+
+func (c *call) preflight(at *route) error {
+	c.face, c.Request = c.upstream.choose(c.spoken, at.behind, ""), at.named
+	return c.passThrough()
+}
+
+// passThrough relays a call in the upstream's own speech that has nothing to record or to seal.
+func (c *call) passThrough() error {
+	if c.face.rest != c.spoken.rest {
+		return a2a.NewError(a2a.ErrMethodNotFound, "the agent has no such method")
+	}
+	_, target, err := c.target(c.Request, true)
+	if err != nil {
+		return err
+	}
+	in := c.in.WithContext(c.ctx)
+	in.Body, in.ContentLength = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body))
+	c.endWithCaller()
+	c.status = c.relay(c.w, in, target)
+	return nil
+}
+
+// verifies reports whether a caller has shown that it checks seals: by a message's key, or by asking for the extension.
+func (c *call) verifies(key ledger.Key) bool {
+	return key != "" || slices.ContainsFunc(c.in.Header["A2a-Extensions"], func(uris string) bool {
+		return strings.Contains(uris, profile.ExtensionURI)
+	})
+}
+
+func (c *call) endWithCaller() { context.AfterFunc(c.in.Context(), c.cancel) }
+
+// native reports whether the caller's bytes can go to the upstream, and the upstream's to the caller.
+func (c *call) native() bool { return c.face.speech == c.spoken && c.successor == "" }
+
+// translates reports whether the content must be written anew, and not only its envelope.
+func (c *call) translates() bool { return c.face.dialect() != c.spoken.dialect() || c.successor != "" }
+
+// decoder reads one side's JSON. What the caller sends or is sent is read strictly, as its verifier will.
+func (c *call) decoder(side speech, strict bool) wire.Decoder {
+	d := wire.Decoder{Strict: strict, RawData: true, MaxDepth: jsonval.MaxDepth, Dialect: side.dialect(), Base64Twice: c.config.Base64FileBytes}
+	if strict {
+		d.MaxDepth = maxDepth
+	}
+	return d
+}
+
+func (c *call) encoder(side speech) wire.Encoder {
+	return wire.Encoder{Dialect: side.dialect(), Base64Twice: c.config.Base64FileBytes}
+}
+
+func (c *call) finish() {
+	c.share.keep(0)
+	operation := "other"
+	if c.Request != nil {
+		operation = c.Op.String()
+	}
+	if c.metrics.request(operation, c.spoken, c.status); c.broken {
+		panic(http.ErrAbortHandler) // net/http's way to end a response without finishing it
 	}
 }

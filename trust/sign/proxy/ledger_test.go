@@ -103,8 +103,9 @@ func TestTheSealListsATurnUnlessItWasTurnedAway(t *testing.T) {
 						t.Errorf("%s over %s: the caller got %v (turned away %v, transient %v)", op, protocol, err, wire.TurnedAway(err),
 							retry.Transient(err))
 					}
-					r.answer(nil)
+					r.answer(r.withoutHistory)
 					c.Verified(c.Do(wire.Send, "done")) // against every message that wasn't turned away
+					r.answer(nil)
 				}
 			}
 		})

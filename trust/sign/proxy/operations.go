@@ -5,270 +5,244 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/trust/sign"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
 
-// operations is the proxy as an a2asrv.RequestHandler.
-type operations struct{ *Proxy }
-
-var errNoPush = fmt.Errorf("%w: the agent's notifications would go round its signing proxy, so stream or poll",
-	a2a.ErrPushNotificationNotSupported)
-
-func (o operations) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (result a2a.SendMessageResult, _ error) {
-	err := o.send(ctx, wire.Send, req, func(ctx context.Context, r *response, events ledger.Events) error {
-		for event, err := range events { // there is one
-			if err != nil {
-				return err
-			}
-			if _, ok := event.(a2a.SendMessageResult); !ok {
-				return fmt.Errorf("%w: expected a task or a message, found an update of task %.80q", a2a.ErrInvalidAgentResponse, r.task.TaskID)
-			}
-			served, err := r.pass(ctx, event)
-			if err != nil {
-				return err
-			}
-			result = served[0].(a2a.SendMessageResult)
+func (c *call) operate() (err error) {
+	if c.Op.Sends() {
+		if c.turn, err = c.readTurn(); err != nil {
+			return err
 		}
-		return nil
-	})
-	return result, err
-}
-
-func (o operations) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
-	return func(yield func(a2a.Event, error) bool) {
-		err := o.send(ctx, wire.SendStreaming, req, func(ctx context.Context, r *response, events ledger.Events) error {
-			r.stream(ctx, events, yield)
-			return nil
-		})
+		c.TaskID = c.turn.Task.TaskID
+	} else {
+		c.endWithCaller()
+	}
+	if c.TaskID != "" && !c.spoken.old {
+		c.successor, _ = c.ledger.Successor(c.ctx, c.TaskID) // a store that fails does so again, where it matters
+	}
+	if c.Op >= wire.CreatePushConfig && c.Op != wire.GetExtendedCard && c.native() {
+		return c.passThrough()
+	}
+	out, err := c.forwarded()
+	if err != nil {
+		return err
+	}
+	switch c.Op {
+	case wire.Send, wire.SendStreaming:
+		return c.send(out)
+	case wire.Subscribe:
+		return c.subscribe(out)
+	case wire.ListTasks:
+		return c.list(out)
+	case wire.GetExtendedCard:
+		return c.extendedCard(out)
+	case wire.GetTask, wire.CancelTask:
+		it, err := c.one(c.ctx, out)
 		if err != nil {
-			yield(nil, err)
+			return err
 		}
+		it.wholeHistory = c.Op == wire.GetTask && c.HistoryLength == nil
+		return c.deliver(c.newSealing(c.TaskID), it)
 	}
+	return c.pushConfigs(out)
 }
 
-// send checks a message, forwards it unless it is a repeat, and gives serve the upstream's answer.
-func (o operations) send(
-	ctx context.Context, op wire.Op, req *a2a.SendMessageRequest, serve func(context.Context, *response, ledger.Events) error,
-) error {
-	request, err := sign.RequestDigest(req.Message)
+// deliver seals an item, if it may be, and writes it.
+func (c *call) deliver(s *sealing, it *item) error {
+	served, err := s.pass(it)
 	if err != nil {
 		return err
 	}
-	turn := &ledger.Turn{Request: request, Task: req.Message.TaskInfo(), Tenant: req.Tenant}
-	if turn.Key, req.Message, err = ledger.TakeKey(req.Message); err != nil {
-		return err
-	}
-	if err := exact(callOf(ctx), req); err != nil {
-		return fmt.Errorf("%w: %w", a2a.ErrInvalidParams, err)
-	}
-	config := cmp.Or(req.Config, new(a2a.SendMessageConfig))
-	if config.PushConfig != nil {
-		return errNoPush
-	}
-	r, err := o.newResponse(req.Tenant, req.Message.TaskInfo())
-	if err != nil {
-		return err
-	}
-	caller := ctx
-	return o.run(caller, func(ctx context.Context, endWithCaller func()) error {
-		attended, leave := context.WithCancel(ctx)
-		defer leave()
-		defer context.AfterFunc(caller, leave)()
-		agent := o.reader(attended, op, config.HistoryLength)
-		// This goes on if the caller leaves: only the answer names the task to record.
-		agent.Run = o.upstream.events(ctx, &wire.Request{
-			Op: op, Message: req.Message, Metadata: req.Metadata,
-			OutputModes: config.AcceptedOutputModes, ReturnImmediately: config.ReturnImmediately, HistoryLength: config.HistoryLength,
-		})
-		if r.cutsHistory = config.HistoryLength != nil; op == wire.SendStreaming {
-			agent.Run = wholeReply(agent.Run, o.config.MaxBytes)
-		}
-		return serve(ctx, r, func(yield func(a2a.Event, error) bool) {
-			answered := false
-			for event, err := range o.ledger.Send(attended, turn, agent) {
-				if err == nil && !answered {
-					endWithCaller()
-					answered, err = true, r.identify(event, turn)
-				}
-				if !yield(event, err) {
-					return
-				}
-			}
-		})
-	})
-}
-
-// reader is the upstream as the ledger asks it about a send, with the caller's own credentials.
-func (o operations) reader(ctx context.Context, op wire.Op, historyLength *int) ledger.Agent {
-	agent := ledger.Agent{
-		TurnedAway:   turnedAway,
-		Authenticate: func() error { return o.upstream.authenticate(ctx) },
-		Read: func(id a2a.TaskID) (*a2a.Task, error) {
-			return o.upstream.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: id, HistoryLength: historyLength})
-		},
-	}
-	if op == wire.SendStreaming {
-		agent.Subscribe = func(id a2a.TaskID) ledger.Events { return o.upstream.subscribe(ctx, id) }
-	}
-	return agent
-}
-
-// exact refuses a send with an integer that a2a-go's decoder has rounded. The
-// upstream would otherwise act on another number than its caller wrote.
-func exact(c *call, req *a2a.SendMessageRequest) error {
-	defer func() { c.body = bytes.Buffer{} }()
-	numbers := req.Metadata != nil || req.Message.Metadata != nil
-	for _, part := range req.Message.Parts {
-		numbers = numbers || part.Data() != nil || part.Metadata != nil
-	}
-	if !numbers {
+	if !c.Op.Streams() {
+		c.reply(0, "", c.render(served[len(served)-1])...)
 		return nil
 	}
-	reader := jsonval.NewReader(c.body.Bytes(), false, maxDepth)
-	body := reader.Object()
-	if err := reader.Close(); err != nil {
-		return err
+	// A stream of 1.0 opens with its task, and one of 0.3 needn't.
+	if info := it.Event.TaskInfo(); c.face.old && !c.spoken.old && !s.served && !isWhole(it.Event) {
+		opening, err := c.write(&a2a.Task{ID: info.TaskID, ContextID: info.ContextID, Status: a2a.TaskStatus{State: a2a.TaskStateSubmitted}}, nil)
+		if err != nil {
+			return err
+		}
+		served = append([]*item{opening}, served...)
 	}
-	delete(body, "id") // JSON-RPC's, which isn't forwarded
-	return jsonval.Exact(body, "request")
+	for _, it := range served {
+		c.event(c.render(it)...)
+	}
+	s.served = true
+	return nil
 }
 
-// read runs an operation that starts no work, and so ends with its caller.
-func read[T any](ctx context.Context, p *Proxy, operation func(context.Context) (T, error)) (result T, _ error) {
-	err := p.run(ctx, func(ctx context.Context, endWithCaller func()) (err error) {
-		endWithCaller()
-		result, err = operation(ctx)
-		return err
-	})
-	return result, err
+func isWhole(event a2a.Event) bool {
+	_, whole := event.(a2a.SendMessageResult)
+	return whole
 }
 
-func (o operations) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
-	return func(yield func(a2a.Event, error) bool) {
-		r, err := o.newResponse("", a2a.TaskInfo{TaskID: req.ID})
+func (c *call) subscribe(out *outgoing) error {
+	events := c.stream(c.ctx, out)
+	if c.face.old && !c.spoken.old {
+		events = c.watch(c.ctx, c.TaskID)
+	}
+	s := c.newSealing(c.TaskID)
+	for it, err := range events {
+		if err == nil && c.face.old && !c.spoken.old && !s.served && ledger.StatusOf(it.Event).State.Terminal() {
+			err = a2a.NewError(a2a.ErrUnsupportedOperation, "the task has ended, so it can't be subscribed to: get it")
+		}
 		if err == nil {
-			err = o.run(ctx, func(ctx context.Context, endWithCaller func()) error {
-				endWithCaller()
-				r.stream(ctx, o.upstream.subscribe(ctx, req.ID), yield)
-				return nil
-			})
+			err = c.deliver(s, it)
 		}
 		if err != nil {
-			yield(nil, err)
+			return err
+		}
+	}
+	c.flush()
+	return nil
+}
+
+// The waits between the reads that stand in for a subscription, or for a send that blocks.
+const (
+	firstPoll = 20 * time.Millisecond
+	maxPoll   = time.Second
+)
+
+// watch follows a task until its turn ends. A subscription can corrupt a 0.3 server's copy of it, so that
+// is read instead, and given whenever its status has changed.
+func (c *call) watch(ctx context.Context, id a2a.TaskID) items {
+	return func(yield func(*item, error) bool) {
+		var last string
+		for wait := firstPoll; ; wait = min(2*wait, maxPoll) {
+			it, err := c.readTask(ctx, id, last != "")
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			state := ledger.StatusOf(it.Event).State
+			said, _ := c.decoder(c.spoken, false).Message(it.Message.Of(it.text)) // there may be none
+			now := string(state) + " " + answer.Text(said)
+			if now != last && !yield(it, nil) || state.Terminal() || state == a2a.TaskStateInputRequired {
+				return
+			}
+			if last = now; c.Op.Streams() {
+				c.isEvents, c.heard = true, true
+				c.flush()
+			}
+			c.share.keep(c.gathered)
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done(): // which the next read reports
+			}
 		}
 	}
 }
 
-func (o operations) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, error) {
-	return o.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: req.ID, HistoryLength: req.HistoryLength})
-}
-
-func (o operations) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	return o.task(ctx, &wire.Request{Op: wire.CancelTask, TaskID: req.ID, Metadata: req.Metadata})
-}
-
-func (o operations) task(ctx context.Context, req *wire.Request) (*a2a.Task, error) {
-	if req.TaskID == "" {
-		return nil, fmt.Errorf("%w: expected a task's id", a2a.ErrInvalidParams)
+func (c *call) list(out *outgoing) error {
+	r, err := c.ask(c.ctx, out)
+	if err != nil {
+		return err
 	}
-	return read(ctx, o.Proxy, func(ctx context.Context) (*a2a.Task, error) {
-		task, err := o.upstream.task(ctx, req)
-		if err != nil {
-			return nil, err
+	var edits []jsonval.Edit
+	var tasks [][]byte
+	for _, at := range r.places[:min(len(r.places), len(r.Tasks))] {
+		it, err := c.newItem(r.text, at, false)
+		if err == nil {
+			it, err = c.listed(it)
 		}
-		return o.sealWhole(ctx, task, req.HistoryLength)
-	})
+		if err != nil {
+			return err
+		}
+		pieces := it.Whole.Edited(it.text, c.editsOf(it))
+		if edits = append(edits, at.Whole.Replace(pieces...)); len(tasks) > 0 {
+			tasks = append(tasks, []byte(","))
+		}
+		tasks = append(tasks, pieces...)
+	}
+	if out.native {
+		c.reply(0, "", jsonval.Span{End: len(r.text)}.Edited(r.text, edits)...)
+		return nil
+	}
+	page := fmt.Sprintf(`],"nextPageToken":%s,"pageSize":%d,"totalSize":%d}`, jsonval.AppendString(nil, r.NextPageToken), r.PageSize, r.TotalSize)
+	c.reply(0, "", c.enveloped("result", enclosed(`{"tasks":[`, tasks, page)...)...)
+	return nil
 }
 
-func (o operations) sealWhole(ctx context.Context, task *a2a.Task, historyLength *int) (*a2a.Task, error) {
-	r, err := o.newResponse("", task.TaskInfo())
+// listed seals a task in a listing only with all of its content.
+func (c *call) listed(it *item) (_ *item, err error) {
+	status, id := ledger.StatusOf(it.Event), it.Event.TaskInfo().TaskID
+	if c.spoken.old || !c.List.IncludeArtifacts && !ledger.IsQuestion(status) { // whose seal covers no artifact
+		return it, nil
+	}
+	// An upstream may have ignored includeArtifacts.
+	if status.State == a2a.TaskStateCompleted && !it.HasArtifacts {
+		if it, err = c.readTask(c.ctx, id, true); err != nil {
+			return nil, &sealingError{err}
+		}
+		c.historyLength = cmp.Or(c.HistoryLength, c.historyLength)
+	}
+	served, err := c.newSealing(id).pass(it)
 	if err != nil {
 		return nil, err
 	}
-	r.cutsHistory = historyLength != nil
-	served, err := r.pass(ctx, task)
+	return served[len(served)-1], nil
+}
+
+func (c *call) extendedCard(out *outgoing) error {
+	r, err := c.ask(c.ctx, out)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return served[0].(*a2a.Task), nil
+	served, err := c.decoder(c.face.speech, false).Payload(r.text)
+	if err != nil && out.native {
+		return &verbatim{error: err, text: r.text}
+	} else if err != nil {
+		return err
+	}
+	extended, err := readCard(served)
+	if err != nil {
+		return err
+	}
+	card, err := c.newCard(extended, c.spoken.old || c.site.oldIsNative)
+	if err == nil {
+		served, err = card.Bytes()
+	}
+	if err != nil {
+		return &sealingError{err}
+	}
+	c.reply(0, "", c.enveloped("result", served)...)
+	return nil
 }
 
-func (o operations) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	return read(ctx, o.Proxy, func(ctx context.Context) (*a2a.ListTasksResponse, error) {
-		list := &wire.Request{Op: wire.ListTasks, List: req, PageToken: req.PageToken, HistoryLength: req.HistoryLength}
-		reply, err := o.upstream.call(ctx, list)
-		if err != nil {
-			return nil, err
-		}
-		tasks := make([]*a2a.Task, len(reply.Tasks))
-		for i, task := range reply.Tasks {
-			tasks[i] = o.listed(ctx, task, req)
-		}
-		return &a2a.ListTasksResponse{
-			Tasks: tasks, NextPageToken: reply.NextPageToken, PageSize: reply.PageSize, TotalSize: reply.TotalSize,
-		}, nil
-	})
-}
-
-// listed seals a task in a listing only with all of its content. One that can't
-// be sealed is listed without any, and a get of it says why.
-func (o operations) listed(ctx context.Context, task *a2a.Task, req *a2a.ListTasksRequest) *a2a.Task {
-	if req.IncludeArtifacts || ledger.IsQuestion(task.Status) { // whose seal covers no artifact
-		whole, err := task, error(nil)
-		// An upstream may have ignored includeArtifacts.
-		if task.Status.State == a2a.TaskStateCompleted && len(task.Artifacts) == 0 {
-			whole, err = o.upstream.task(ctx, &wire.Request{Op: wire.GetTask, TaskID: task.ID, HistoryLength: req.HistoryLength})
-		}
-		if err == nil {
-			if sealed, err := o.sealWhole(ctx, whole, req.HistoryLength); err == nil {
-				return sealed
-			}
-		}
+// pushConfigs translates the answer to an operation on those.
+func (c *call) pushConfigs(out *outgoing) error {
+	r, err := c.ask(c.ctx, out)
+	if err != nil {
+		return err
 	}
-	bare := *task
-	bare.Artifacts = nil
-	if r, err := o.newResponse("", task.TaskInfo()); err == nil {
-		if served, err := r.sealer.Next(&bare); err == nil { // without requests, this only cleans it
-			return served[0].(*a2a.Task)
+	configs := make([][]byte, len(r.Configs))
+	for i, config := range r.Configs {
+		config.TaskID = c.TaskID
+		if configs[i], err = c.encoder(c.spoken).Config(config); err != nil {
+			return err
 		}
 	}
-	status := a2a.TaskStatus{State: task.Status.State, Timestamp: task.Status.Timestamp}
-	return &a2a.Task{ID: task.ID, ContextID: task.ContextID, Status: status}
-}
-
-func (o operations) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
-	return read(ctx, o.Proxy, func(ctx context.Context) (*a2a.AgentCard, error) {
-		reply, err := o.upstream.call(ctx, &wire.Request{Op: wire.GetExtendedCard})
-		if err != nil {
-			return nil, err
-		}
-		card, err := readCard(reply.Card)
-		if err != nil {
-			return nil, err
-		}
-		return o.signer.Describe(o.advertise(card)), nil
-	})
-}
-
-func (operations) GetTaskPushConfig(context.Context, *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
-	return nil, errNoPush
-}
-
-func (operations) ListTaskPushConfigs(context.Context, *a2a.ListTaskPushConfigRequest) (*a2a.ListTaskPushConfigResponse, error) {
-	return nil, errNoPush
-}
-
-func (operations) CreateTaskPushConfig(context.Context, *a2a.PushConfig) (*a2a.PushConfig, error) {
-	return nil, errNoPush
-}
-
-func (operations) DeleteTaskPushConfig(context.Context, *a2a.DeleteTaskPushConfigRequest) error {
-	return errNoPush
+	result := bytes.Join(configs, []byte(","))
+	switch {
+	case c.Op == wire.DeletePushConfig && c.spoken.old:
+		result = []byte("null")
+	case c.Op == wire.DeletePushConfig:
+		result = []byte("{}")
+	case c.Op == wire.ListPushConfigs && c.spoken.old:
+		result = fmt.Appendf(nil, "[%s]", result)
+	case c.Op == wire.ListPushConfigs:
+		result = fmt.Appendf(nil, `{"configs":[%s],"nextPageToken":%s}`, result, jsonval.AppendString(nil, r.NextPageToken))
+	case len(configs) != 1:
+		return fmt.Errorf("%w: expected a push configuration, found %d", a2a.ErrInvalidAgentResponse, len(configs))
+	}
+	c.reply(0, "", c.enveloped("result", result)...)
+	return nil
 }

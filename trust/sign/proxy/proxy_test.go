@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -139,12 +140,23 @@ func (r *rig) answer(handler http.HandlerFunc) {
 func (r *rig) answerByMethod(results map[string][]string) {
 	r.answer(func(w http.ResponseWriter, req *http.Request) {
 		var call struct{ Method string }
-		_ = json.NewDecoder(req.Body).Decode(&call) // an unknown method gets an empty stream
+		if _ = json.NewDecoder(req.Body).Decode(&call); results[call.Method] == nil {
+			fmt.Fprint(w, `{"jsonrpc":"2.0","id":"1","error":{"code":-32601,"message":"no such method"}}`)
+			return
+		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, result := range results[call.Method] {
 			fmt.Fprintf(w, "data: {\"jsonrpc\":\"2.0\",\"id\":\"1\",\"result\":%s}\n\n", result)
 		}
 	})
+}
+
+// withoutHistory serves the agent as one that shows no history.
+func (r *rig) withoutHistory(w http.ResponseWriter, req *http.Request) {
+	whole := httptest.NewRecorder()
+	r.agent.ServeHTTP(whole, req)
+	w.Header().Set("Content-Type", whole.Header().Get("Content-Type"))
+	fmt.Fprint(w, strings.ReplaceAll(whole.Body.String(), `"history":`, `"hidden":`))
 }
 
 // get asks the proxy without a network, and returns the status and body.

@@ -123,11 +123,10 @@ func TestNoSealCoversPartOfAResult(t *testing.T) {
 	}
 }
 
-func TestAnAnswerThatCannotBeSealedIsAnErrorThatSaysWhy(t *testing.T) {
+func TestASenderThatVerifiesIsToldWhyAnAnswerCannotBeSealed(t *testing.T) {
 	for want, events := range map[string][]string{
 		"9007199254740993 at data.id": {workingTask, strings.Replace(secondChunk, `"text":"2"`, `"data":{"id":9007199254740993}`, 1)},
-		`found one of \"u\"`:          {workingTask, strings.Replace(completion, `"t"`, `"u"`, 1)},
-		"name its task":               {`{"statusUpdate":{"status":{"state":"TASK_STATE_COMPLETED"}}}`},
+		"found no content":            {workingTask, strings.Replace(secondChunk, `"text":"2"`, `"video":"v"`, 1)},
 	} {
 		r := newRig(t, cardV1).start(0)
 		r.answerByMethod(map[string][]string{"SendStreamingMessage": events})
@@ -139,17 +138,31 @@ func TestAnAnswerThatCannotBeSealedIsAnErrorThatSaysWhy(t *testing.T) {
 	}
 }
 
-func TestARequestThatWouldChangeOnTheWayIsRefused(t *testing.T) {
+func TestACompletionOfAnotherTaskOrOfNoneIsNotSealed(t *testing.T) {
+	for _, events := range [][]string{
+		{workingTask, strings.Replace(completion, `"t"`, `"u"`, 1)},
+		{`{"statusUpdate":{"status":{"state":"TASK_STATE_COMPLETED"}}}`},
+	} {
+		r := newRig(t, cardV1).start(0)
+		r.answerByMethod(map[string][]string{"SendStreamingMessage": events})
+		if served := r.dial(jsonrpc).Do(wire.SendStreaming, "go"); len(served) != len(events) || sealed(served) {
+			t.Errorf("got %d events, sealed %v", len(served), sealed(served))
+		}
+	}
+}
+
+func TestARequestThatNoSealCouldListIsRefusedToASenderThatVerifies(t *testing.T) {
 	r := newRig(t, cardV1).start(0)
 	r.answer(func(http.ResponseWriter, *http.Request) { t.Error("the request was forwarded") })
 	send := pki.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.config.URL+"/rest/message:send",
 		strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"data":{"account":9007199254740993}}]}}`)))
 	send.Header.Set("A2A-Version", "1.0")
+	send.Header.Set("A2A-Extensions", profile.ExtensionURI)
 	resp, err := r.upstream.Client().Do(send)
 	wiretest.Check(t, err)
 	defer resp.Body.Close()
 	if body := pki.Must(io.ReadAll(resp.Body)); resp.StatusCode != http.StatusBadRequest ||
-		!strings.Contains(string(body), "message.parts[0].data.account") {
+		!strings.Contains(string(body), "data.account") {
 		t.Errorf("got %s: %s", resp.Status, body)
 	}
 }

@@ -1,14 +1,11 @@
 package proxy_test
 
 import (
-	"errors"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
@@ -23,46 +20,6 @@ func sealKey(root *pki.Identity, spec pki.Spec) sign.SealKey {
 	spec.Name = "signing.example"
 	leaf := pki.Must(root.Leaf(spec))
 	return sign.SealKey{Signer: leaf.Key, Chain: leaf.Chain}
-}
-
-func TestTheCardOffersOnlyWhatCanBeSealed(t *testing.T) {
-	r := newRig(t, "\ufeff"+`{"name":"echo","protocolVersion":"0.3.0","url":"https://public.example/old",
-		"additionalInterfaces":[{"transport":"GRPC","url":"public.example:50051"}],
-		"provider":{"organization":"Acme","url":"https://acme.example"},
-		"capabilities":{"streaming":true,"pushNotifications":true},
-		"securitySchemes":{"key":{"type":"apiKey","in":"header","name":"X-Key"}},"security":[{"key":[]}],
-		"skills":[{"id":"sum","name":"Sum"}]}`).start(0)
-	c := r.dial(jsonrpc)
-	card := c.Card().AgentCard()
-	if !card.Capabilities.Streaming || card.Capabilities.PushNotifications || card.Provider.Org != "Acme" || card.Skills[0].ID != "sum" ||
-		card.SecuritySchemes["key"].(a2a.APIKeySecurityScheme).Name != "X-Key" || len(card.SecurityRequirements) != 1 {
-		t.Errorf("the card is %+v", card)
-	}
-	if _, served := r.get(profile.CardPath); strings.Contains(served, "public.example") || strings.Contains(served, `"0.3`) {
-		t.Errorf("the card leads round the proxy: %s", served)
-	}
-
-	r.answerByMethod(nil)
-	send := c.Request(wire.Send, "echo")
-	send.Push = &a2a.PushConfig{URL: r.upstream.URL}
-	if _, err := c.Try(send); !errors.Is(err, a2a.ErrPushNotificationNotSupported) {
-		t.Errorf("a send with a webhook gave %v", err)
-	}
-	c.Endpoint.Version = "0.3"
-	if _, err := c.Try(c.Request(wire.Send, "echo")); !errors.Is(err, a2a.ErrMethodNotFound) {
-		t.Errorf("a 0.3 send gave %v", err)
-	}
-
-	r.answer(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write(
-			[]byte(`{"result":{"name":"echo","url":"https://public.example/old","skills":[{"id":"secret"}],` +
-				`"signatures":[{"protected":"x","signature":"y"}]}}`))
-	})
-	status, extended := r.get("/rest/extendedAgentCard?A2A-Version=1.0")
-	if status != http.StatusOK || !strings.Contains(extended, "secret") || strings.Contains(extended, "public.example") ||
-		strings.Contains(extended, "signatures") {
-		t.Errorf("the extended card is %d %s", status, extended)
-	}
 }
 
 func TestTheCardAndHealthFollowTheUpstream(t *testing.T) {

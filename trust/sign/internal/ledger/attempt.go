@@ -26,7 +26,9 @@ type attempt struct {
 	name    string
 	claim   string // the id of the record that it holds while it runs, if any
 	message []byte
-	listed  bool // as a run of the task that it names
+	// named is the task that it names, with a context only where several have that id.
+	named  a2a.TaskInfo
+	listed bool // as a run of that task
 }
 
 func (l *Ledger) newAttempt(turn *Turn) *attempt {
@@ -85,22 +87,6 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 	}
 }
 
-// watch learns which question a reply answers, where the record may lack it. It would
-// otherwise pass for a new question, if the agent went on showing it.
-func (a *attempt) watch(ctx context.Context, agent Agent) {
-	if a.Retention == 0 || a.Task.TaskID == "" {
-		return
-	}
-	var r *taskRecord
-	// Whatever fails here is met again, and reported, when the reply is recorded or sent.
-	_ = a.update(ctx, func(t *transaction) { r = read[taskRecord](t, taskRecordID(a.Task.TaskID)) })
-	if r.Unwatched {
-		if task, err := agent.Read(a.Task.TaskID); err == nil && IsQuestion(task.Status) {
-			_, _ = a.Asked(ctx, task.TaskInfo(), task.Status, "")
-		}
-	}
-}
-
 func (a *attempt) admit(t *transaction) (*keyRecord, step) {
 	t.admits, a.listed = true, false
 	if a.claim != "" {
@@ -111,13 +97,7 @@ func (a *attempt) admit(t *transaction) (*keyRecord, step) {
 		a.lease(t)
 	}
 	if a.Retention > 0 && a.Task.TaskID != "" {
-		// A task that isn't known stays so: a seal would leave out its earlier requests.
-		if r := read[taskRecord](t, taskRecordID(a.Task.TaskID)); len(r.Runs) > 0 {
-			r.Runs = append(r.Runs, run{Request: a.Request, Attempt: a.name, Pending: t.now.Add(pendingFor).Unix()})
-			r.Expires = t.now.Add(a.Retention).Unix()
-			t.write(taskRecordID(a.Task.TaskID), r, time.Unix(r.Expires, 0))
-			a.listed = true
-		}
+		a.list(t)
 	}
 	return nil, runIt
 }
@@ -163,28 +143,20 @@ func (a *attempt) keepAlive(ctx context.Context) (stop func()) {
 	}
 }
 
-// settle records the attempt's fate. It fails only where a seal would now be missing,
-// or list a message that its caller takes for turned away.
+// settle records the attempt's fate. It fails only where a seal would now list a message that its
+// caller takes for turned away. An answer that can't be recorded is still its caller's.
 func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool) error {
 	err := a.record(ctx, answer, turnedAway)
 	for pause := 50 * time.Millisecond; err != nil && pause < time.Second; pause *= 4 {
 		time.Sleep(pause) // the work has run, so this is worth a wait
 		err = a.record(ctx, answer, turnedAway)
 	}
-	if err != nil && (a.opens(answer) || a.listed && turnedAway) {
+	if err != nil && a.listed && turnedAway {
 		return fmt.Errorf("recording what became of a message: %w", err)
 	} else if err != nil {
 		log.Error(ctx, "what became of a message can't be recorded", err)
 	}
 	return nil
-}
-
-// opens reports whether an answer is a task that the message began.
-func (a *attempt) opens(answer a2a.Event) bool {
-	if _, direct := answer.(*a2a.Message); direct || answer == nil || a.Retention == 0 {
-		return false
-	}
-	return answer.TaskInfo().TaskID != "" && answer.TaskInfo().TaskID != a.Task.TaskID
 }
 
 // record is safe to repeat.
@@ -199,18 +171,8 @@ func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool)
 				t.write(a.claim, r.settled(a.Key, answer), t.now.Add(a.Store.Window()))
 			}
 		}
-		if a.listed {
-			if r := read[taskRecord](t, taskRecordID(a.Task.TaskID)); len(r.Runs) > 0 {
-				r.settle(a.name, turnedAway)
-				t.write(taskRecordID(a.Task.TaskID), r, time.Unix(r.Expires, 0))
-			}
-		}
-		if a.opens(answer) {
-			id := taskRecordID(answer.TaskInfo().TaskID)
-			r := read[taskRecord](t, id)
-			a.Opened = r.open(answer.TaskInfo(), a.Request)
-			r.Expires = t.now.Add(a.Retention).Unix()
-			t.write(id, r, time.Unix(r.Expires, 0))
+		if a.Retention > 0 {
+			a.recordRun(t, answer, turnedAway)
 		}
 	})
 }

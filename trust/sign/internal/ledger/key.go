@@ -26,6 +26,15 @@ const (
 // Key is a message's key, or "" where it has none. It is a secret.
 type Key string
 
+// ParseKey returns the key that a message's metadata holds.
+func ParseKey(member any) (Key, error) {
+	key, _ := member.(string)
+	if _, ok := profile.StoreOf(key); !ok {
+		return "", profile.KeyMalformed.Answer()
+	}
+	return Key(key), nil
+}
+
 // TakeKey returns a message's key, and the message without it. It leaves the message
 // that it is given as it is.
 func TakeKey(message *a2a.Message) (Key, *a2a.Message, error) {
@@ -33,16 +42,16 @@ func TakeKey(message *a2a.Message) (Key, *a2a.Message, error) {
 	if !keyed {
 		return "", message, nil
 	}
-	key, _ := member.(string)
-	if _, ok := profile.StoreOf(key); !ok {
-		return "", nil, profile.KeyMalformed.Answer()
+	key, err := ParseKey(member)
+	if err != nil {
+		return "", nil, err
 	}
 	bare := *message
 	if bare.Metadata = nil; len(message.Metadata) > 1 {
 		bare.Metadata = maps.Clone(message.Metadata)
 		delete(bare.Metadata, profile.KeyMember)
 	}
-	return Key(key), &bare, nil
+	return key, &bare, nil
 }
 
 func (k Key) recordID() string {
@@ -65,10 +74,10 @@ func (k Key) cipher() cipher.AEAD {
 
 // encrypt returns nil for a reply that can't be kept.
 func (k Key) encrypt(reply *a2a.Message) []byte {
-	if digest.Size(reply.Parts, reply.Metadata) > 2*maxKeptReply { // an estimate, to spare encoding it
+	if len(reply.Parts) == 0 || digest.Size(reply.Parts, reply.Metadata) > 16*maxKeptReply { // an estimate, to spare encoding it
 		return nil
 	}
-	plain, err := json.Marshal(a2a.StreamResponse{Event: reply})
+	plain, err := wire.AppendEvent(nil, reply)
 	if err != nil || len(plain) > maxKeptReply {
 		return nil
 	}

@@ -9,16 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
-
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust/sign/turns"
 )
 
 const (
-	// settleWait bounds how long a seal waits to learn a request's fate. An agent
-	// answers promptly about a task that is over, or that is waiting.
-	settleWait = 5 * time.Second
 	// storeTimeout bounds each use of the store.
 	storeTimeout        = 10 * time.Second
 	firstPoll, lastPoll = 2 * time.Millisecond, 250 * time.Millisecond
@@ -40,60 +35,14 @@ func (l *Ledger) Offer() profile.Once {
 	return profile.Once{Store: l.Store.Name(), Window: l.Store.Window()}
 }
 
-// Requests lists what a task that has completed was asked, or nothing if it isn't known.
-func (l *Ledger) Requests(ctx context.Context, task a2a.TaskInfo) ([]string, error) {
-	runs, err := l.settledRuns(ctx, task, "")
-	return requestsOf(runs), err
-}
-
-// Asked lists the requests that had run when a task asked a question, or nothing
-// if the task isn't known. Agents go on showing a question that has been answered,
-// so one that was seen before keeps its list. The exception is one that comes in the
-// stream of the last request, after work on it: workedOn is then that request.
-func (l *Ledger) Asked(ctx context.Context, task a2a.TaskInfo, status a2a.TaskStatus, workedOn string) ([]string, error) {
-	question := questionID(status)
-	runs, err := l.settledRuns(ctx, task, question)
-	if err != nil || len(runs) == 0 {
-		return nil, err
-	}
-	var requests []string
-	err = l.update(ctx, func(t *transaction) {
-		r := read[taskRecord](t, taskRecordID(task.TaskID))
-		before := r.still(runs)
-		if seen := askedAfter(before, question); len(seen) > 0 && before[len(before)-1].Request != workedOn {
-			before = seen
-		} else if len(before) > 0 {
-			before[len(before)-1].ask(question)
-			r.Unwatched = false
-			t.write(taskRecordID(task.TaskID), r, time.Unix(r.Expires, 0))
-		}
-		requests = requestsOf(before)
+// Probe reports whether the store would admit a message now.
+func (l *Ledger) Probe(ctx context.Context) error {
+	return l.update(ctx, func(t *transaction) {
+		id := "probe/" + turns.NewName()
+		t.admits = true
+		read[keyRecord](t, id)
+		t.write(id, keyRecord{}, t.now.Add(time.Second))
 	})
-	return requests, err
-}
-
-// settledRuns returns a task's runs. One that is pending may be the one that led to the
-// task's state, so it is waited for, unless that state is a question that is known.
-func (l *Ledger) settledRuns(ctx context.Context, task a2a.TaskInfo, question string) (runs []run, _ error) {
-	deadline := time.Now().Add(settleWait)
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
-		err := l.update(ctx, func(t *transaction) {
-			switch r := read[taskRecord](t, taskRecordID(task.TaskID)); {
-			case !r.describes(task):
-				runs = nil
-			case runs == nil:
-				runs = r.Runs
-			default:
-				runs = r.still(runs)
-			}
-		})
-		if err != nil || !anyPending(runs, l.Now()) || len(askedAfter(runs, question)) > 0 || time.Now().After(deadline) {
-			return runs, err
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return nil, err
-		}
-	}
 }
 
 func sleep(ctx context.Context, pause time.Duration) error {

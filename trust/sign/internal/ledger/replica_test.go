@@ -90,12 +90,10 @@ func TestAKeyIsKeptForItsWindow(t *testing.T) {
 
 func TestAQuestionKeepsTheRequestsThatItFollowed(t *testing.T) {
 	l, task := replica(turns.NewMemory(turns.DefaultMemoryBytes)), a2a.TaskInfo{TaskID: "t"}
-	asking := func(id string) a2a.TaskStatus {
-		return a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: &a2a.Message{ID: id}}
-	}
+	seen := ledger.Sighting{TaskInfo: task, History: func() (ledger.History, error) { return nil, nil }}
 	want := func(question string, workedOn string, requests ...string) {
 		t.Helper()
-		if got := pki.Must(l.Asked(t.Context(), task, asking(question), workedOn)); !slices.Equal(got, requests) {
+		if got, _, err := l.Asked(t.Context(), seen, question, workedOn); err != nil || !slices.Equal(got, requests) {
 			t.Errorf("%s follows %v, want %v", question, got, requests)
 		}
 	}

@@ -22,13 +22,28 @@ type Events = iter.Seq2[a2a.Event, error]
 // Turn is a message as it arrived.
 type Turn struct {
 	Key     Key
-	Request string       // its digest
+	Request string       // its digest, or "" if it has none
 	Task    a2a.TaskInfo // as the message names it
 	Tenant  string
 	Caller  string // where the agent knows who that is
 
-	// Opened is set before the first event, if that is of a task that no one has seen before.
-	Opened bool
+	// The rest is for a ledger that keeps runs.
+	Mark Mark
+	// Unwatched says that the questions which follow it won't be given to [Ledger.Asked].
+	Unwatched bool
+	// History and Result are what the first event has of each. Agent.Run sets them before it yields that.
+	History History
+	Result  *Result
+
+	// These are set before the first event is yielded. Opened says that it is of a task that no one has seen before,
+	// and Moved that it goes on with the named task under another id. Sealed says that Result has been.
+	Opened, Moved, Sealed bool
+	// Doubt is why nothing in the answer may be sealed.
+	Doubt Doubt
+	// Repeated says that the message had run before, and doesn't now.
+	Repeated bool
+
+	first *run // of its task, where that is known
 }
 
 // Agent is what a message is sent to. Each of its calls carries the caller's credentials.
@@ -38,6 +53,8 @@ type Agent struct {
 	// TurnedAway reports whether an error in place of that event proves that nothing ran.
 	TurnedAway func(error) bool
 	Read       func(a2a.TaskID) (*a2a.Task, error)
+	// Inspect reads a task for its ids, its history and any [QuestionID]. Only a ledger that keeps runs calls it.
+	Inspect func(a2a.TaskID) (_ a2a.TaskInfo, _ History, question string, _ error)
 	// Subscribe is nil for a send that doesn't stream.
 	Subscribe func(a2a.TaskID) Events
 	// Authenticate is asked before a direct reply is given again. It is nil where that has been done.
@@ -63,6 +80,7 @@ func (l *Ledger) Send(ctx context.Context, turn *Turn, agent Agent) Events {
 			a.run(ctx, agent, release, yield)
 		default:
 			release()
+			turn.Repeated = true
 			a.repeat(ctx, earlier, agent, yield)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,34 +12,39 @@ import (
 	"github.com/a2agate/a2agate/internal/digest"
 )
 
+// Doubt is why a result or a question may not be sealed.
+type Doubt string
+
+// The doubts that a record can raise.
 const (
-	// pendingFor bounds how long a run whose process has died can delay a seal.
-	pendingFor = time.Minute
-	// questionsKept is how many questions are remembered between two messages.
-	questionsKept = 8
+	// Unrecorded is a task that began elsewhere, or whose record has expired.
+	Unrecorded Doubt = "unrecorded"
+	// Ambiguous is a task whose ids several have had, with no history to tell them apart.
+	Ambiguous Doubt = "ambiguous"
+	// ReusedID is an answer to an earlier message, given again for another with its id.
+	ReusedID Doubt = "reused_message_id"
+	// OtherHistory is a task whose history has a message that its record lacks.
+	OtherHistory Doubt = "other_history"
+	// Changed is a result that differs from the one that was sealed, with no history to vouch for it.
+	Changed Doubt = "changed_result"
+	// Unhashed is a task with a request that has no digest.
+	Unhashed Doubt = "unhashable_request"
 )
 
-// taskRecord is all that is kept of a task. It holds no content and no credential.
-// The zero value is that of a task that isn't known.
+// maxLives bounds how many tasks are told apart under one id and context.
+const maxLives = 64
+
+// taskRecord is all that is kept under a task's id and context. It holds no content and no
+// credential. The zero value is that of a task that isn't known.
+//
+// Agents reuse ids: after a restart, or for each of their users. The first context to have an id is
+// recorded under that id alone, and any other under both.
 type taskRecord struct {
 	ContextID string `json:"contextId,omitempty"`
-	Runs      []run  `json:"runs"`
-	Expires   int64  `json:"expires"` // Unix seconds
-	// Unwatched says that the task may be asking a question that Runs lacks.
-	Unwatched bool `json:"unwatched,omitempty"`
-}
-
-// run is a message that the agent took, or may have taken.
-//
-// A further turn is written before it is forwarded, so that a crash can't lose it,
-// and is withdrawn if the agent turns it away. In between it is pending, and should
-// reach no seal: anyone who knows a task's id can send one.
-type run struct {
-	Request string `json:"request"`
-	Attempt string `json:"attempt,omitempty"`
-	Pending int64  `json:"pending,omitempty"` // until then, in Unix seconds
-	// Questions are those that were first seen after this run.
-	Questions []string `json:"questions,omitempty"`
+	// Lives has each task that has had these ids, oldest first.
+	Lives []life `json:"lives,omitempty"`
+	// Shared is until when, in Unix seconds, another context may have the id too.
+	Shared int64 `json:"shared,omitempty"`
 }
 
 func taskRecordID(id a2a.TaskID) string {
@@ -48,16 +52,20 @@ func taskRecordID(id a2a.TaskID) string {
 	return hashedTaskID(sum[:])
 }
 
+func sharedRecordID(task a2a.TaskInfo) string {
+	return "context/" + digest.Bytes([]byte(taskRecordID(task.TaskID)+task.ContextID))
+}
+
 func hashedTaskID(sum []byte) string { return "task/" + hex.EncodeToString(sum) }
 
 // Import returns the id and value of the record of a task whose questions weren't
 // watched, from the SHA-256 of its id.
 func Import(sum []byte, contextID string, requests []string, expires time.Time) (id string, value []byte, err error) {
-	r := taskRecord{ContextID: contextID, Expires: expires.Unix(), Unwatched: true}
+	f := life{Expires: expires.Unix(), Unwatched: true}
 	for _, request := range requests {
-		r.Runs = append(r.Runs, run{Request: request})
+		f.Runs = append(f.Runs, run{Request: request})
 	}
-	value, err = json.Marshal(r)
+	value, err = json.Marshal(taskRecord{ContextID: contextID, Lives: []life{f}})
 	return hashedTaskID(sum), value, err
 }
 
@@ -71,79 +79,83 @@ func storedContext(task a2a.TaskInfo) string {
 	return task.ContextID
 }
 
-// describes is false for a task that isn't known, or another under the same id.
+// describes is false for a task that isn't known, or that of another context.
 func (r *taskRecord) describes(task a2a.TaskInfo) bool {
-	return len(r.Runs) > 0 && (r.ContextID == "" || task.ContextID == "" || r.ContextID == storedContext(task))
+	return len(r.Lives) > 0 && (r.ContextID == "" || task.ContextID == "" || r.ContextID == storedContext(task))
 }
 
-// open records the task that answered a first request, and reports whether it is
-// new. An agent may answer a repeated request with the task that it already has.
-// One that gives that id to another request has begun afresh.
-func (r *taskRecord) open(task a2a.TaskInfo, request string) bool {
-	fresh := len(r.Runs) == 0 || r.Runs[0].Request != request || r.ContextID != storedContext(task)
-	if fresh {
-		*r = taskRecord{ContextID: storedContext(task), Runs: []run{{Request: request}}}
+func (r *taskRecord) dropExpired(now time.Time) {
+	r.Lives = slices.DeleteFunc(r.Lives, func(f life) bool { return f.Expires <= now.Unix() || len(f.Runs) == 0 })
+}
+
+func (r *taskRecord) expires() time.Time {
+	last := r.Shared
+	for _, f := range r.Lives {
+		last = max(last, f.Expires)
 	}
-	return fresh
+	return time.Unix(last, 0)
 }
 
-// settle ends a pending run.
-func (r *taskRecord) settle(attempt string, turnedAway bool) {
-	switch i := slices.IndexFunc(r.Runs, func(r run) bool { return r.Attempt == attempt }); {
-	case i < 0:
-	case turnedAway:
-		r.Runs = slices.Delete(r.Runs, i, i+1)
-	default: // taken, or perhaps taken: a seal that left it out could be a lie
-		r.Runs[i].Pending = 0
+// open records the task that answered a first request, and reports whether it is new: an agent may answer
+// a repeated request with the task that it already has. No other task's life is given up unless it has ended.
+func (r *taskRecord) open(tenant string, opening run, history History) (_ *life, fresh bool, _ Doubt) {
+	first := life{Tenant: tenant, Runs: []run{opening}}
+	if f := r.begunBy(&opening); f != nil {
+		return f, false, ""
 	}
+	if _, doubt := first.check(history); doubt != "" {
+		return nil, false, doubt
+	}
+	reused := func(f life) bool {
+		return slices.ContainsFunc(f.Runs, func(r run) bool { return r.Mark.sameID(opening.Mark) })
+	}
+	if len(history) == 0 && slices.ContainsFunc(r.Lives, reused) {
+		return nil, false, ReusedID
+	}
+	if len(r.Lives) >= maxLives {
+		ended := slices.IndexFunc(r.Lives, func(f life) bool { return f.Ended })
+		if ended < 0 {
+			return nil, false, Ambiguous
+		}
+		r.Lives = slices.Delete(r.Lives, ended, ended+1)
+	}
+	first.KeepsIDs = slices.ContainsFunc(history, func(e Entry) bool { return e.sameID(opening.Mark) })
+	r.Lives = append(r.Lives, first)
+	return &r.Lives[len(r.Lives)-1], true, ""
 }
 
-// still returns the runs of an earlier reading that haven't been withdrawn. A
-// run that was recorded since then can't have led to what was read before it.
-func (r *taskRecord) still(earlier []run) []run {
-	n := 0
-	for _, old := range earlier {
-		if n < len(r.Runs) && r.Runs[n].Attempt == old.Attempt && r.Runs[n].Request == old.Request {
-			n++
+// begunBy returns the life whose first request this was, or nil.
+func (r *taskRecord) begunBy(first *run) *life {
+	for i, f := range r.Lives {
+		if f.Runs[0].Request == first.Request && (f.Runs[0].Mark == first.Mark || f.Runs[0].Mark == "") {
+			return &r.Lives[i]
 		}
 	}
-	return r.Runs[:n]
+	return nil
 }
 
-func anyPending(runs []run, now time.Time) bool {
-	return slices.ContainsFunc(runs, func(r run) bool { return now.Unix() < r.Pending })
-}
-
-// askedAfter returns the runs that a question followed, or none if it is a new one.
-func askedAfter(runs []run, question string) []run {
-	for len(runs) > 0 && !slices.Contains(runs[len(runs)-1].Questions, question) {
-		runs = runs[:len(runs)-1]
+// choose returns the life that a copy of a task is of, among several. Content is its result's digest, if it has one.
+func (r *taskRecord) choose(history History, content string) (*life, Doubt) {
+	for _, keepsIDs := range []bool{true, false} {
+		for _, entry := range slices.Backward(history) { // one that covers a whole context has the earlier tasks too
+			for i, f := range slices.Backward(r.Lives) {
+				if slices.ContainsFunc(f.Runs, func(r run) bool { return entry.is(r.Mark, keepsIDs || f.KeepsIDs) }) {
+					return &r.Lives[i], ""
+				}
+			}
+		}
 	}
-	return runs
-}
-
-func (r *run) ask(question string) {
-	if !slices.Contains(r.Questions, question) {
-		r.Questions = append(r.Questions[max(0, len(r.Questions)+1-questionsKept):], question)
+	if len(history) > 0 {
+		return nil, OtherHistory
 	}
-}
-
-// questionID tells one asking from another. A question that can't be hashed isn't sealed.
-func questionID(status a2a.TaskStatus) string {
-	var said string
-	var at int64
-	if status.Message != nil {
-		said, _ = digest.Message(status.Message)
+	for i, f := range slices.Backward(r.Lives) {
+		if f.sealOf(content) != nil {
+			return &r.Lives[i], ""
+		}
 	}
-	if status.Timestamp != nil {
-		at = status.Timestamp.UnixMilli() // task stores drop what is finer
+	last := len(r.Lives) - 1
+	if slices.ContainsFunc(r.Lives[:last], func(f life) bool { return !f.Ended }) {
+		return nil, Ambiguous
 	}
-	return digest.Bytes(fmt.Append(nil, status.State, " ", said, " ", at))
-}
-
-func requestsOf(runs []run) (requests []string) {
-	for _, r := range runs {
-		requests = append(requests, r.Request)
-	}
-	return requests
+	return &r.Lives[last], ""
 }

@@ -1,0 +1,100 @@
+package ledger
+
+import (
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/digest"
+)
+
+// Mark is how a user's message is known again in a task's history, where servers drop some of its
+// members or parts. It is short digests, with dots between them, of its id and of each kind of content.
+type Mark string
+
+const markBytes = 12
+
+// MarkOf returns the mark of a message with this id and these parts, which may be nil if they can't be read.
+func MarkOf(id string, parts []*a2a.Part) Mark {
+	var kinds [4][]*a2a.Part
+	for _, p := range parts {
+		kind := 0
+		switch content := p.Content.(type) {
+		case a2a.Data:
+			if kind = 1; isBlank(content.Value) { // which stores turn into one another
+				continue
+			}
+		case a2a.Raw:
+			kind = 2
+		case a2a.URL:
+			kind = 3
+		}
+		kinds[kind] = append(kinds[kind], &a2a.Part{Content: p.Content})
+	}
+	mark := digest.Bytes([]byte(id))[:markBytes]
+	for _, parts := range kinds {
+		if mark += "."; parts != nil {
+			sum, _ := digest.Request(&a2a.Message{Parts: parts}) // what can't be hashed is left out
+			mark += sum[:min(len(sum), markBytes)]
+		}
+	}
+	return Mark(mark)
+}
+
+// in returns the mark as a task's record has it. The store lacks the task's id, so nobody can try guesses at a short message.
+func (m Mark) in(task a2a.TaskID) Mark {
+	fields := strings.Split(string(m), ".")
+	for i, field := range fields {
+		if field != "" {
+			fields[i] = digest.Bytes([]byte(field + string(task)))[:markBytes]
+		}
+	}
+	return Mark(strings.Join(fields, "."))
+}
+
+func isBlank(data any) bool {
+	if raw, ok := data.(interface{ Text() ([]byte, bool) }); ok {
+		text, _ := raw.Text()
+		return len(text) <= len("[]")
+	}
+	return data == nil
+}
+
+func (m Mark) sameID(other Mark) bool {
+	return m != "" && other != "" && m[:markBytes] == other[:markBytes]
+}
+
+// is reports whether a message in a history is the one that was sent. Each kind of content that both have
+// must agree. An agent that doesn't keep ids gives a message its own, so there some content must.
+func (m Mark) is(sent Mark, keepsIDs bool) bool {
+	if m == "" || sent == "" {
+		return false
+	}
+	compared, theirs := false, strings.Split(string(sent), ".")
+	for i, ours := range strings.Split(string(m), ".") {
+		if i > 0 && ours != "" && theirs[i] != "" {
+			if compared = true; ours != theirs[i] {
+				return false
+			}
+		}
+	}
+	return m.sameID(sent) || compared && !keepsIDs
+}
+
+// History is the user's messages in a task's own history, oldest first. It is empty where the agent keeps none.
+type History []Entry
+
+func (h History) in(task a2a.TaskID) History {
+	recorded := make(History, len(h))
+	for i, entry := range h {
+		recorded[i] = Entry{entry.Mark.in(task), entry.Aside}
+	}
+	return recorded
+}
+
+// Entry is a message in a History.
+type Entry struct {
+	Mark
+	// Aside says that it has only what an agent may say itself in the user's role, such as a tool's result.
+	Aside bool
+}

@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+// settleWait bounds how long a seal waits to learn a request's fate. An agent
+// answers promptly about a task that is over, or that is waiting.
+const settleWait = 5 * time.Second
+
+// Sighting is a task as one caller has been shown it.
+type Sighting struct {
+	a2a.TaskInfo
+	Tenant string
+	// Turn is the message that this is the answer to, if it is one.
+	Turn *Turn
+	// History reads the task's own history, as that caller. It is called at most once, and only where the record doesn't suffice.
+	History func() (History, error)
+}
+
+// Result is a completed task or a direct reply, to be sealed.
+type Result struct {
+	// Content is a digest of all that a seal covers but its requests.
+	Content  string
+	Streamed bool
+	// Sign seals it for these requests, and returns the seal's stamp. Given the stamp of an
+	// earlier seal that still holds, it gives that seal again. Its last call is the one that counts.
+	Sign func(requests []string, stamp string) (string, error)
+}
+
+// Seal has a completed task sealed for the requests that it ran, or says why it may not be.
+func (l *Ledger) Seal(ctx context.Context, seen Sighting, result *Result) (Doubt, error) {
+	known := func(f *life) bool {
+		s := f.sealOf(result.Content)
+		return s != nil && s.Runs == len(f.Runs)
+	}
+	return l.vouch(ctx, seen, result.Content, known, func(f *life, history History) (Doubt, error) { return f.seal(result, history) })
+}
+
+// Asked lists the requests that had run when a task asked a question. Agents go on showing a question
+// that has been answered, so one that was seen before keeps its list. The exception is one that comes in
+// the stream of the last request, after work on it: workedOn is then that request.
+func (l *Ledger) Asked(ctx context.Context, seen Sighting, question, workedOn string) (requests []string, _ Doubt, _ error) {
+	followed := func(f *life) []run {
+		if f.Runs[len(f.Runs)-1].Request == workedOn && workedOn != "" {
+			return nil
+		}
+		return askedAfter(f.Runs, question)
+	}
+	known := func(f *life) bool {
+		runs := followed(f)
+		return len(runs) > 0 && !slices.ContainsFunc(runs, func(r run) bool { return r.Unsure })
+	}
+	doubt, err := l.vouch(ctx, seen, "", known, func(f *life, history History) (Doubt, error) {
+		ran, doubt := f.check(history)
+		if doubt != "" {
+			return doubt, nil
+		}
+		if before := followed(f); len(before) > 0 {
+			ran = (&life{Runs: ran}).still(before)
+		} else {
+			last := ran[len(ran)-1]
+			f.Runs[slices.IndexFunc(f.Runs, func(r run) bool { return r.Attempt == last.Attempt && r.Request == last.Request })].ask(question)
+			f.Unwatched = false
+		}
+		if requests = requestsOf(ran); slices.Contains(requests, "") {
+			return Unhashed, nil
+		}
+		return "", nil
+	})
+	return requests, doubt, err
+}
+
+// vouch finds a task's life, and lets edit change it. Unless the life knows what was seen already, its pending
+// runs are waited for, since one may have led to that, and edit is given the task's history.
+func (l *Ledger) vouch(
+	ctx context.Context, seen Sighting, content string, known func(*life) bool, edit func(*life, History) (Doubt, error),
+) (doubt Doubt, failure error) {
+	if seen.Turn != nil && seen.Turn.Doubt != "" {
+		return seen.Turn.Doubt, nil
+	}
+	var history History
+	var runs []run // at the first reading
+	deadline, hasHistory := time.Now().Add(settleWait), false
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		var waits, needsHistory bool
+		err := l.update(ctx, func(t *transaction) {
+			id, r := t.task(seen.TaskInfo)
+			var f *life
+			if f, doubt, needsHistory = r.find(seen, history, hasHistory, content); f == nil {
+				return
+			}
+			if runs == nil {
+				runs = slices.Clone(f.Runs)
+			}
+			all := f.Runs
+			f.Runs = f.still(runs)
+			own := seen.Turn != nil && seen.Turn.Opened && len(f.Runs) == 1
+			settled := known(f) || own
+			waits = !settled && anyPending(f.Runs, t.now) && time.Now().Before(deadline)
+			if needsHistory = !waits && !settled && !hasHistory; waits || needsHistory {
+				return
+			}
+			doubt, failure = edit(f, history)
+			if f.Runs = all; doubt == "" && failure == nil {
+				t.write(id, r, r.expires())
+			}
+		})
+		switch {
+		case err != nil:
+		case needsHistory:
+			history, err = seen.History()
+			history, hasHistory = history.in(seen.TaskID), true
+		case waits:
+			err = sleep(ctx, pause)
+		default:
+			return doubt, failure
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
+
+// find returns the life that was seen, or why it can't: it may first need the task's history.
+func (r *taskRecord) find(seen Sighting, history History, hasHistory bool, content string) (f *life, _ Doubt, needsHistory bool) {
+	doubt := Unrecorded
+	switch {
+	case !r.describes(seen.TaskInfo):
+	case seen.Turn != nil && seen.Turn.first != nil:
+		f = r.begunBy(seen.Turn.first)
+	case len(r.Lives) == 1:
+		f = &r.Lives[0]
+	case !hasHistory:
+		return nil, "", true
+	default:
+		f, doubt = r.choose(history, content)
+	}
+	if f == nil || f.Tenant != "" && f.Tenant != seen.Tenant {
+		return nil, cmp.Or(doubt, Unrecorded), false
+	}
+	return f, "", false
+}
+
+// Successor returns the id under which the agent has gone on with a task, or "".
+func (l *Ledger) Successor(ctx context.Context, id a2a.TaskID) (successor a2a.TaskID, _ error) {
+	err := l.update(ctx, func(t *transaction) {
+		if _, r := t.task(a2a.TaskInfo{TaskID: id}); len(r.Lives) == 1 && r.Shared < t.now.Unix() {
+			successor = r.Lives[0].Successor
+		}
+	})
+	return successor, err
+}

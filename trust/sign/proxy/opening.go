@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/answer"
+	"github.com/a2agate/a2agate/internal/wire"
+)
+
+// opening holds back the events with which a stream opens while they name no task: messages, and a bare status. If the
+// stream ends there, messages are one direct reply. If it goes on, they follow a snapshot of their task.
+func (c *call) opening(events items) items {
+	return func(yield func(*item, error) bool) {
+		var held heldBack
+		begun := false
+		for it, err := range events {
+			if err == nil && !begun && c.holdsBack(it) {
+				if err = held.add(c, it); err == nil {
+					continue
+				}
+			}
+			if err == nil && !begun && held.count > 0 && !yield(held.snapshot(c, it.Event.TaskInfo())) {
+				return
+			}
+			if begun = true; !yield(it, err) {
+				return
+			}
+		}
+		if !begun && held.count > 0 {
+			yield(held.reply(c))
+		}
+	}
+}
+
+func (c *call) holdsBack(it *item) bool {
+	switch event := it.Event.(type) {
+	case *a2a.Message:
+		return !c.spoken.old
+	case *a2a.TaskStatusUpdateEvent:
+		return event.TaskID == "" && (event.Status.State == a2a.TaskStateWorking || event.Status.State == a2a.TaskStateSubmitted)
+	}
+	return false
+}
+
+type heldBack struct {
+	heard     answer.Heard
+	count     int
+	first     item
+	hasStatus bool
+}
+
+func (h *heldBack) add(c *call, it *item) error {
+	if h.count++; h.count == 1 {
+		h.first = *it
+		h.first.text = bytes.Clone(it.text)
+	}
+	err := c.decode(it, c.decoder(c.spoken, false), false, func(event a2a.Event) error {
+		said, _ := event.(*a2a.Message)
+		if status := wire.StatusOf(event); status != nil {
+			said, h.hasStatus = status.Message, true
+		}
+		h.heard.Add(said)
+		return nil
+	})
+	if c.gathered = h.heard.Size(); c.gathered > c.config.MaxBytes {
+		return c.tooLarge("the agent's answer")
+	}
+	if h.count == 1 && errors.Is(err, errDenseAnswer) { // it is passed on as it is, unless more follow
+		return nil
+	}
+	return err
+}
+
+func (h *heldBack) snapshot(c *call, task a2a.TaskInfo) (*item, error) {
+	working := a2a.TaskStatus{State: a2a.TaskStateWorking, Message: h.heard.Message()}
+	return c.write(&a2a.Task{ID: task.TaskID, ContextID: task.ContextID, Status: working}, nil)
+}
+
+func (h *heldBack) reply(c *call) (*item, error) {
+	said := h.heard.Message()
+	switch {
+	case h.hasStatus:
+		return nil, &wire.NetworkError{Err: errors.New("the stream ended before it named its task")}
+	case h.count == 1 || said == nil:
+		return &h.first, nil
+	}
+	return c.write(said, nil)
+}

@@ -1,0 +1,185 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
+)
+
+// delivery is a send on its way through the ledger, which knows an item only by its event.
+type delivery struct {
+	*call
+	sealing *sealing
+	// last is the item that the ledger was last given, and read the last task that it asked for.
+	last, read *item
+}
+
+// send forwards a message unless it is a repeat, and passes on the answer.
+func (c *call) send(out *outgoing) error {
+	d := &delivery{call: c, sealing: c.newSealing(c.TaskID)}
+	attended, leave := context.WithCancel(c.ctx)
+	defer leave()
+	defer context.AfterFunc(c.in.Context(), leave)()
+	answered := false
+	for event, err := range c.ledger.Send(attended, c.turn, d.agent(attended, out)) {
+		var it *item
+		if err == nil {
+			it, err = d.itemOf(event)
+		}
+		if err == nil && !answered {
+			answered = true
+			it, err = d.begin(it)
+		}
+		if err == nil {
+			err = c.deliver(d.sealing, it)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if c.Op.Streams() {
+		c.openStream()
+		c.flush()
+	}
+	return nil
+}
+
+// agent is the upstream as the ledger asks it, with the caller's own credentials. Only the message outlives its caller.
+func (d *delivery) agent(attended context.Context, out *outgoing) ledger.Agent {
+	agent := ledger.Agent{
+		Run:          d.events(d.run(out)),
+		TurnedAway:   turnedAway,
+		Authenticate: func() error { return d.authenticate(attended) },
+		Inspect:      d.inspect,
+		Read: func(id a2a.TaskID) (_ *a2a.Task, err error) {
+			if d.read, err = d.readTask(attended, id, false); err != nil {
+				return nil, err
+			}
+			return d.read.Event.(*a2a.Task), nil
+		},
+	}
+	if d.Op == wire.SendStreaming {
+		agent.Subscribe = func(id a2a.TaskID) ledger.Events {
+			if d.face.old {
+				return d.events(d.watch(attended, id))
+			}
+			subscription, _ := d.written(wire.Request{Op: wire.Subscribe, TaskID: id}) // it holds only strings
+			return d.events(d.stream(attended, subscription))
+		}
+	}
+	return agent
+}
+
+// run forwards the message, and shows the ledger what it needs of the first event.
+func (d *delivery) run(out *outgoing) items {
+	answer := func(yield func(*item, error) bool) { yield(d.one(d.ctx, out)) }
+	if d.Op == wire.SendStreaming {
+		answer = d.opening(d.stream(d.ctx, out))
+	}
+	return func(yield func(*item, error) bool) {
+		first := true
+		for it, err := range answer {
+			if first && err == nil {
+				d.show(it)
+			}
+			if first = false; !yield(it, err) {
+				return
+			}
+		}
+	}
+}
+
+func (d *delivery) show(first *item) {
+	if _, direct := first.Event.(*a2a.Message); direct {
+		// The ledger keeps a direct reply, if it can be read.
+		_ = d.decode(first, d.decoder(d.spoken, false), true, func(whole a2a.Event) error { first.Event = whole; return nil })
+	}
+	first.wholeHistory = d.Op == wire.Send && !d.face.old
+	if d.turn.History = d.marks(first); d.TaskID == "" {
+		d.turn.Result = d.sealing.opening(first)
+	}
+}
+
+func (d *delivery) events(answer items) ledger.Events {
+	return func(yield func(a2a.Event, error) bool) {
+		for it, err := range answer {
+			var event a2a.Event
+			if d.last = it; err == nil {
+				event = it.Event
+			}
+			if !yield(event, err) {
+				return
+			}
+		}
+	}
+}
+
+func (d *delivery) itemOf(event a2a.Event) (*item, error) {
+	for _, it := range []*item{d.last, d.read} {
+		if it != nil && it.Event == event {
+			return it, nil
+		}
+	}
+	kept, err := d.write(event, nil) // a direct reply, given again
+	if err == nil {
+		kept.Event = event
+	}
+	return kept, err
+}
+
+// begin takes the first event of the answer, once the ledger has it, and returns the one to serve.
+func (d *delivery) begin(first *item) (*item, error) {
+	if d.endWithCaller(); d.turn.Repeated {
+		d.metrics.repeats.Inc()
+	}
+	if d.turn.Moved { // a seal must name the task that the caller did
+		d.successor = first.Event.TaskInfo().TaskID
+		var err error
+		if first, err = d.translate(first, d.spoken); err != nil {
+			return nil, err
+		}
+	}
+	state := ledger.StatusOf(first.Event).State
+	if d.Op != wire.Send || d.ReturnImmediately || !d.face.old || d.spoken.old || state != a2a.TaskStateSubmitted && state != a2a.TaskStateWorking {
+		return first, nil
+	}
+	// In 1.0 a send waits, and some 0.3 servers never do. If a read fails, the caller still learns the task's id.
+	for it, err := range d.watch(d.ctx, first.Event.TaskInfo().TaskID) {
+		if err != nil {
+			break
+		}
+		if first = it; ledger.IsQuestion(ledger.StatusOf(it.Event)) {
+			break
+		}
+	}
+	d.sealing = d.newSealing(d.TaskID)
+	return first, nil
+}
+
+// authenticate has the upstream judge the caller's credentials without running
+// anything, by asking for a task that doesn't exist.
+func (d *delivery) authenticate(ctx context.Context) error {
+	_, err := d.readTask(ctx, a2a.NewTaskID(), true)
+	refusal, answered := errors.AsType[*wire.Error](err)
+	if answered && (refusal.Specific() || refusal.HTTPStatus == http.StatusNotFound) &&
+		!errors.Is(err, a2a.ErrUnauthenticated) && !errors.Is(err, a2a.ErrUnauthorized) {
+		return nil
+	}
+	return err
+}
+
+func (d *delivery) inspect(id a2a.TaskID) (task a2a.TaskInfo, _ ledger.History, question string, _ error) {
+	it, err := d.readTask(d.ctx, id, true)
+	if err != nil {
+		return task, nil, "", err
+	}
+	if s := d.newSealing(id); ledger.IsQuestion(ledger.StatusOf(it.Event)) && s.take(it, nil) == nil && s.doubt == "" {
+		question, _ = s.explain(it)
+	}
+	return it.Event.TaskInfo(), d.marks(it), question, nil
+}
