@@ -31,6 +31,7 @@ type proxyFlags struct {
 	proxyFiles
 	proxyPort
 	upstreamCard, upstreamRoots string
+	metrics                     string
 	upstreamVersion             *choice
 }
 
@@ -39,8 +40,8 @@ func newProxyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "proxy --upstream URL",
 		Short: "Sign for an unmodified agent, as a reverse proxy",
-		Long: `Sign for an unmodified agent, as a reverse proxy. It serves a signed card and seals
-results over A2A 1.0, and speaks 1.0 or 0.3 to the agent.
+		Long: `Sign for an unmodified agent, as a reverse proxy. It serves a signed card at the agent's
+own paths, and seals results over A2A 1.0. Callers and the agent may speak 1.0 or 0.3.
 
 Keys and the TLS certificate are read again every ten seconds, and on SIGHUP.
 SIGTERM drains. To restart with no gap, start the same command again and send SIGTERM
@@ -63,7 +64,11 @@ to the old process, in either order. Health is at /healthz.`,
 	flags.StringVar(&f.upstreamCard, "upstream-card", "", "read the agent's card from this `file`")
 	flags.StringVar(&f.upstreamRoots, "upstream-roots", "", "trust this PEM `file` for the agent's TLS, in place of the system's roots")
 	flags.Var(f.upstreamVersion, "upstream-version", "speak this version to the agent, whatever its card says")
-	flags.Int64Var(&f.MaxBytes, "max-bytes", proxy.DefaultMaxBytes, "the largest request, reply or event")
+	flags.Int64Var(&f.MaxBytes, "max-bytes", proxy.DefaultMaxBytes, "the largest request, reply, event or streamed result")
+	flags.Int64Var(&f.MaxBytesInFlight, "max-bytes-in-flight", 0, "the bytes that all calls may hold (default: 512 MiB, or --max-bytes)")
+	flags.BoolVar(&f.Base64FileBytes, "upstream-base64-twice", false, "undo the second base64 on the files of an agent on 0.3 HTTP+JSON")
+	flags.StringArrayVar(&f.Pass, "pass", nil, "let callers reach this `path` of the agent's too, and all below it (repeatable)")
+	flags.StringVar(&f.metrics, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`")
 	f.addPortFlags(flags)
 	_ = cmd.MarkFlagRequired("upstream") // defined above
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -119,7 +124,10 @@ func (f *proxyFlags) run(cmd *cobra.Command) error {
 	defer watching.Wait()
 	defer stop()
 	watching.Go(f.watch(ctx, p, f.Logger))
-	if err := f.announce(cmd, bound); err != nil {
+	if err = f.serveMetrics(ctx, p, &watching); err == nil {
+		err = f.announce(cmd, bound)
+	}
+	if err != nil {
 		return errors.Join(err, p.Close())
 	}
 	return f.serve(ctx, p, secure)

@@ -19,7 +19,7 @@ import (
 // patience ends a call that would never end.
 const patience = 30 * time.Second
 
-// play runs each row in each of its modes, through the library and through both outputs of the command.
+// play runs each row in each of its modes, through the library, the signing proxy and both outputs of the command.
 func play(t *testing.T, rows ...row) {
 	t.Parallel()
 	for _, r := range rows {
@@ -27,6 +27,7 @@ func play(t *testing.T, rows ...row) {
 			t.Run(r.name+"/"+string(m), func(t *testing.T) {
 				t.Parallel()
 				t.Run("library", func(t *testing.T) { playLibrary(t, serve(t, r, m)) })
+				t.Run("proxy", func(t *testing.T) { playProxy(t, serve(t, r, m)) })
 				t.Run("json", func(t *testing.T) { playCommand(t, serve(t, r, m), "json") })
 				t.Run("text", func(t *testing.T) { playCommand(t, serve(t, r, m), "text") })
 				if m != blocking {
@@ -79,10 +80,11 @@ func admit(t testing.TB, a *agent, entry trust.Entry, options ...client.Option) 
 	return admitted
 }
 
-func playLibrary(t *testing.T, a *agent) {
+func playLibrary(t *testing.T, a *agent) { playWith(t, a, connect(t, a)) }
+
+func playWith(t *testing.T, a *agent, admitted *client.Agent) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	admitted := connect(t, a)
 	done, err := admitted.Run(ctx, client.Message(a.part()))
 	a.checkResult(t, done, err)
 	if a.then == nil || t.Failed() {

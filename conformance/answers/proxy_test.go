@@ -3,7 +3,6 @@ package answers
 import (
 	"crypto/x509"
 	"net/http/httptest"
-	"path/filepath"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -13,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
+	"github.com/a2agate/a2agate/trust/sign/turns"
 )
 
 // throughProxy puts the signing proxy in front of an agent, and admits that.
@@ -21,7 +21,7 @@ func throughProxy(t *testing.T, a *agent) *client.Agent {
 	wiretest.Check(t, err)
 	front := httptest.NewUnstartedServer(nil)
 	url := "http://" + front.Listener.Addr().String()
-	p, err := proxy.New(t.Context(), proxy.Config{Upstream: a.url, URL: url, Keys: keys, Store: filepath.Join(t.TempDir(), "turns.db")})
+	p, err := proxy.New(t.Context(), proxy.Config{Upstream: a.url, URL: url, Keys: keys, Turns: turns.NewMemory(1 << 20)})
 	wiretest.Check(t, err)
 	front.Config.Handler = p
 	front.Start()
@@ -29,10 +29,15 @@ func throughProxy(t *testing.T, a *agent) *client.Agent {
 	return admit(t, a, trust.Entry{URL: url, Roots: []*x509.Certificate{root}})
 }
 
+// playProxy wants of a verified agent what playLibrary wants of one that doesn't sign.
+func playProxy(t *testing.T, a *agent) {
+	a.mayFail = a.mayFail || a.cutAfter > 0 && namesNoTask(&a.row)
+	playWith(t, a, throughProxy(t, a))
+}
+
 func TestTheProxySealsTheAnswerInEveryShape(t *testing.T) {
 	t.Parallel()
 	variations := map[string]func(*row){
-		"plain":      nil,
 		"no history": func(r *row) { r.historyLength = new(0) },
 		"cut":        func(r *row) { r.cutAfter, r.only, r.mayFail = 2, []mode{streamed}, namesNoTask(r) },
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )

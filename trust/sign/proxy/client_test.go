@@ -12,6 +12,7 @@ import (
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/jspeer"
 	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign"
@@ -40,6 +41,12 @@ func TestTheClientVerifiesASigningAgentWithoutTheProxy(t *testing.T) {
 	wiretest.Check(t, err)
 	server.Start()
 	converse(t, config.URL, root, wiretest.Awkward())
+}
+
+func admit(t *testing.T, url string, root *x509.Certificate, options ...client.CallOption) *client.Agent {
+	c := pki.Must(client.New(pki.Must(trust.NewPolicy(trust.Entry{URL: url, Roots: []*x509.Certificate{root}}))))
+	t.Cleanup(func() { c.Close() })
+	return pki.Must(c.Agent(t.Context(), url, options...))
 }
 
 // converse has package client run a task, get a direct reply, and hold a

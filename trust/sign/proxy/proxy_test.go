@@ -19,6 +19,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"github.com/a2aproject/a2a-go/v2/a2asrv/push"
 	"go.uber.org/goleak"
 
 	"github.com/a2agate/a2agate/conformance/wiretest"
@@ -57,6 +58,7 @@ type rig struct {
 	config  proxy.Config
 	root    *x509.Certificate
 	address string
+	path    string // of the public URL
 	proxy   *proxy.Proxy
 	stop    func() error
 }
@@ -64,7 +66,7 @@ type rig struct {
 func newRig(t testing.TB, card string) *rig {
 	r := &rig{t: t, release: make(chan struct{})}
 	r.card.Store(card)
-	requests := a2asrv.NewHandler(wiretest.Echo(r.release), wiretest.Options()...)
+	requests := a2asrv.NewHandler(wiretest.Echo(r.release), append(wiretest.Options(), a2asrv.WithPushNotifications(push.NewInMemoryStore(), silentSender{}))...)
 	mux := http.NewServeMux()
 	mux.Handle("/rpc", a2asrv.NewJSONRPCHandler(requests))
 	mux.Handle("/rest/", http.StripPrefix("/rest", a2asrv.NewRESTHandler(requests)))
@@ -90,12 +92,17 @@ func newRig(t testing.TB, card string) *rig {
 	return r
 }
 
+// silentSender delivers no push notification.
+type silentSender struct{}
+
+func (silentSender) SendPush(context.Context, *a2a.PushConfig, a2a.Event) error { return nil }
+
 // start serves the proxy, at the same address as before if it has run.
 func (r *rig) start(drain time.Duration) *rig {
 	r.t.Helper()
 	listener := pki.Must(net.Listen("tcp", cmp.Or(r.address, "127.0.0.1:0")))
 	r.address = listener.Addr().String()
-	r.config.URL = "http://" + r.address
+	r.config.URL = "http://" + r.address + r.path
 	p, err := proxy.New(r.t.Context(), r.config)
 	wiretest.Check(r.t, err)
 	ctx, cancel := context.WithCancel(context.Background())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/retry"
 )

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -59,7 +60,8 @@ func TestADirectReplyIsGivenAgainAndKeptUnreadable(t *testing.T) {
 		s.wantRuns(1)
 
 		_, secret, _ := strings.Cut(message.Metadata[profile.KeyMember].(string), ".")
-		row := s.store.contents()[0]
+		rows := s.store.contents()
+		row := rows[slices.IndexFunc(rows, func(row string) bool { return strings.HasPrefix(row, "key/") })]
 		var record struct{ Reply []byte }
 		wiretest.Check(s, json.Unmarshal([]byte(row[strings.Index(row, "=")+1:]), &record))
 		if strings.Contains(row, secret) || len(record.Reply) == 0 || bytes.Contains(record.Reply, []byte("confidence")) {
