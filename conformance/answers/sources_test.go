@@ -209,6 +209,7 @@ func TestLangGraphGivesItsAnswer(t *testing.T) {
 	done := withArtifacts(wholeTask(a2a.TaskStateCompleted, thread...), artifact(1, "Assistant Response", text(answer)))
 	stored := wholeTask(a2a.TaskStateCompleted, thread...)
 	stored.Status.Message = taskMessage("stock", text("Task completed successfully"))
+	resumed := withArtifacts(wholeTask(a2a.TaskStateCompleted, thread[2:]...), artifact(1, "Assistant Response", text(answer)))
 	interrupt := artifact("ask", "Interrupt", data(object{"id": "i-1", "value": whichQuay}))
 	play(t,
 		row{name: "in its completion, or in an artifact beside the whole thread", only: []mode{streamed, blocking}, turn: turn{
@@ -224,7 +225,7 @@ func TestLangGraphGivesItsAnswer(t *testing.T) {
 		row{
 			name: "after an interrupt whose message only repeats the request", only: []mode{streamed, blocking},
 			turn: turn{question: whichQuay, stream: events(submitted(), interrupt, endedWith(a2a.TaskStateInputRequired, request))},
-			then: &turn{answer: answer, blocking: done, stream: events(
+			then: &turn{answer: answer, blocking: resumed, stream: events(
 				submitted(), tokenStatuses(), status(a2a.TaskStateCompleted, taskMessage(9, text(answer))))},
 		},
 	)

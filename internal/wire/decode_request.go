@@ -34,6 +34,7 @@ func (d Decoder) Request(op Op, params []byte, content bool) (*Request, error) {
 		case holder([]byte(name)) == "message" && content:
 			r.Message = p.message()
 		case name == "configuration":
+			r.OutputModes = []string{} // so that it is written again, for any unknown members
 			for name := range p.Members {
 				p.option(string(name), r)
 			}
@@ -66,7 +67,7 @@ func (p *parser) option(name string, r *Request) {
 	case "historylength":
 		r.HistoryLength = new(p.integer(name))
 	case "acceptedoutputmodes":
-		r.OutputModes = labels[string](p)
+		r.OutputModes = append(r.OutputModes, labels[string](p)...)
 	case "returnimmediately":
 		r.ReturnImmediately = p.Bool()
 	case "blocking":

@@ -184,7 +184,7 @@ func (r *Request) Query() url.Values {
 func (w *writer) send(r *Request) {
 	w.message("message", r.Message)
 	w.metadata(r.Metadata)
-	if w.Dialect == V1 && len(r.OutputModes) == 0 && r.HistoryLength == nil && !r.ReturnImmediately && r.Push == nil {
+	if w.Dialect == V1 && r.OutputModes == nil && r.HistoryLength == nil && !r.ReturnImmediately && r.Push == nil {
 		return
 	}
 	w.open("configuration")

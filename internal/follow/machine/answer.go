@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,9 +19,11 @@ import (
 )
 
 // hearing is what an agent has said in this turn's messages and statuses, where
-// many put their answer. No seal covers those, so a signing agent's aren't kept.
+// many put their answer. No seal covers those, so of a signing agent's only the last two are
+// kept, to explain a failure.
 type hearing struct {
 	answer.Heard
+	unsealed [2]*a2a.Message
 	// gap says that some of it may be missing, and broke that a stream was the cause.
 	gap, broke, tooLarge bool
 	// substance is the last text that was more than a note of progress, which a history must hold.
@@ -39,7 +42,11 @@ var errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the fini
 // hear takes a message of a task that is still working.
 func (m *Machine) hear(said *a2a.Message) {
 	h := &m.turn.heard
-	if said == nil || m.signs() || said.ID != "" && said.ID == h.request {
+	if said == nil || said.ID != "" && said.ID == h.request {
+		return
+	}
+	if m.signs() {
+		h.unsealed = [2]*a2a.Message{h.unsealed[1], said}
 		return
 	}
 	if text := answer.Substance(said); text != "" {
@@ -157,8 +164,15 @@ func (m *Machine) fromHistory(copied *a2a.Task, hasOther bool) (*answer.Heard, e
 // turn's last artifact, or in what the agent said before it stopped.
 func (m *Machine) explain() {
 	v, h, state := &m.view, &m.turn.heard, m.State()
-	if m.signs() || !state.Interrupted() && v.Err == nil {
+	if !state.Interrupted() && v.Err == nil {
 		return
+	}
+	if m.signs() {
+		if _, byAgent := errors.AsType[*task.FailedError](v.Err); !byAgent {
+			return
+		}
+		h.Add(h.unsealed[0])
+		h.Add(h.unsealed[1])
 	}
 	said, silent := &h.Heard, answer.Render(v.Status.Message) == ""
 	if silent && (h.gap || !said.Substantial()) {

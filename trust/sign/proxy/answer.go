@@ -24,7 +24,8 @@ type hearing struct {
 	fresh    bool
 }
 
-func (h *hearing) take(event a2a.Event, maxBytes int64) {
+// take is given the id of the call's own message, if any, which some agents echo.
+func (h *hearing) take(event a2a.Event, request string, maxBytes int64) {
 	said, _ := event.(*a2a.Message)
 	var artifacts []*a2a.Artifact
 	switch e := event.(type) {
@@ -40,7 +41,10 @@ func (h *hearing) take(event a2a.Event, maxBytes int64) {
 		said = status.Message
 	}
 	h.hasArtifacts, h.hasText = h.hasArtifacts || len(artifacts) > 0, h.hasText || answer.HasText(artifacts)
-	if h.hasData = h.hasData || !h.hasText && answer.HasData(artifacts); !h.hasText && !h.tooLarge {
+	if h.hasData = h.hasData || !h.hasText && answer.HasData(artifacts); !h.hasText && !h.tooLarge && said != nil {
+		if request != "" && said.ID == request {
+			return
+		}
 		if h.Add(said); h.Size() > maxBytes {
 			h.Heard, h.tooLarge = answer.Heard{}, true
 		}
@@ -68,19 +72,20 @@ func (s *sealing) findAnswer(it *item, heardAll bool) (*a2a.Message, error) {
 	}
 	said := &h.Heard
 	if _, isTask := it.Event.(*a2a.Task); !heardAll || h.tooLarge || isTask && !said.Substantial() {
-		if answer.Text(final) != "" && !said.Substantial() {
-			return final, nil
-		}
 		whole, err := s.withHistory(it)
 		if err != nil {
 			return nil, err
 		}
-		last := answer.Substance(said.Last())
-		if said, err = s.lastTurn(whole); err != nil {
+		inHistory, err := s.lastTurn(whole)
+		if err != nil {
 			return nil, err
 		}
-		if !h.hasArtifacts && answer.Text(final) == "" && (h.tooLarge && !said.Substantial() || last != "" && !said.Has(last)) {
+		last := answer.Substance(said.Last())
+		if !h.hasArtifacts && !answer.Stands(final) && (h.tooLarge && !inHistory.Substantial() || last != "" && !inHistory.Has(last)) {
 			return nil, errTorn
+		}
+		if inHistory.Last() != nil || !heardAll {
+			said = inHistory
 		}
 	}
 	return said.Conclude(final, h.hasArtifacts, h.hasData), nil
@@ -95,7 +100,10 @@ func (s *sealing) explain(it *item) (id string, status a2a.TaskStatus) {
 			said = cmp.Or(inHistory, said)
 		}
 	}
-	parts, _ := answer.Asking(status.Message, s.heard.last, s.heard.fresh, said)
+	// In a copy, an artifact is this turn's if there has been no other turn, or if the status only echoes the reply.
+	echoes := status.Message != nil && status.Message.Role == a2a.MessageRoleUser
+	fresh := s.heard.fresh || s.heard.last != nil && (echoes || len(s.marks(it)) == 1)
+	parts, _ := answer.Asking(status.Message, s.heard.last, fresh, said)
 	if parts == nil {
 		return ledger.QuestionID(status), status
 	}

@@ -33,7 +33,8 @@ type call struct {
 	cancel context.CancelFunc
 
 	// turn is the message, if the call is a send.
-	turn *ledger.Turn
+	turn      *ledger.Turn
+	messageID string
 	// successor is the upstream's id for the task that the caller names, where that has another.
 	successor a2a.TaskID
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/go-jose/go-jose/v4"
 
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/agentcard"
@@ -23,7 +24,6 @@ import (
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/trust"
 )
 
 const hello = `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`
@@ -233,9 +233,14 @@ func TestTheExtendedCardIsSigned(t *testing.T) {
 		`"signatures":[{"protected":"x","signature":"y"}]}}`)
 	card, err := admit(t, r.config.URL, r.root).ExtendedCard(t.Context())
 	wiretest.Check(t, err)
-	if card.Assurance() != trust.VerifyArtifacts || card.AgentCard().Skills[0].ID != "secret" || len(card.AgentCard().Signatures) == 0 {
-		t.Errorf("the extended card is %+v", card.AgentCard())
+	if card.Skills[0].ID != "secret" {
+		t.Errorf("the extended card is %+v", card)
 	}
+	written, _ := r.readCard("/rest/extendedAgentCard")
+	signature := agentcard.Read(written).Signatures[0]
+	signed := pki.Must(jose.ParseDetached(signature.Protected+".."+signature.Signature, pki.Must(agentcard.Payloads(written))[0].Bytes,
+		[]jose.SignatureAlgorithm{jose.ES256}))
+	pki.Must(signed.Verify(r.config.Keys.Card[0].Public()))
 	wantAll(t, "the card in 0.3", r.post("/old", rpc("agent/getAuthenticatedExtendedCard", "{}")).Body.String(), `"url":"`+r.config.URL+`/old"`, "secret")
 }
 

@@ -21,7 +21,7 @@ func (s *sealing) withHistory(it *item) (_ *item, err error) {
 		s.whole, err = s.readTask(s.ctx, s.task.TaskID, true)
 	}
 	// Some agents keep no tasks. Where one has just been read, though, it is another replica that doesn't.
-	if isFinalRefusal(err) && (s.Op.Sends() || s.Op.Streams()) {
+	if isFinalRefusal(err) && (s.Op.Sends() || s.Op.Streams() || !errors.Is(err, a2a.ErrTaskNotFound)) {
 		s.whole, err = it, nil
 	}
 	return cmp.Or(s.whole, it), err
@@ -69,9 +69,10 @@ func outlineMessage(d wire.Decoder, text []byte) (*a2a.Message, wire.Place) {
 // lastTurn returns what a task's history has of the agent's last turn.
 func (c *call) lastTurn(it *item) (*answer.Heard, error) {
 	d, messages := c.decoder(c.spoken, false), it.history()
-	start := len(messages)
+	start, request := len(messages), ""
 	for ; start > 0; start-- {
 		if said, _ := outlineMessage(d, messages[start-1].Of(it.text)); said != nil && said.Role == a2a.MessageRoleUser {
+			request = said.ID
 			break
 		}
 	}
@@ -84,7 +85,9 @@ func (c *call) lastTurn(it *item) (*answer.Heard, error) {
 		if err != nil {
 			return nil, errTorn
 		}
-		heard.Add(said)
+		if said != nil && (said.ID == "" || said.ID != request) {
+			heard.Add(said)
+		}
 	}
 	return heard, nil
 }

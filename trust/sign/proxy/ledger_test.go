@@ -48,6 +48,7 @@ func TestAFirstRequestThatTheUpstreamKnowsKeepsItsTasksTurns(t *testing.T) {
 
 	other := r.dial(jsonrpc) // the upstream gives its task the same id
 	other.Do(wire.Send, "another")
+	r.answerByMethod(map[string][]string{"GetTask": {strings.Replace(completedTask, `"2"`, `"other"`, 1)}})
 	other.Verified(other.Do(wire.GetTask, ""))
 }
 

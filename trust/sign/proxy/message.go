@@ -55,6 +55,7 @@ func (c *call) readTurn() (*ledger.Turn, error) {
 	if err := errors.Join(s.finish(), m.malformed); err != nil {
 		return nil, err
 	}
+	c.messageID = m.ID
 	turn := &ledger.Turn{Key: m.key, Task: m.TaskInfo(), Tenant: c.Tenant, Unwatched: c.spoken.old}
 	err := c.hash(params, m, turn)
 	if turn.Mark = cmp.Or(turn.Mark, ledger.MarkOf(m.ID, nil)); !c.verifies(turn.Key) && c.ctx.Err() == nil {

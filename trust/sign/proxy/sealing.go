@@ -153,7 +153,7 @@ func (s *sealing) needsRewriting(it *item, final bool) bool {
 }
 
 func (s *sealing) hash(it *item, event a2a.Event, twin *sign.Sealer, rewrites bool) error {
-	s.heard.take(event, s.config.MaxBytes)
+	s.heard.take(event, s.messageID, s.config.MaxBytes)
 	s.gathered = s.heard.Size() + int64(len(s.sizes))*512
 	if s.status = ledger.StatusOf(event); s.direct {
 		s.status = a2a.TaskStatus{State: a2a.TaskStateCompleted, Message: event.(*a2a.Message)}

@@ -34,6 +34,8 @@ func (c *call) send(out *outgoing) error {
 		if err == nil && !answered {
 			answered = true
 			it, err = d.begin(it)
+		} else if err == nil {
+			it, err = d.claimFailure(it)
 		}
 		if err == nil {
 			err = c.deliver(d.sealing, it)
@@ -159,6 +161,20 @@ func (d *delivery) begin(first *item) (*item, error) {
 	}
 	d.sealing = d.newSealing(d.TaskID)
 	return first, nil
+}
+
+// claimFailure gives the task's id to a failure under another, as some SDKs report a crash. A caller that
+// verifies would refuse that event, and never learn the reason.
+func (d *delivery) claimFailure(it *item) (_ *item, err error) {
+	id := d.sealing.task.TaskID
+	if ledger.StatusOf(it.Event).State != a2a.TaskStateFailed || it.Event.TaskInfo().TaskID == id || !d.verifies(d.turn.Key) {
+		return it, nil
+	}
+	err = d.decode(it, d.decoder(d.spoken, false), false, func(event a2a.Event) (err error) {
+		it, err = d.write(&a2a.TaskStatusUpdateEvent{TaskID: id, ContextID: d.sealing.task.ContextID, Status: ledger.StatusOf(event)}, nil)
+		return err
+	})
+	return it, err
 }
 
 // authenticate has the upstream judge the caller's credentials without running

@@ -81,6 +81,7 @@ func (f *life) check(history History) (ran []run, _ Doubt) {
 				foreign = foreign && (i > 0 || found[0])
 				found[i], known = true, true
 			}
+			known = known || found[i] && entry.is(r.Mark, false) // an echo of it
 		}
 		foreign = foreign || !known
 	}
