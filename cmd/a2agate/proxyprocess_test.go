@@ -167,7 +167,8 @@ func TestARestartOnOnePortAndFileLosesNothing(t *testing.T) {
 	for _, newFirst := range []bool{true, false} {
 		t.Run(fmt.Sprint("newFirst=", newFirst), func(t *testing.T) {
 			s, address := newSite(t), freeAddress()
-			running := []*exec.Cmd{s.start(s.proxy("", "--listen", address))}
+			start := func() *exec.Cmd { return s.start(s.proxy("", "--listen", address, "--drain", "10m")) }
+			running := []*exec.Cmd{start()}
 			more, stop := s.load(s.dial(address))
 			defer stop()
 			// Each process is still draining when its own successor is replaced.
@@ -193,7 +194,7 @@ func TestARestartOnOnePortAndFileLosesNothing(t *testing.T) {
 					s.until("health failed", func() bool { return health(address) == http.StatusServiceUnavailable })
 					more()
 				}
-				running = append(running, s.start(s.proxy("", "--listen", address)))
+				running = append(running, start())
 				if more(); newFirst {
 					terminate(running[i])
 				}
