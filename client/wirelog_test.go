@@ -236,3 +236,39 @@ func BenchmarkTheWireLog(b *testing.B) {
 		}
 	}
 }
+
+func TestTheWireLogReadsEveryGRPCOperationInBothVersions(t *testing.T) {
+	t.Parallel()
+	for _, version := range []a2a.ProtocolVersion{"1.0", "0.3"} {
+		subscriptions := make(chan struct{}, 8)
+		noting := grpcgo.StreamInterceptor(func(srv any, s grpcgo.ServerStream, call *grpcgo.StreamServerInfo, next grpcgo.StreamHandler) error {
+			if strings.Contains(call.FullMethod, "Subscri") {
+				subscriptions <- struct{}{}
+			}
+			return next(srv, s)
+		})
+		vendor := agenttest.Start(agenttest.Unsigned(), agenttest.Bindings(a2a.TransportProtocolGRPC), agenttest.Versions(version),
+			agenttest.GRPCOptions(noting), agenttest.Push(), agenttest.ExtendedCard(func(card *a2a.AgentCard) { card.Description = "Extended." }))
+		defer vendor.Close()
+		c, view := watched(t, vendor.Entry())
+		ctx := t.Context()
+		agent := pki.Must(c.Agent(ctx, vendor.URL))
+		pki.Must(agent.ExtendedCard(ctx))
+		pki.Must(agent.Run(ctx, client.Text("streamed")))
+		id := pki.Must(agent.Start(ctx, client.Text("hold"), client.WithoutStreaming())).ID()
+		hook := pki.Must(agent.CreatePushConfig(ctx, a2a.PushConfig{TaskID: id, URL: vendor.URL + "/hook", Token: "push-s3cret"}))
+		pki.Must(agent.GetPushConfig(ctx, id, hook.ID))
+		for _, err := range agent.ListPushConfigs(ctx, id) {
+			pki.Must(0, err)
+		}
+		pki.Must(0, agent.DeletePushConfig(ctx, id, hook.ID))
+		pki.Must(agent.ListPage(ctx, a2a.ListTasksRequest{}))
+		subscribed := agent.Join(id)
+		var following sync.WaitGroup
+		following.Go(func() { transcribe(ctx, subscribed, nil) })
+		<-subscriptions
+		pki.Must(agent.Cancel(ctx, id))
+		following.Wait()
+		view.expect(t, []string{"s3cret", "not shown"}, `< unverified: .*Extended\.`, `> POST .*/ListTasks$`, `> POST .*/CancelTask$`)
+	}
+}
