@@ -276,7 +276,7 @@ func TestHealthFailsFirstAndAKeptConnectionIsClosedByAnAnswer(t *testing.T) {
 		<-r.closed
 		time.Sleep(100 * time.Millisecond)
 		pki.Must(io.WriteString(kept, "GET / HTTP/1.1\r\nHost: a\r\n\r\n"))
-		resp := pki.Must(http.ReadResponse(bufio.NewReader(kept), nil))
+		resp := pki.Must(http.ReadResponse(bufio.NewReader(kept), nil)) //nolint:bodyclose // on the next line
 		defer resp.Body.Close()
 		if r.want(answer{resp}, http.StatusOK, "0"); !resp.Close {
 			t.Error("the answer left the connection open")
