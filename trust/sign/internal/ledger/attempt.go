@@ -79,6 +79,7 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 		case next == refuseReuse:
 			return nil, profile.KeyReused.Answer()
 		case next == sayUnknown:
+			a.noteOrphan(ctx)
 			return nil, profile.KeyUnknown.Answer()
 		}
 		if err := sleep(ctx, pause); err != nil {

@@ -19,7 +19,7 @@ type Sighting struct {
 	Tenant string
 	// Turn is the message that this is the answer to, if it is one.
 	Turn *Turn
-	// History reads the task's own history, as that caller. It is called at most once, and only where the record doesn't suffice.
+	// History reads the task's own history, as that caller. It is called only where the record doesn't suffice.
 	History func() (History, error)
 }
 
@@ -86,7 +86,7 @@ func (l *Ledger) vouch(
 	}
 	var history History
 	var runs []run // at the first reading
-	deadline, hasHistory := time.Now().Add(settleWait), false
+	deadline, hasHistory, mayAdopt := time.Now().Add(settleWait), false, true
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		var waits, needsHistory bool
 		err := l.update(ctx, func(t *transaction) {
@@ -118,6 +118,11 @@ func (l *Ledger) vouch(
 			history, hasHistory = history.in(seen.TaskID), true
 		case waits:
 			err = sleep(ctx, pause)
+		case doubt == Unrecorded && mayAdopt:
+			mayAdopt = false
+			if again, err := l.adopt(ctx, seen); !again || err != nil {
+				return doubt, err
+			}
 		default:
 			return doubt, failure
 		}
