@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -39,25 +40,26 @@ import (
 // site is a folder with keys, and an upstream that counts its runs, for proxies that are real processes.
 type site struct {
 	*testing.T
-	dir, upstream string
-	release       chan struct{}
+	dir      string
+	upstream *agenttest.Agent
+	release  chan struct{}
 
 	mu   sync.Mutex
 	runs map[string]int // by message id
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t *testing.T, options ...agenttest.Option) *site {
 	s := &site{T: t, dir: t.TempDir(), release: make(chan struct{}), runs: map[string]int{}}
 	echo := wiretest.Echo(s.release)
-	agent := agenttest.Start(agenttest.Unsigned(), agenttest.PlainHTTP(), agenttest.Executor(a2asrv.AgentExecutorFunc(
-		func(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.runs[call.Message.ID]++
-			return echo(ctx, call)
-		})))
-	t.Cleanup(agent.Close)
-	s.upstream = agent.URL
+	counted := a2asrv.AgentExecutorFunc(func(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.runs[call.Message.ID]++
+		return echo(ctx, call)
+	})
+	s.upstream = agenttest.Start(append([]agenttest.Option{agenttest.Unsigned(), agenttest.PlainHTTP(), agenttest.Executor(counted)},
+		options...)...)
+	t.Cleanup(s.upstream.Close)
 	wiretest.Check(t, s.command("", "keys", "init", "--issuer", "signing.example").Run())
 	return s
 }
@@ -82,7 +84,7 @@ func (s *site) command(first string, args ...string) *exec.Cmd {
 }
 
 func (s *site) proxy(first string, flags ...string) *exec.Cmd {
-	return s.command(first, append([]string{"proxy", "--upstream", s.upstream}, flags...)...)
+	return s.command(first, append([]string{"proxy", "--upstream", s.upstream.URL}, flags...)...)
 }
 
 // start returns when the proxy says that it is ready.
@@ -100,9 +102,12 @@ func (s *site) start(cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
+func (s *site) roots() []*x509.Certificate {
+	return pki.Must(keydir.ReadCertificates(filepath.Join(s.dir, defaultKeyDir, "root.pem")))
+}
+
 func (s *site) dial(address string) *wiretest.Caller {
-	root := pki.Must(keydir.ReadCertificates(filepath.Join(s.dir, defaultKeyDir, "root.pem")))[0]
-	return wiretest.Dial(s, "http://"+address, root, a2a.TransportProtocolJSONRPC)
+	return wiretest.Dial(s, "http://"+address, s.roots()[0], a2a.TransportProtocolJSONRPC)
 }
 
 func health(address string) int {
