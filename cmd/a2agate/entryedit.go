@@ -3,10 +3,11 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/a2agate/a2agate/internal/lazy"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -36,8 +37,8 @@ type entryText struct {
 }
 
 var (
-	lineBreak  = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as YAML's parser counts them
-	jsonEscape = regexp.MustCompile(`\\.`)
+	lineBreak  = lazy.Regexp(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`) // as YAML's parser counts them
+	jsonEscape = lazy.Regexp(`\\.`)
 	errLayout  = errors.New("its entry is written in a way that can't be edited safely")
 )
 
@@ -58,13 +59,13 @@ func editEntry(text string, index int, edits []edit) (string, error) {
 func findEntry(text string, index int) (*entryText, error) {
 	t, parsed := &entryText{text: text, isJSON: json.Valid([]byte(text)), lineStarts: []int{0}}, text
 	if t.isJSON { // YAML lacks some of JSON's escapes, and only places matter here
-		parsed = jsonEscape.ReplaceAllString(text, "__")
+		parsed = jsonEscape().ReplaceAllString(text, "__")
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(parsed), &document); err != nil || document.IsZero() {
 		return nil, errLayout
 	}
-	for _, at := range lineBreak.FindAllStringIndex(text, -1) {
+	for _, at := range lineBreak().FindAllStringIndex(text, -1) {
 		t.lineStarts = append(t.lineStarts, at[1])
 	}
 	_, agents := member(document.Content[0], "agents")
@@ -201,8 +202,8 @@ func (t *entryText) start(n *yaml.Node) int {
 }
 
 var (
-	quoted     = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
-	endOfAList = regexp.MustCompile(`^(?:[\s,\[]|#[^\r\n]*)*\]`)
+	quoted     = lazy.Regexp(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
+	endOfAList = lazy.Regexp(`^(?:[\s,\[]|#[^\r\n]*)*\]`)
 )
 
 // end is the offset after a text, an alias or a list of them. It may be wrong for a form that is rare in a
@@ -217,11 +218,11 @@ func (t *entryText) end(n *yaml.Node) int {
 		if isBlockList(n) {
 			return at
 		}
-		return at + len(endOfAList.FindString(t.text[at:]))
+		return at + len(endOfAList().FindString(t.text[at:]))
 	case n.Kind == yaml.AliasNode:
 		return at + len("*") + len(n.Value)
 	case n.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
-		return at + len(quoted.FindString(t.text[at:]))
+		return at + len(quoted().FindString(t.text[at:]))
 	}
 	return min(at+len(n.Value), len(t.text))
 }

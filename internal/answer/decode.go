@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/a2agate/a2agate/internal/lazy"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -44,7 +45,7 @@ func (a Answer) Decode(v any, maxDepth int) error {
 }
 
 // fence finds Markdown's fenced blocks. No line of JSON starts with a fence's characters.
-var fence = regexp.MustCompile("(?s)(?:```|~~~)[`~]*[ \t]*([A-Za-z][\\w+-]*)?(.*?)(?:\n[ \t]*(?:```|~~~)[`~]*|```[ \t\r]*(?:\n|$))")
+var fence = lazy.Regexp("(?s)(?:```|~~~)[`~]*[ \t]*([A-Za-z][\\w+-]*)?(.*?)(?:\n[ \t]*(?:```|~~~)[`~]*|```[ \t\r]*(?:\n|$))")
 
 func (a Answer) values(maxDepth int) iter.Seq[any] {
 	return func(yield func(any) bool) {
@@ -90,7 +91,7 @@ func (a Answer) values(maxDepth int) iter.Seq[any] {
 				return
 			}
 		}
-		for _, block := range fence.FindAllStringSubmatch(text, -1) {
+		for _, block := range fence().FindAllStringSubmatch(text, -1) {
 			if language := strings.ToLower(block[1]); (language == "" || strings.HasPrefix(language, "json")) && !parsed(block[2]) {
 				return
 			}

@@ -1,10 +1,11 @@
 package answer
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/a2agate/a2agate/internal/lazy"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -131,17 +132,17 @@ func IsSentence(s string) bool {
 const maxNote = 100
 
 var (
-	progress = regexp.MustCompile(`(?i)^(\d+ ?%|\pL.*[\pL\pN](\.\.\.|…)|(one moment|just a (moment|second)|please wait|` +
+	progress = lazy.Regexp(`(?i)^(\d+ ?%|\pL.*[\pL\pN](\.\.\.|…)|(one moment|just a (moment|second)|please wait|` +
 		`(work|think|look|search|check|start|load|fetch|generat|analy[sz])ing( on it| it up| into it)?|` +
 		`processing( (your |the )?(request|task))?|(task )?(started|submitted|received))(,? please)?[.!]?)$`)
-	closing = regexp.MustCompile(`(?i)^((the )?(task|request|work) )?(is )?(done|completed?|finished)( successfully)?[.!]?$`)
+	closing = lazy.Regexp(`(?i)^((the )?(task|request|work) )?(is )?(done|completed?|finished)( successfully)?[.!]?$`)
 )
 
 // isProgress reports whether a whole message plainly says only that work goes on: it
 // is one short line that trails off, or one of the phrases that agents use for that.
-func isProgress(s string) bool { return len(s) <= maxNote && progress.MatchString(s) }
+func isProgress(s string) bool { return len(s) <= maxNote && progress().MatchString(s) }
 
-func isClosing(s string) bool { return len(s) <= maxNote && closing.MatchString(s) }
+func isClosing(s string) bool { return len(s) <= maxNote && closing().MatchString(s) }
 
 // Substance returns a message's text, unless that is only space or a note of progress.
 func Substance(m *a2a.Message) string {

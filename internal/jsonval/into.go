@@ -5,10 +5,11 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/a2agate/a2agate/internal/lazy"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -78,7 +79,7 @@ func isPlain(t reflect.Type, seen map[reflect.Type]bool) bool {
 		return isPlain(t.Elem(), seen)
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if !plainTag.MatchString(field.Tag.Get("json")) || !isPlain(field.Type, seen) {
+			if !plainTag().MatchString(field.Tag.Get("json")) || !isPlain(field.Type, seen) {
 				return false
 			}
 		}
@@ -86,4 +87,4 @@ func isPlain(t reflect.Type, seen map[reflect.Type]bool) bool {
 	return true
 }
 
-var plainTag = regexp.MustCompile(`^[\w.$@-]*(,omitempty|,omitzero)*$`)
+var plainTag = lazy.Regexp(`^[\w.$@-]*(,omitempty|,omitzero)*$`)

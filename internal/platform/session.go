@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/url"
-	"regexp"
+	"strings"
 	"sync/atomic"
 )
 
@@ -62,11 +62,13 @@ func (k *Keeper) Route(request http.Header) {
 }
 
 // plausibleID bounds what a server can have written into checkpoints.
-var plausibleID = regexp.MustCompile(`^[!-~]{1,256}$`)
+func plausibleID(id string) bool {
+	return id != "" && len(id) <= 256 && !strings.ContainsFunc(id, func(c rune) bool { return c < '!' || c > '~' })
+}
 
 // Learn keeps the session that a response names, as it does where a gateway hides the platform's URL.
 func (k *Keeper) Learn(response http.Header) {
-	if s := SessionIn(response.Get); plausibleID.MatchString(s.ID) {
+	if s := SessionIn(response.Get); plausibleID(s.ID) {
 		k.Keep(s)
 	}
 }

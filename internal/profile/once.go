@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -29,10 +28,12 @@ type Once struct {
 	Window time.Duration
 }
 
-var (
-	storeName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	keyRandom = regexp.MustCompile(`^[A-Za-z0-9_-]{22,128}$`)
-)
+// isWord reports whether s is from least to most characters of base64url.
+func isWord(s string, least, most int) bool {
+	return len(s) >= least && len(s) <= most && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-") == ""
+}
+
+func isStoreName(s string) bool { return isWord(s, 1, 64) }
 
 // OnceOf returns a card's offer. One that is ill-formed, or made twice, is none.
 func OnceOf(extensions []a2a.AgentExtension) (offer Once) {
@@ -43,7 +44,7 @@ func OnceOf(extensions []a2a.AgentExtension) (offer Once) {
 		store, _ := e.Params["store"].(string)
 		window, _ := e.Params["window"].(string)
 		seconds, err := strconv.ParseUint(window, 10, 31)
-		if offer.Store != "" || err != nil || seconds == 0 || !storeName.MatchString(store) {
+		if offer.Store != "" || err != nil || seconds == 0 || !isStoreName(store) {
 			return Once{}
 		}
 		offer = Once{store, time.Duration(seconds) * time.Second}
@@ -69,7 +70,7 @@ func (o Once) NewKey() string {
 // StoreOf returns the store that a key is for, if the key is well formed.
 func StoreOf(key string) (store string, ok bool) {
 	store, random, _ := strings.Cut(key, ".")
-	return store, storeName.MatchString(store) && keyRandom.MatchString(random)
+	return store, isStoreName(store) && isWord(random, 22, 128)
 }
 
 // KeyFault is why an agent ran nothing for a keyed message.

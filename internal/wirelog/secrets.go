@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/a2agate/a2agate/internal/lazy"
+
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/platform"
 	"github.com/a2agate/a2agate/internal/profile"
@@ -92,13 +94,13 @@ func (l *Log) redactor(secrets []string) wire.Redactor {
 
 var (
 	// secretMember finds what another process may have given the agent: a webhook's secrets, and a message's key.
-	secretMember = regexp.MustCompile(`("(?:token|credentials|` + strings.ReplaceAll(regexp.QuoteMeta(profile.KeyMember), "/", `\\?/`) +
+	secretMember = lazy.Regexp(`("(?:token|credentials|` + strings.ReplaceAll(regexp.QuoteMeta(profile.KeyMember), "/", `\\?/`) +
 		`)"\s*:\s*")(?:[^"\\]|\\.)+`)
 	// linkQuery finds the query of a URL, such as a webhook's or a signed file's.
-	linkQuery = regexp.MustCompile(`https?:\\?/\\?/[^\s"?]*\?(?:[^\s"\\]|\\[u/])+`)
+	linkQuery = lazy.Regexp(`https?:\\?/\\?/[^\s"?]*\?(?:[^\s"\\]|\\[u/])+`)
 	// queryValue ends at an ampersand, which JSON may spell \u0026.
-	queryValue = regexp.MustCompile(`=(?:[^&\\]|\\/|\\u(?:[^0]|0[^0]|00[^2]|002[^6]))+`)
-	linkUser   = regexp.MustCompile(`(https?:\\?/\\?/)[^\s"/@?]+@`)
+	queryValue = lazy.Regexp(`=(?:[^&\\]|\\/|\\u(?:[^0]|0[^0]|00[^2]|002[^6]))+`)
+	linkUser   = lazy.Regexp(`(https?:\\?/\\?/)[^\s"/@?]+@`)
 )
 
 // redact removes the secrets from text that, with cut, may end inside one.
@@ -107,13 +109,13 @@ func (x *Exchange) redact(text string, cut bool) string {
 		text = x.secrets.TrimCut(text)
 	}
 	if strings.Contains(text, `token"`) || strings.Contains(text, `credentials"`) || strings.Contains(text, `:key"`) {
-		text = secretMember.ReplaceAllString(text, "${1}"+wire.Placeholder)
+		text = secretMember().ReplaceAllString(text, "${1}"+wire.Placeholder)
 	}
 	if strings.Contains(text, "@") {
-		text = linkUser.ReplaceAllString(text, "${1}"+wire.Placeholder+"@")
+		text = linkUser().ReplaceAllString(text, "${1}"+wire.Placeholder+"@")
 	}
 	if strings.Contains(text, "?") {
-		text = linkQuery.ReplaceAllStringFunc(text, withoutQueryValues)
+		text = linkQuery().ReplaceAllStringFunc(text, withoutQueryValues)
 	}
 	return text
 }
@@ -123,7 +125,7 @@ func withoutQueryValues(link string) string {
 	if !found {
 		return link
 	}
-	return base + "?" + queryValue.ReplaceAllLiteralString(query, "="+wire.Placeholder)
+	return base + "?" + queryValue().ReplaceAllLiteralString(query, "="+wire.Placeholder)
 }
 
 func (x *Exchange) url(u *url.URL) string {
@@ -160,7 +162,7 @@ func publicForm(form url.Values) string {
 	return strings.Join(pairs, "&")
 }
 
-var formText = regexp.MustCompile(`^[\w.-]{1,40}=[^\s&=]+(?:&[\w.-]{1,40}=[^\s&]*)*\s*$`)
+var formText = lazy.Regexp(`^[\w.-]{1,40}=[^\s&=]+(?:&[\w.-]{1,40}=[^\s&]*)*\s*$`)
 
 // publicValues returns a JSON object or a form with only its public values, and nothing for any other text.
 func publicValues(text string) string {
@@ -175,7 +177,7 @@ func publicValues(text string) string {
 		shown, _ := jsonval.Append(nil, object) // it was read from JSON
 		return string(shown)
 	}
-	if form, err := url.ParseQuery(strings.TrimSpace(text)); err == nil && formText.MatchString(text) {
+	if form, err := url.ParseQuery(strings.TrimSpace(text)); err == nil && formText().MatchString(text) {
 		return publicForm(form)
 	}
 	return ""
