@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/a2agate/a2agate/internal/limit"
+
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/spf13/cobra"
 
@@ -192,13 +194,16 @@ func (p *printer) print(result a2a.Event, s task.Snapshot) error {
 // room returns an empty line that a task's text and files fit in, so that a large
 // one isn't copied again and again as the line grows.
 func (p *printer) room(s task.Snapshot) []byte {
-	n := 0
-	for _, part := range s.Result().Parts() {
+	result, n := viewOf(s).Result, 0
+	if result == nil {
+		return p.line[:0]
+	}
+	for _, part := range opaque.Open(*result).Judged.Parts() {
 		if part != nil {
 			n += 64 + len(part.Text()) + len(part.Raw())/3*4
 		}
 	}
-	return slices.Grow(p.line[:0], n+n/16+4096)
+	return slices.Grow(limit.Borrow().B, n+n/16+4096) // most likely the reply's buffer, whose pages are in memory already
 }
 
 func (p *printer) writeLine(line []byte, err error) error {

@@ -84,8 +84,17 @@ func (p *Policy) Get(client *http.Client, req *http.Request, handle func(*http.R
 // Do is HTTP for a binding that makes its own requests, in try. The errors of try
 // are *wire.NetworkErrors or the agent's own.
 func (p *Policy) Do(ctx context.Context, kind Kind, try func() error) error {
+	first := try() // outside the library's loop, which most calls never need
+	if first == nil {
+		return nil
+	}
 	req := (&http.Request{URL: new(url.URL)}).WithContext(ctx)
-	return p.HTTP(&http.Client{Transport: noTransport{}}, req, nil, kind, func(*http.Response) error { return try() })
+	return p.HTTP(&http.Client{Transport: noTransport{}}, req, nil, kind, func(*http.Response) (err error) {
+		if err, first = first, nil; err == nil {
+			err = try()
+		}
+		return err
+	})
 }
 
 // noTransport sends nothing, which leaves the whole attempt to the response's handler.
