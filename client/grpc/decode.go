@@ -134,7 +134,7 @@ func (r *reader) event(response field) (event a2a.Event) {
 				r.read(f, &e.TaskID, &e.ContextID, &e.Status, &e.Metadata)
 			}
 		case 4:
-			e := new(a2a.TaskArtifactUpdateEvent)
+			e := wire.NewUpdate()
 			artifact := func(f field) { e.Artifact = r.artifact(e.Artifact, f) }
 			r.read(f, &e.TaskID, &e.ContextID, artifact, &e.Append, &e.LastChunk, &e.Metadata)
 			event = e
@@ -173,13 +173,18 @@ func (r *reader) message(m *a2a.Message, f field) *a2a.Message {
 // artifact adds to a, unless that is nil.
 func (r *reader) artifact(a *a2a.Artifact, f field) *a2a.Artifact {
 	if a == nil {
-		a = new(a2a.Artifact)
+		var room a2a.ContentParts
+		a, room = wire.NewArtifact()
+		a.Parts = room
 		r.spend(limit.ContainerCost)
 	}
 	if id := (*string)(&a.ID); r.old {
 		r.read(f, id, nil, &a.Name, &a.Description, &a.Parts, &a.Metadata, &a.Extensions)
 	} else {
 		r.read(f, id, &a.Name, &a.Description, &a.Parts, &a.Metadata, &a.Extensions)
+	}
+	if len(a.Parts) == 0 {
+		a.Parts = nil
 	}
 	return a
 }

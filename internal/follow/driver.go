@@ -138,6 +138,9 @@ func (d *Driver) run(ctx context.Context, call *machine.Call, seen machine.Obser
 		action = d.machine.Step(call, at, seen)
 		d.notify()
 		d.mu.Unlock()
+		if update, ok := seen.Event.(*a2a.TaskArtifactUpdateEvent); ok && !d.config.Chunks {
+			wire.Recycle(update)
+		}
 		switch a := action.(type) {
 		case machine.Return, machine.Emit:
 			return action

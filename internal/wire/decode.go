@@ -303,9 +303,9 @@ func (f *fields) event(kind shape) a2a.Event {
 	case statusShape:
 		return &a2a.TaskStatusUpdateEvent{TaskID: id, ContextID: f.ContextID, Status: f.status, Metadata: f.Metadata}
 	case artifactShape:
-		return &a2a.TaskArtifactUpdateEvent{
-			TaskID: id, ContextID: f.ContextID, Artifact: f.artifact, Append: f.append, LastChunk: f.lastChunk, Metadata: f.Metadata,
-		}
+		e := NewUpdate()
+		e.TaskID, e.ContextID, e.Artifact, e.Append, e.LastChunk, e.Metadata = id, f.ContextID, f.artifact, f.append, f.lastChunk, f.Metadata
+		return e
 	}
 	return &a2a.Task{ID: id, ContextID: f.ContextID, Status: f.status, Artifacts: f.artifacts, History: f.history, Metadata: f.Metadata}
 }

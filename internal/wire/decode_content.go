@@ -85,18 +85,14 @@ func (p *parser) artifact() *a2a.Artifact {
 		p.misplaced("an artifact")
 		return nil
 	}
-	chunk := new(struct { // one allocation, for the usual chunk of one part
-		a2a.Artifact
-		room [1]*a2a.Part
-	})
-	a := &chunk.Artifact
+	a, room := NewArtifact()
 	for name := range p.Members {
 		switch string(name) {
 		case "artifactId", "artifact_id":
 			a.ID = a2a.ArtifactID(p.Label())
 		case "parts", "content":
 			if a.Parts == nil {
-				a.Parts = chunk.room[:0]
+				a.Parts = room
 			}
 			a.Parts = p.parts(a.Parts)
 		case "name":

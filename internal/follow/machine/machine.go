@@ -18,7 +18,8 @@ type Config struct {
 	// Stream allows streams, where the card offers them. Block has a send that
 	// doesn't stream wait for its result. Push says that the agent notifies.
 	Stream, Block, Push bool
-	// Chunks adds UnverifiedChunk and Reset to the events.
+	// Chunks adds UnverifiedChunk and Reset to the events. Without it, a step keeps nothing
+	// of an artifact update but its parts and what its metadata holds.
 	Chunks bool
 	// Saves says that someone stores checkpoints.
 	Saves         bool
