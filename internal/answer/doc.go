@@ -4,5 +4,5 @@
 //
 // answer.go reads a finished result, and heard.go gathers an answer that came as
 // messages. What is known of any one framework is in frameworks.go. The package does
-// no I/O, and imports only a2a-go's types, digest, jsonval and limit.
+// no I/O, and imports only a2a-go's types, digest, jsonval, lazy and limit.
 package answer

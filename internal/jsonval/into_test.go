@@ -42,7 +42,9 @@ func randomRecord(r *rand.Rand, depth int) any {
 	names := []string{
 		"A", "a", "B", "Shadowed", "small", "SMALL", "a_ratio", "aratio", "pair", "at", "Wait", "Any", "Never", "next", "List", "Flags", "-",
 	}
-	scalars := []any{nil, nil, true, 1.0, 1.0, -1.0, 300.0, 0.5, 1e40, "", "7", "AQ==", "A\nQ==", "2026-01-02T03:04:05Z", "2026-01-02T3:04:05,5Z"}
+	scalars := []any{
+		nil, nil, true, 1.0, 1.0, -1.0, 300.0, 0.5, 1e40, "", "7", "AQ==", "A\nQ==", "2026-01-02T03:04:05Z", "2026-01-02T3:04:05,5Z",
+	}
 	switch n := r.IntN(4); {
 	case depth == 0 || depth < 3 && n < 2:
 		return scalars[r.IntN(len(scalars))]

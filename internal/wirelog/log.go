@@ -1,5 +1,5 @@
 // Package wirelog writes requests and their replies for a person to read, without
-// their secrets. It imports wire, printable, and what names a key or a session.
+// their secrets. It imports wire, printable, lazy, and what names a key or a session.
 package wirelog
 
 import (
