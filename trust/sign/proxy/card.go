@@ -14,18 +14,17 @@ import (
 	"github.com/a2agate/a2agate/trust/sign"
 )
 
-// cards are the forms of the proxy's card. A client of 0.3 needs members that a strict
-// reader of 1.0 refuses, so the usual form has them only where the upstream's does.
-type cards struct{ usual, forOld *sign.Card }
+// cards are the forms of the proxy's card. A client of 0.3 needs members that some readers of 1.0
+// refuse or misread. A caller that names no version gets those only where the upstream offers 0.3.
+type cards struct{ current, forOld *sign.Card }
 
 func (p *Proxy) publish(card upstreamCard) (err error) {
 	var next cards
-	next.forOld, err = p.newCard(card, true)
-	if next.usual = next.forOld; err == nil && !p.site.oldIsNative {
-		next.usual, err = p.newCard(card, false)
+	if next.forOld, err = p.newCard(card, speech{old: true}); err == nil {
+		next.current, err = p.newCard(card, speech{})
 	}
 	if err == nil {
-		_, err = next.usual.Bytes()
+		_, err = next.current.Bytes()
 	}
 	if err == nil {
 		p.cards.Store(&next)
@@ -36,10 +35,11 @@ func (p *Proxy) publish(card upstreamCard) (err error) {
 func (p *Proxy) serveCard(w http.ResponseWriter, req *http.Request) {
 	_ = p.refresh(req.Context(), cardAge) // it logs, and the last card stands
 	w.Header().Set("Vary", "A2A-Version")
-	if cards := p.cards.Load(); strings.HasSuffix(req.URL.Path, profile.OldCardPath) || strings.HasPrefix(versionOf(req), "0.") {
+	cards, named := p.cards.Load(), versionOf(req)
+	if strings.HasSuffix(req.URL.Path, profile.OldCardPath) || strings.HasPrefix(named, "0.") || named == "" && p.site.oldIsNative {
 		cards.forOld.ServeHTTP(w, req)
 	} else {
-		cards.usual.ServeHTTP(w, req)
+		cards.current.ServeHTTP(w, req)
 	}
 }
 
@@ -60,7 +60,7 @@ func (p *Proxy) advertise(upstream upstreamCard) *a2a.AgentCard {
 	return &card
 }
 
-func (p *Proxy) newCard(upstream upstreamCard, forOld bool) (*sign.Card, error) {
+func (p *Proxy) newCard(upstream upstreamCard, reader speech) (*sign.Card, error) {
 	value, err := jsonval.From(p.signer.Describe(p.advertise(upstream)))
 	if err != nil {
 		return nil, err
@@ -74,8 +74,11 @@ func (p *Proxy) newCard(upstream upstreamCard, forOld bool) (*sign.Card, error) 
 			keepUnknown(jsonval.Members(skill), jsonval.Members(written[i]))
 		}
 	}
-	if forOld {
+	if reader.old {
 		p.addOldMembers(card, upstream)
+	}
+	if reader.old && reader.rest {
+		keepRequirements(card, upstream.written)
 	}
 	described, err := json.Marshal(card)
 	return p.signer.NewCard(described), err
@@ -120,6 +123,19 @@ func (p *Proxy) addOldMembers(card map[string]any, upstream upstreamCard) {
 	}
 	for name, scheme := range jsonval.Members(card["securitySchemes"]) {
 		addOldScheme(jsonval.Members(scheme), jsonval.Members(jsonval.Members(upstream.written["securitySchemes"])[name]))
+	}
+}
+
+// keepRequirements spells them as the upstream did. Over 0.3's HTTP+JSON, some SDKs write them as its proto does, and some don't.
+func keepRequirements(card, written map[string]any) {
+	if card["security"] != nil && written["security"] != nil {
+		card["security"] = written["security"]
+	}
+	skills, _ := card["skills"].([]any)
+	if writtenSkills, _ := written["skills"].([]any); len(writtenSkills) == len(skills) {
+		for i, skill := range skills {
+			keepRequirements(jsonval.Members(skill), jsonval.Members(writtenSkills[i]))
+		}
 	}
 }
 

@@ -201,6 +201,15 @@ func TestTheCardOfAnAgentWithoutTheOldVersionHasItOnlyOnRequest(t *testing.T) {
 	}
 }
 
+func TestACallerThatNamesTheNewVersionGetsACardWithoutTheOldOnesMembers(t *testing.T) {
+	r := newRig(t, card03).start(0)
+	for path, want := range map[string]any{profile.CardPath: r.config.URL + "/old", profile.CardPath + "?A2A-Version=1.0": nil} {
+		if written, _ := r.readCard(path); written["url"] != want {
+			t.Errorf("%s has the url %v", path, written["url"])
+		}
+	}
+}
+
 func TestTheAgentIsServedBelowThePathOfThePublicURL(t *testing.T) {
 	r := newRig(t, cardV1)
 	r.path = "/agents/echo"
@@ -281,6 +290,12 @@ func TestPushConfigurationsPassInEverySpeech(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnErrorInPlaceOfAnOldClientsStreamIsAnEvent(t *testing.T) {
+	r := newRig(t, cardV1).start(0)
+	got := r.post("/rpc", rpc("tasks/resubscribe", `{"id":"none"}`))
+	wantAll(t, "the answer", got.Header().Get("Content-Type")+" "+got.Body.String(), `text/event-stream data: {"jsonrpc"`, `"code":-32001`)
 }
 
 func TestAnErrorInARESTStreamIsAnErrorEvent(t *testing.T) {

@@ -55,8 +55,10 @@ func (c *call) fail(err error) {
 	}
 	refused, again := c.explain(err)
 	member, status := wire.EncodeError(refused.answer, c.spoken.rest)
+	// Clients of 0.3 look for nothing but events in a stream's response, and some take any other body for an empty stream.
+	asEvent := c.spoken.old && !c.spoken.rest && c.Request != nil && c.Op.Streams() && refused.status == 0
 	switch {
-	case c.status == 0:
+	case c.status == 0 && !asEvent:
 		if again {
 			c.w.Header().Set("Retry-After", "1")
 		}

@@ -206,7 +206,7 @@ func (c *call) extendedCard(out *outgoing) error {
 	if err != nil {
 		return err
 	}
-	card, err := c.newCard(extended, c.spoken.old || c.site.oldIsNative)
+	card, err := c.newCard(extended, c.spoken)
 	if err == nil {
 		served, err = card.Bytes()
 	}

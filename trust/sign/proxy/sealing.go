@@ -277,11 +277,15 @@ func (s *sealing) claim(last *item, sealer *sign.Sealer, streamed bool) (*ledger
 }
 
 func signedOn(last *item, claim *sign.Claim, streamed bool) *ledger.Result {
-	return &ledger.Result{Content: claim.Content(), Streamed: streamed, Sign: func(requests []string, earlier string) (stamp string, err error) {
-		last.member = claim.Member()
-		last.seal, stamp, err = claim.Sign(requests, earlier)
+	return &ledger.Result{Content: claim.Content(), Streamed: streamed, Sign: signOn(last, claim)}
+}
+
+func signOn(it *item, claim *sign.Claim) func(requests []string, earlier string) (string, error) {
+	return func(requests []string, earlier string) (stamp string, err error) {
+		it.member = claim.Member()
+		it.seal, stamp, err = claim.Sign(requests, earlier)
 		return stamp, err
-	}}
+	}
 }
 
 // claimOf gives an item a status's message, if that isn't its own, and returns the claim, or nil if there can be none.
@@ -349,20 +353,19 @@ func (s *sealing) readCompleted() (*item, error) {
 
 // question seals a question for the requests that it followed.
 func (s *sealing) question(it *item) (err error) {
-	var claim *sign.Claim
-	var requests []string
 	doubt := ledger.Doubt(s.doubt)
 	if doubt == "" {
 		id, status := s.explain(it)
-		if claim = s.claimOf(it, s.sealer, status); claim == nil {
+		if claim := s.claimOf(it, s.sealer, status); claim == nil {
 			doubt = ledger.Doubt(s.doubt)
 		} else {
-			requests, doubt, err = s.ledger.Asked(s.ctx, s.sighting(it), id, s.workedOn)
+			seen := s.sighting(it)
+			seen.SignQuestion = signOn(it, claim)
+			_, doubt, err = s.ledger.Asked(s.ctx, seen, id, s.workedOn)
 		}
 	}
-	if err == nil && doubt == "" {
-		it.member = claim.Member()
-		it.seal, _, err = claim.Sign(requests, "")
+	if err != nil || doubt != "" {
+		it.seal = ""
 	}
 	switch s.whole = nil; {
 	case err != nil:

@@ -291,6 +291,24 @@ func TestAResultHasOneSealHoweverItIsRead(t *testing.T) {
 	}
 }
 
+func TestAQuestionHasOneSealHoweverItIsRead(t *testing.T) {
+	c := newRig(t, cardV1).start(0).dial(jsonrpc)
+	questionSeal := func(events []a2a.Event) any { return events[len(events)-1].Meta()[profile.QuestionKey] }
+	var earlier any
+	for _, op := range []wire.Op{wire.Send, wire.SendStreaming} {
+		first := questionSeal(c.Do(op, "ask"))
+		if first == nil || first == earlier || questionSeal(c.Do(wire.GetTask, "")) != first {
+			t.Errorf("a question by %v has no seal of its own, or another when it is read", op)
+		}
+		earlier = first
+	}
+}
+
+func TestARequestIsKnownInAHistoryThatHasMadeItsEmptyListsNull(t *testing.T) {
+	c := newRig(t, cardV1).start(0).dial(jsonrpc)
+	c.Verified(c.Do(wire.Send, "echo", wiretest.Awkward()...))
+}
+
 func TestAResultKeepsItsSealUntilItsKeyLeavesTheCard(t *testing.T) {
 	r, root := newRig(t, cardV1), pki.Must(pki.NewRoot(pki.Spec{Name: "root"}))
 	old, next := sealKey(root, pki.Spec{}), sealKey(root, pki.Spec{})

@@ -32,6 +32,8 @@ type life struct {
 	// Successor is the id under which the agent has gone on with it.
 	Successor a2a.TaskID `json:"successor,omitempty"`
 	Seals     []seal     `json:"seals,omitempty"`
+	// QuestionStamp is that of the last question to be sealed, so that all who read it get one seal.
+	QuestionStamp string `json:"questionStamp,omitempty"`
 }
 
 // run is a message that the agent took, or may have taken.
@@ -117,6 +119,7 @@ func (f *life) seal(result *Result, history History) (Doubt, error) {
 		f.Seals = append(f.Seals[max(0, len(f.Seals)+1-sealsKept):], seal{Content: result.Content, Streamed: result.Streamed})
 		earlier = &f.Seals[len(f.Seals)-1]
 	}
+	f.QuestionStamp = ""
 	if f.Ended, earlier.Runs = true, 0; len(ran) == len(f.Runs) {
 		earlier.Runs = len(ran)
 	}

@@ -1,11 +1,14 @@
 package ledger
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/jsonval"
 )
 
 // Mark is how a user's message is known again in a task's history, where servers drop some of its
@@ -18,18 +21,19 @@ const markBytes = 12
 func MarkOf(id string, parts []*a2a.Part) Mark {
 	var kinds [4][]*a2a.Part
 	for _, p := range parts {
-		kind := 0
+		kind, known := 0, p.Content
 		switch content := p.Content.(type) {
 		case a2a.Data:
 			if kind = 1; isBlank(content.Value) { // which stores turn into one another
 				continue
 			}
+			known = asStored(content)
 		case a2a.Raw:
 			kind = 2
 		case a2a.URL:
 			kind = 3
 		}
-		kinds[kind] = append(kinds[kind], &a2a.Part{Content: p.Content})
+		kinds[kind] = append(kinds[kind], &a2a.Part{Content: known})
 	}
 	mark := digest.Bytes([]byte(id))[:markBytes]
 	for _, parts := range kinds {
@@ -58,6 +62,27 @@ func isBlank(data any) bool {
 		return len(text) <= len("[]")
 	}
 	return data == nil
+}
+
+// asStored returns a digest of data in which an empty list is null, as a2a-go's store makes it.
+func asStored(data a2a.Data) a2a.PartContent {
+	raw, _ := data.Value.(jsonval.Raw)
+	text, canonical := raw.Text()
+	if !canonical || text == nil {
+		var err error
+		if text, err = jsonval.Canonical(data.Value); err != nil {
+			return data
+		}
+	}
+	sum, null := sha256.New(), []byte("null")
+	for more := true; more; {
+		var piece []byte
+		piece, text, more = bytes.Cut(text, []byte("[]"))
+		if sum.Write(piece); more {
+			sum.Write(null)
+		}
+	}
+	return a2a.Raw(sum.Sum(nil))
 }
 
 func (m Mark) sameID(other Mark) bool {

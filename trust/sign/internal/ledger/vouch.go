@@ -21,6 +21,8 @@ type Sighting struct {
 	Turn *Turn
 	// History reads the task's own history, as that caller. It is called only where the record doesn't suffice.
 	History func() (History, error)
+	// SignQuestion, unless nil, is for a question what [Result.Sign] is for a result.
+	SignQuestion func(requests []string, earlier string) (stamp string, _ error)
 }
 
 // Result is a completed task or a direct reply, to be sealed.
@@ -71,7 +73,11 @@ func (l *Ledger) Asked(ctx context.Context, seen Sighting, question, workedOn st
 		if requests = requestsOf(ran); slices.Contains(requests, "") {
 			return Unhashed, nil
 		}
-		return "", nil
+		var err error
+		if seen.SignQuestion != nil {
+			f.QuestionStamp, err = seen.SignQuestion(requests, f.QuestionStamp)
+		}
+		return "", err
 	})
 	return requests, doubt, err
 }
