@@ -1,12 +1,20 @@
 package proxy_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/binding"
@@ -86,4 +94,45 @@ func BenchmarkSend(b *testing.B) {
 			pki.Must(c.Try(send))
 		})
 	})
+}
+
+// BenchmarkRate has 256 callers send keyed messages that are answered at once, through httputil.ReverseProxy and
+// then through the proxy, with its store in a file. The callers and the upstream share its cores.
+func BenchmarkRate(b *testing.B) {
+	const callers = 256
+	for _, route := range []string{"httputil", "proxy"} {
+		b.Run(route, func(b *testing.B) {
+			r := newRig(b, cardV1).start(0)
+			var tasks atomic.Int64
+			r.answer(func(w http.ResponseWriter, req *http.Request) {
+				_, _ = io.Copy(io.Discard, req.Body)
+				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":7,"result":{"task":{"id":"%d%s}}`, tasks.Add(1), completedTask[len(`{"id":"t`):])
+			})
+			pooled := func() *http.Transport {
+				transport := &http.Transport{MaxIdleConnsPerHost: callers}
+				b.Cleanup(transport.CloseIdleConnections)
+				return transport
+			}
+			front, offer, web := r.config.URL, r.offer(), &http.Client{Transport: pooled()}
+			if route == "httputil" {
+				plain := httputil.NewSingleHostReverseProxy(pki.Must(url.Parse(r.upstream.URL)))
+				plain.Transport, front = pooled(), wiretest.Serve(b, plain)
+			}
+			b.SetParallelism(callers / runtime.GOMAXPROCS(0))
+			b.ReportAllocs()
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				for pb.Next() {
+					keyed := fmt.Sprintf(`"%s","metadata":{%q:%q}`, a2a.NewMessageID(), profile.KeyMember, offer.NewKey())
+					body := strings.NewReader(rpc("SendMessage", strings.Replace(hello, `"m"`, keyed, 1)))
+					resp := pki.Must(web.Post(front+"/rpc", "application/json", body))
+					answer := pki.Must(io.ReadAll(resp.Body))
+					if resp.Body.Close(); bytes.Contains(answer, []byte(profile.SealKey)) != (route == "proxy") {
+						b.Errorf("got %s", answer)
+					}
+				}
+			})
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "sends/s")
+		})
+	}
 }
