@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -64,6 +65,9 @@ func (c *conn) withCard(s selection, card *resolver.Card) *selection {
 		Activated: func(uris []string) { c.activated.Store(&uris) },
 		Prepare:   c.preparer(s.lookup.Route, card, s.chosen.Binding == a2a.TransportProtocolGRPC),
 		Attempt:   c.observeAttempts(s.chosen.Binding),
+	}
+	if client.config.Limits.ReplyBytes <= 0 { // room for a whole task, with its files in base64
+		s.endpoint.ResumedBytes = min(client.limits.TaskBytes, math.MaxInt64/2) / 2 * 3
 	}
 	s.endpoint.Extensions, s.unmet = c.negotiateExtensions(card)
 	if !signs && c.version == "" {

@@ -51,6 +51,7 @@ var errNoEvents = errors.New("the stream ended before its first event")
 
 // start makes attempts until one gets a first reply, and returns it still open.
 func (p *provider) start(ctx context.Context, e *binding.Endpoint, r *wire.Request) (reply wire.Reply, s *stream, err error) {
+	e = e.For(r)
 	m, request, err := encode(e, r)
 	if err != nil {
 		return reply, nil, binding.Unsent(err)

@@ -61,6 +61,8 @@ type Endpoint struct {
 	// Decoder's Dialect is the binding's to set.
 	Decoder    wire.Decoder
 	ReplyBytes int64
+	// ResumedBytes takes its place, if it is more, for a request that resumes a stream.
+	ResumedBytes int64
 	Timeouts   Timeouts
 	Retry      *attempt.Policy
 	// Extensions are asked for, and Activated, unless nil, is told of those that
@@ -75,6 +77,16 @@ type Endpoint struct {
 	Prepare func(*http.Request) (*http.Request, error)
 	// Attempt, unless nil, is told when an attempt starts and how it ends.
 	Attempt func(context.Context, wire.Op) (context.Context, func(status int, err error))
+}
+
+// For returns the endpoint as it applies to one request.
+func (e *Endpoint) For(r *wire.Request) *Endpoint {
+	if !r.Resumes || e.ResumedBytes <= e.ReplyBytes {
+		return e
+	}
+	resumed := *e
+	resumed.ReplyBytes = e.ResumedBytes
+	return &resumed
 }
 
 // Network is a way to connect: its trust roots, client certificate and address

@@ -28,7 +28,7 @@ func (b *JSONRPC) Open(ctx context.Context, e *Endpoint, r *wire.Request) (a2a.E
 }
 
 func (b *JSONRPC) exchange(e *Endpoint, r *wire.Request) *exchange {
-	x := newExchange(e, r.Op, wire.JSONRPC03)
+	x := newExchange(e.For(r), r.Op, wire.JSONRPC03)
 	x.method, x.url = http.MethodPost, e.URL
 	x.body, x.unwritable = x.encoder().JSONRPC(r, strconv.FormatUint(b.requests.Add(1), 10))
 	return x

@@ -54,7 +54,7 @@ func Interpret(err error, r *wire.Request) error {
 }
 
 func restExchange(e *Endpoint, r *wire.Request, subscribeByGET bool) *exchange {
-	x := newExchange(e, r.Op, wire.Proto03)
+	x := newExchange(e.For(r), r.Op, wire.Proto03)
 	x.method, x.url = e.Route(r, subscribeByGET)
 	if x.method == http.MethodPost {
 		x.body, x.unwritable = x.encoder().Body(r)

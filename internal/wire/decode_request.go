@@ -9,7 +9,7 @@ import (
 )
 
 // Request reads the params of an operation, in any dialect. A REST call's are its body, or its query
-// as an object of strings. Without content, it passes over any message and metadata.
+// as an object of strings. Without content, it passes over all that may be large in a send.
 func (d Decoder) Request(op Op, params []byte, content bool) (*Request, error) {
 	r, p := &Request{Op: op}, d.parser(params)
 	if op == ListTasks {
@@ -36,11 +36,11 @@ func (d Decoder) Request(op Op, params []byte, content bool) (*Request, error) {
 		case name == "configuration":
 			r.OutputModes = []string{} // so that it is written again, for any unknown members
 			for name := range p.Members {
-				p.option(string(name), r)
+				p.option(string(name), r, content)
 			}
 		case op == CreatePushConfig && p.configMember([]byte(name), &push):
 		default:
-			p.option(name, r)
+			p.option(name, r, content)
 		}
 	}
 	switch {
@@ -58,8 +58,8 @@ func (d Decoder) Request(op Op, params []byte, content bool) (*Request, error) {
 }
 
 // option reads a member of a send's configuration, or one that says how much to read.
-func (p *parser) option(name string, r *Request) {
-	if p.Kind() == 'n' {
+func (p *parser) option(name string, r *Request, content bool) {
+	if kind := p.Kind(); kind == 'n' || !content && (kind == '[' || kind == '{') {
 		p.Skip()
 		return
 	}

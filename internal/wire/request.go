@@ -79,6 +79,9 @@ type Request struct {
 	Push     *a2a.PushConfig
 	ConfigID string
 
+	// Resumes says that the answer may hold all that a stream would have brought in pieces.
+	Resumes bool
+
 	// List holds ListTasks' filters and page size.
 	List      *a2a.ListTasksRequest
 	PageToken string

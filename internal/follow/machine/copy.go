@@ -18,7 +18,7 @@ var noTime time.Time
 
 // poll asks for a whole copy of the task, on behalf of the call that leads.
 func (m *Machine) poll() Request {
-	r := &wire.Request{Op: wire.GetTask, TaskID: m.ID(), HistoryLength: m.config.HistoryLength}
+	r := &wire.Request{Op: wire.GetTask, TaskID: m.ID(), HistoryLength: m.config.HistoryLength, Resumes: m.streams()}
 	if m.turn.heard.wantsHistory && m.at.Version03 {
 		r.HistoryLength = new(math.MaxInt32)
 	} else if m.record.Unanswered || m.record.Lost || m.turn.heard.wantsHistory {

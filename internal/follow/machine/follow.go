@@ -46,7 +46,7 @@ func (m *Machine) follow(c *Call) Action {
 	case m.shouldSubscribe():
 		m.turn.subscribed = true
 		m.markGap()
-		return Request{Request: &wire.Request{Op: wire.Subscribe, TaskID: m.ID()}}
+		return Request{Request: &wire.Request{Op: wire.Subscribe, TaskID: m.ID(), Resumes: true}}
 	}
 	if m.State() != task.StateUnjudged {
 		m.turn.subscribed = false

@@ -38,10 +38,6 @@ func (c *call) forwarded() (*outgoing, error) {
 		return c.translated(bytes.Join(params, nil))
 	case c.Op.Sends():
 		return c.wrapped(c.Request, params), nil
-	case c.Op == wire.CancelTask && c.params.Len() > 0 && c.params.Len() < smallBytes:
-		if whole, err := c.decoder(c.spoken, false).Request(c.Op, c.params.Of(c.body), true); err == nil {
-			c.Metadata = whole.Metadata
-		}
 	}
 	return c.written(*c.Request)
 }

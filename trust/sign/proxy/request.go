@@ -49,7 +49,18 @@ func (c *call) parse(at *route) (err error) {
 		return nil
 	}
 	c.spoken.old = dialect != wire.V1
-	c.Request, err = c.decoder(c.spoken, false).Request(op, c.paramsOrNone(), false)
+	return c.readParams(op, c.paramsOrNone())
+}
+
+// maxParams bounds those of any operation but a send, which are read whole.
+const maxParams = 256 << 10
+
+func (c *call) readParams(op wire.Op, params []byte) (err error) {
+	if !op.Sends() && len(params) > maxParams {
+		says := fmt.Sprintf("expected the params of %v to have at most %d bytes", op, maxParams)
+		return &refusal{a2a.NewError(a2a.ErrInvalidParams, says), http.StatusRequestEntityTooLarge}
+	}
+	c.Request, err = c.decoder(c.spoken, false).Request(op, params, !op.Sends())
 	return err
 }
 
@@ -92,7 +103,7 @@ func (c *call) parseREST(named *wire.Request) (err error) {
 		}
 		params, _ = json.Marshal(query) // strings encode
 	}
-	if c.Request, err = c.decoder(c.spoken, false).Request(named.Op, params, false); err != nil {
+	if err = c.readParams(named.Op, params); err != nil {
 		c.Request = named
 		return err
 	}
