@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -14,6 +15,8 @@ const (
 	smallBytes = 32 << 10
 	// decodingBytes bounds the memory of the large messages that are being decoded at one time.
 	decodingBytes = 32 << 20
+	// overTurn is how long a call that is over the limit keeps others waiting, since its caller or the upstream may be slow.
+	overTurn = 5 * time.Second
 )
 
 var errBusy = errors.New("the signing proxy has too many bytes in flight")
@@ -24,10 +27,11 @@ type budget struct {
 	most     int64
 	decoding *semaphore.Weighted
 
-	mu    sync.Mutex
-	used  int64
-	over  *share
-	freed chan struct{} // closed when bytes are given back, if any call waits
+	mu        sync.Mutex
+	used      int64
+	over      *share
+	overSince time.Time
+	freed     chan struct{} // closed when bytes are given back, if any call waits
 }
 
 func newBudget(most int64) *budget {
@@ -62,8 +66,8 @@ func (s *share) await(ctx context.Context, n int64) error {
 	for {
 		s.mu.Lock()
 		fits := s.used+n <= s.most || s.held+n <= smallBytes
-		if !fits && s.over == nil {
-			s.over = s
+		if !fits && (s.over == nil || time.Since(s.overSince) >= overTurn && s.over != s) {
+			s.over, s.overSince = s, time.Now()
 		}
 		if fits || s.over == s {
 			s.used, s.held = s.used+n, s.held+n
@@ -77,6 +81,7 @@ func (s *share) await(ctx context.Context, n int64) error {
 		s.mu.Unlock()
 		select {
 		case <-freed:
+		case <-time.After(overTurn):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

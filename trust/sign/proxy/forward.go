@@ -35,11 +35,19 @@ func (c *call) forwarded() (*outgoing, error) {
 		whole := jsonval.Span{End: len(c.body)}.Edited(c.body, []jsonval.Edit{c.params.Replace(params...)})
 		return &outgoing{Request: c.Request, body: whole, native: true}, nil
 	case c.Op.Sends() && c.translates():
-		return c.translated(bytes.Join(params, nil))
+		return c.translated(joined(params))
 	case c.Op.Sends():
 		return c.wrapped(c.Request, params), nil
 	}
 	return c.written(*c.Request)
+}
+
+// joined copies only if it has to.
+func joined(pieces [][]byte) []byte {
+	if len(pieces) == 1 {
+		return pieces[0]
+	}
+	return bytes.Join(pieces, nil)
 }
 
 // translated writes a send anew.

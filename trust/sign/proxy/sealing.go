@@ -66,6 +66,8 @@ func (c *call) newSealing(id a2a.TaskID) *sealing {
 	var err error
 	if c.spoken.old {
 		s.doubt = oldCaller
+	} else if c.turn != nil && c.turn.Request == "" {
+		s.doubt = reason(ledger.Unhashed)
 	} else if s.sealer, err = c.signer.Sealer(c.Tenant, s.task); err != nil {
 		s.doubt = otherTenant
 	}

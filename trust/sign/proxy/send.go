@@ -101,7 +101,7 @@ func (d *delivery) show(first *item) {
 		// The ledger keeps a direct reply, if it can be read.
 		_ = d.decode(first, d.decoder(d.spoken, false), true, func(whole a2a.Event) error { first.Event = whole; return nil })
 	}
-	first.wholeHistory = d.Op == wire.Send && !d.face.old
+	first.wholeHistory = d.Op == wire.Send && (!d.face.old || first.HasArtifacts)
 	if d.turn.History = d.marks(first); d.TaskID == "" {
 		d.turn.Result = d.sealing.opening(first)
 	}
