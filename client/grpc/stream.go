@@ -59,7 +59,9 @@ func (s *stream) open(ctx context.Context, conns *pool, request proto.Message) e
 	// Silence may be a dead connection's, which the next try must not meet. Pings
 	// would tell, but gRPC servers hang up on a client that sends them often.
 	s.release = sync.OnceFunc(func() { s.conn.release(s.silent()) })
-	s.forget = context.AfterFunc(s.ctx, s.release) // for a stream that its owner abandons
+	if s.method.streams() { // which its owner may abandon
+		s.forget = context.AfterFunc(s.ctx, s.release)
+	}
 	s.silence = e.Timeouts.Patience(s.method.op)
 	s.watch = time.AfterFunc(s.silence.After, func() { s.cancel(errSilent) })
 	log := logCall(e.Network.Log, req, s.method, request)
@@ -148,7 +150,9 @@ func (s *stream) Close(finished bool) {
 		}
 	}
 	s.watch.Stop()
-	s.forget()
+	if s.forget != nil {
+		s.forget()
+	}
 	s.cancel(nil)
 	s.release()
 }

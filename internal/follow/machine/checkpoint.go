@@ -130,6 +130,11 @@ func (m *Machine) sync(c *Call) Action {
 		return nil
 	}
 	r := &m.record
+	if m.State() == task.StateCompleted && !r.unnamed && r.withdrawn == "" {
+		if m.revise(); r.synced == r.revision { // it has nothing to tell, and nothing could change it
+			return nil
+		}
+	}
 	action := Sync{Checkpoint: m.Checkpoint(), Outcome: m.Err(), Began: r.unnamed, Withdrawn: r.withdrawn}
 	if action.Changed = r.synced < r.revision; m.sendsNow() {
 		action.Sending = m.leader.send.entry.MessageID
