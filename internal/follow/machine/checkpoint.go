@@ -96,8 +96,12 @@ func (m *Machine) Checkpoint() *streaming.Checkpoint {
 			c.Ended.Code = refusal.Code
 		}
 	}
-	m.record.projected = &c
-	return &c
+	if m.spare == nil {
+		m.spare = new(streaming.Checkpoint)
+	}
+	*m.spare = c
+	m.record.projected, m.spare = m.spare, nil
+	return m.record.projected
 }
 
 // Unsent reports whether there is no task yet, and no message that may have begun one.

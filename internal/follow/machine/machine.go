@@ -49,6 +49,7 @@ type Machine struct {
 	at     Moment
 
 	record      record
+	spare       *streaming.Checkpoint // to project the record into
 	stream      Stream
 	unconfirmed *sending // the last message, while it may have to be sent again
 	leader      *Call    // the one call that may send, or read the stream
@@ -150,9 +151,9 @@ func New(config *Config, from streaming.Checkpoint) *Machine {
 	return m
 }
 
-// Reset is [New] in place of another task's machine, whose snapshots stay as they are.
+// Reset is [New] in place of another task's machine, whose snapshots stay as they are. Its last checkpoint doesn't.
 func (m *Machine) Reset(config *Config, from streaming.Checkpoint) {
-	*m = Machine{config: config, incomplete: from.TaskID != ""}
+	*m = Machine{config: config, incomplete: from.TaskID != "", spare: m.record.projected}
 	m.Task = NewTask(a2a.TaskInfo{TaskID: from.TaskID, ContextID: from.ContextID}, config.MaxBytes)
 	m.restore(from)
 }

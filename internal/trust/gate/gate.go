@@ -49,22 +49,22 @@ func (g *gate) decide() *check.Failure {
 }
 
 func (g *gate) verifySeal() *check.Failure {
-	for _, step := range [...]func(*gate) *check.Failure{
-		(*gate).declaresKey,       // 1
-		(*gate).hasSeal,           // 2
-		(*gate).sealParses,        // 3
-		(*gate).keyIsDeclared,     // 4
-		(*gate).issuerMatches,     // 5
-		(*gate).sealIsTimely,      // 6
-		(*gate).chainIsValid,      // 7
-		(*gate).chainMaySign,      // 8
-		(*gate).chainReachesRoot,  // 9
-		(*gate).leafNamesIssuer,   // 10
-		(*gate).chainIsNotRevoked, // 11
-		(*gate).signatureVerifies, // 12
-		(*gate).sealIsForThisTask, // 13
+	for _, step := range [...]func() *check.Failure{
+		g.declaresKey,       // 1
+		g.hasSeal,           // 2
+		g.sealParses,        // 3
+		g.keyIsDeclared,     // 4
+		g.issuerMatches,     // 5
+		g.sealIsTimely,      // 6
+		g.chainIsValid,      // 7
+		g.chainMaySign,      // 8
+		g.chainReachesRoot,  // 9
+		g.leafNamesIssuer,   // 10
+		g.chainIsNotRevoked, // 11
+		g.signatureVerifies, // 12
+		g.sealIsForThisTask, // 13
 	} {
-		if refusal := step(g); refusal != nil {
+		if refusal := step(); refusal != nil {
 			return refusal
 		}
 	}
