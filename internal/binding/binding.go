@@ -63,8 +63,8 @@ type Endpoint struct {
 	ReplyBytes int64
 	// ResumedBytes takes its place, if it is more, for a request that resumes a stream.
 	ResumedBytes int64
-	Timeouts   Timeouts
-	Retry      *attempt.Policy
+	Timeouts     Timeouts
+	Retry        *attempt.Policy
 	// Extensions are asked for, and Activated, unless nil, is told of those that
 	// a reply confirms.
 	Extensions []string

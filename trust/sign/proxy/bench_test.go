@@ -125,7 +125,8 @@ func BenchmarkRate(b *testing.B) {
 				for pb.Next() {
 					keyed := fmt.Sprintf(`"%s","metadata":{%q:%q}`, a2a.NewMessageID(), profile.KeyMember, offer.NewKey())
 					body := strings.NewReader(rpc("SendMessage", strings.Replace(hello, `"m"`, keyed, 1)))
-					resp := pki.Must(web.Post(front+"/rpc", "application/json", body))
+					resp, err := web.Post(front+"/rpc", "application/json", body)
+					wiretest.Check(b, err)
 					answer := pki.Must(io.ReadAll(resp.Body))
 					if resp.Body.Close(); bytes.Contains(answer, []byte(profile.SealKey)) != (route == "proxy") {
 						b.Errorf("got %s", answer)

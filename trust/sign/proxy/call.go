@@ -128,9 +128,9 @@ func (c *call) translates() bool { return c.face.dialect() != c.spoken.dialect()
 
 // decoder reads one side's JSON. What the caller sends or is sent is read strictly, as its verifier will.
 func (c *call) decoder(side speech, strict bool) wire.Decoder {
-	d := wire.Decoder{Strict: strict, RawData: true, MaxDepth: jsonval.MaxDepth, Dialect: side.dialect(), Base64Twice: c.config.Base64FileBytes}
+	d := wire.Decoder{RawData: true, MaxDepth: jsonval.MaxDepth, Dialect: side.dialect(), Base64Twice: c.config.Base64FileBytes}
 	if strict {
-		d.MaxDepth = maxDepth
+		d.Strict, d.MaxDepth = true, maxDepth
 	}
 	return d
 }

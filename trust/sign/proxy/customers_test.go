@@ -85,7 +85,8 @@ func TestACallAndItsAnswerPassByteForByteButForTheSeal(t *testing.T) {
 		t.Errorf("the caller got the headers %v", h)
 	}
 
-	answer = "id: 1\nevent: news\ndata: {\"result\":" + workingTask + "}\n\ndata: {\"result\":{\"usage\":1}}\n\ndata: {\"result\":" + completion + "}\n\n"
+	answer = "id: 1\nevent: news\ndata: {\"result\":" + workingTask + "}\n\ndata: {\"result\":{\"usage\":1}}\n\n" +
+		"data: {\"result\":" + completion + "}\n\n"
 	r.replay("text/event-stream", strings.ReplaceAll(answer, `"t"`, `"u"`))
 	body := r.post("/rpc", strings.Replace(request, "SendMessage", "SendStreamingMessage", 1)).Body.String()
 	if !sealMember.MatchString(body) || sealMember.ReplaceAllString(body, "") != strings.ReplaceAll(answer, `"t"`, `"u"`) {
@@ -182,7 +183,8 @@ func TestTheCardKeepsWhatTheUpstreamsCustomersUse(t *testing.T) {
 		written, interfaces := r.readCard(path)
 		served := string(pki.Must(json.Marshal(written)))
 		wantAll(t, path, served, `"url":"`+r.config.URL+`/old/"`, `"protocolVersion":"0.3.0"`, `"x-tier":"gold"`, `"x-price":2`,
-			`"stateTransitionHistory":true`, `"security":[{"key":[]}]`, `"in":"header"`, `"type":"apiKey"`, `"supportsAuthenticatedExtendedCard":true`)
+			`"stateTransitionHistory":true`, `"security":[{"key":[]}]`, `"in":"header"`, `"type":"apiKey"`,
+			`"supportsAuthenticatedExtendedCard":true`)
 		if want := []string{"1.0 JSONRPC /old/", "1.0 HTTP+JSON /rest", "0.3 JSONRPC /old/"}; !slices.Equal(interfaces, want) ||
 			strings.Contains(served, "public.example") {
 			t.Errorf("%s has the interfaces %q, want %q, and none round the proxy", path, interfaces, want)
@@ -225,7 +227,8 @@ func TestATenantOfTheUpstreamsIsKept(t *testing.T) {
 		var tenants []string
 		r.answer(func(w http.ResponseWriter, req *http.Request) {
 			body := pki.Must(io.ReadAll(req.Body))
-			tenants, req.Body = append(tenants, regexp.MustCompile(`"tenant":"\w*"`).FindAllString(string(body), -1)...), io.NopCloser(bytes.NewReader(body))
+			tenants = append(tenants, regexp.MustCompile(`"tenant":"\w*"`).FindAllString(string(body), -1)...)
+			req.Body = io.NopCloser(bytes.NewReader(body))
 			r.agent.ServeHTTP(w, req)
 		})
 		c := r.dial(protocol)
@@ -250,7 +253,8 @@ func TestTheExtendedCardIsSigned(t *testing.T) {
 	signed := pki.Must(jose.ParseDetached(signature.Protected+".."+signature.Signature, pki.Must(agentcard.Payloads(written))[0].Bytes,
 		[]jose.SignatureAlgorithm{jose.ES256}))
 	pki.Must(signed.Verify(r.config.Keys.Card[0].Public()))
-	wantAll(t, "the card in 0.3", r.post("/old", rpc("agent/getAuthenticatedExtendedCard", "{}")).Body.String(), `"url":"`+r.config.URL+`/old"`, "secret")
+	wantAll(t, "the card in 0.3", r.post("/old", rpc("agent/getAuthenticatedExtendedCard", "{}")).Body.String(),
+		`"url":"`+r.config.URL+`/old"`, "secret")
 }
 
 func TestPushConfigurationsPassInEverySpeech(t *testing.T) {
@@ -363,7 +367,8 @@ func TestDoubledBase64IsUndoneWhenAskedFor(t *testing.T) {
 	twice := base64.StdEncoding.EncodeToString([]byte(base64.StdEncoding.EncodeToString([]byte("%PDF"))))
 	r := newRig(t, strings.Replace(cardREST, `"1.0"`, `"0.3"`, 1))
 	r.config.Base64FileBytes = true
-	seen := r.start(0).replay("application/json", `{"task":`+strings.Replace(completedTask, `"text":"2"`, `"file":{"fileWithBytes":"`+twice+`"}`, 1)+`}`)
+	task := strings.Replace(completedTask, `"text":"2"`, `"file":{"fileWithBytes":"`+twice+`"}`, 1)
+	seen := r.start(0).replay("application/json", `{"task":`+task+`}`)
 	c := r.dial(jsonrpc)
 	if got := c.Verified(c.Do(wire.Send, "go", a2a.NewRawPart([]byte("%PDF")))).Parts()[1].Raw(); string(got) != "%PDF" {
 		t.Errorf("the file is %q", got)

@@ -84,7 +84,8 @@ func TestARequestTakesAtMostFourTimesItsSizeWhateverItsShape(t *testing.T) {
 				fmt.Fprint(w, `{"result":{"task":`+completedTask+`}}`)
 			})
 			times, answer := r.allocates(rpc("SendMessage", test.params), size)
-			if got := answer.Body.String(); times > 4 || !strings.Contains(got, "COMPLETED") || strings.Contains(got, profile.SealKey) != test.sealed {
+			got := answer.Body.String()
+			if times > 4 || !strings.Contains(got, "COMPLETED") || strings.Contains(got, profile.SealKey) != test.sealed {
 				t.Errorf("it allocated %.1f times its size, and got %s", times, got)
 			}
 			t.Logf("%.1f times its size", times)

@@ -166,7 +166,8 @@ func (c *call) list(out *outgoing) error {
 		c.reply(0, "", jsonval.Span{End: len(r.text)}.Edited(r.text, edits)...)
 		return nil
 	}
-	page := fmt.Sprintf(`],"nextPageToken":%s,"pageSize":%d,"totalSize":%d}`, jsonval.AppendString(nil, r.NextPageToken), r.PageSize, r.TotalSize)
+	token := jsonval.AppendString(nil, r.NextPageToken)
+	page := fmt.Sprintf(`],"nextPageToken":%s,"pageSize":%d,"totalSize":%d}`, token, r.PageSize, r.TotalSize)
 	c.reply(0, "", c.enveloped("result", enclosed(`{"tasks":[`, tasks, page)...)...)
 	return nil
 }

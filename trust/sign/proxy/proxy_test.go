@@ -66,7 +66,8 @@ type rig struct {
 func newRig(t testing.TB, card string) *rig {
 	r := &rig{t: t, release: make(chan struct{})}
 	r.card.Store(card)
-	requests := a2asrv.NewHandler(wiretest.Echo(r.release), append(wiretest.Options(), a2asrv.WithPushNotifications(push.NewInMemoryStore(), silentSender{}))...)
+	options := append(wiretest.Options(), a2asrv.WithPushNotifications(push.NewInMemoryStore(), silentSender{}))
+	requests := a2asrv.NewHandler(wiretest.Echo(r.release), options...)
 	mux := http.NewServeMux()
 	mux.Handle("/rpc", a2asrv.NewJSONRPCHandler(requests))
 	mux.Handle("/rest/", http.StripPrefix("/rest", a2asrv.NewRESTHandler(requests)))

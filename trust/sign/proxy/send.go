@@ -147,7 +147,8 @@ func (d *delivery) begin(first *item) (*item, error) {
 		}
 	}
 	state := ledger.StatusOf(first.Event).State
-	if d.Op != wire.Send || d.ReturnImmediately || !d.face.old || d.spoken.old || state != a2a.TaskStateSubmitted && state != a2a.TaskStateWorking {
+	atWork := state == a2a.TaskStateSubmitted || state == a2a.TaskStateWorking
+	if !atWork || d.Op != wire.Send || d.ReturnImmediately || !d.face.old || d.spoken.old {
 		return first, nil
 	}
 	// In 1.0 a send waits, and some 0.3 servers never do. If a read fails, the caller still learns the task's id.

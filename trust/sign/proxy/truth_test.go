@@ -183,7 +183,8 @@ func TestATaskThatTookAnothersIDUnseenIsNotSealed(t *testing.T) {
 		"by its history":                    {&clerk{oneContext: true}, "slow A", "other_history"},
 		"by its history, in the same words": {&clerk{oneContext: true}, "slow B", "other_history"},
 		"by its context":                    {&clerk{noHistory: true}, "slow A", "unrecorded"},
-		"by a result that was sealed":       {&clerk{oneContext: true, noHistory: true}, "A", "changed_result"},
+		"after its result was sealed":       {&clerk{oneContext: true, noHistory: true}, "A", "ambiguous"},
+		"by ids that may recur":             {&clerk{oneContext: true, noHistory: true}, "slow A", "ambiguous"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := test.upstream.behindProxy(t)
@@ -199,6 +200,14 @@ func TestATaskThatTookAnothersIDUnseenIsNotSealed(t *testing.T) {
 			r.wantUnsealed(pki.Must(a.Try(read)), test.reason)
 		})
 	}
+}
+
+func TestAResultThatChangesWithNoHistoryIsNotSealedAgain(t *testing.T) {
+	r := newRig(t, cardV1).start(0)
+	r.answerByMethod(map[string][]string{"SendMessage": {completedTask}, "GetTask": {strings.Replace(completedTask, `"2"`, `"3"`, 1)}})
+	c := r.dial(jsonrpc)
+	c.Verified(c.Do(wire.Send, "go"))
+	r.wantUnsealed(c.Do(wire.GetTask, ""), "changed_result")
 }
 
 func TestTasksThatAreNumberedForEachUserAreEachSealed(t *testing.T) {
@@ -333,7 +342,8 @@ func TestNamesInSnakeCaseReachAnUpstreamThatWouldDropThem(t *testing.T) {
 		asked := c.Do(wire.Send, "ask")[0].TaskInfo()
 		r.post("/jsonrpc", rpc("SendMessage", fmt.Sprintf(`{"message":{"message_id":"m","task_id":%q,"context_id":%q,"role":"ROLE_USER",`+
 			`"parts":[{"text":"done"}]},"configuration":{"history_length":1}}`, asked.TaskID, asked.ContextID)))
-		c.Sent.Messages = append(c.Sent.Messages, &a2a.Message{ID: "m", Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart("done")}})
+		reply := &a2a.Message{ID: "m", Role: a2a.MessageRoleUser, Parts: a2a.ContentParts{a2a.NewTextPart("done")}}
+		c.Sent.Messages = append(c.Sent.Messages, reply)
 		if got := c.Verified(c.Do(wire.GetTask, "")).Artifacts(); len(got) != 2 {
 			t.Errorf("the task has %d artifacts, want one a turn", len(got))
 		}

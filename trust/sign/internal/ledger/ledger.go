@@ -87,7 +87,7 @@ func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 }
 
 // read returns a record, or the zero value if it is absent or the transaction has failed.
-func read[R keyRecord | taskRecord | orphanRecord](t *transaction, id string) *R {
+func read[R keyRecord | taskRecord | lossRecord | orphanRecord](t *transaction, id string) *R {
 	record := new(R)
 	if t.err == nil {
 		t.old[id], t.err = t.get(id)

@@ -24,6 +24,8 @@ type life struct {
 	Tenant  string `json:"tenant,omitempty"`
 	Runs    []run  `json:"runs"`
 	Expires int64  `json:"expires"` // Unix seconds
+	// Began is when it was recorded, in Unix microseconds, if its ids are such as another task may be given.
+	Began int64 `json:"began,omitempty"`
 	// Unwatched says that the task may be asking a question that Runs lacks.
 	Unwatched bool `json:"unwatched,omitempty"`
 	// KeepsIDs says that its history has been seen to keep a message's id.

@@ -112,7 +112,7 @@ type History []Entry
 func (h History) in(task a2a.TaskID) History {
 	recorded := make(History, len(h))
 	for i, entry := range h {
-		recorded[i] = Entry{entry.Mark.in(task), entry.Aside}
+		recorded[i] = Entry{entry.in(task), entry.Aside}
 	}
 	return recorded
 }

@@ -79,6 +79,9 @@ func (a *attempt) recordRun(t *transaction, answer a2a.Event, turnedAway bool) {
 		t.write(id, r, r.expires())
 	}
 	switch {
+	case answer == nil && !turnedAway && a.Task.TaskID == "":
+		read[lossRecord](t, lossRecordID)
+		t.write(lossRecordID, lossRecord{t.now.UnixMicro()}, t.now.Add(a.Retention))
 	case moved && !a.Moved:
 		a.open(t, answer.TaskInfo(), a.Retention, StatusOf(answer).State.Terminal())
 	case direct && a.Task.TaskID == "":
@@ -112,7 +115,9 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 		return
 	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
-	a.Opened, a.first = fresh, &f.Runs[0]
+	if a.Opened, a.first = fresh, &f.Runs[0]; fresh && mayRecur(task) {
+		f.Began = t.now.UnixMicro()
+	}
 	if a.Sealed = false; a.Result != nil && fresh { // which saves a write
 		doubt, err := f.seal(a.Result, history)
 		if a.Sealed = doubt == "" && err == nil; !a.Sealed {

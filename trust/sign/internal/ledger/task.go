@@ -19,7 +19,7 @@ type Doubt string
 const (
 	// Unrecorded is a task that began elsewhere, or whose record has expired.
 	Unrecorded Doubt = "unrecorded"
-	// Ambiguous is a task whose ids several have had, with no history to tell them apart.
+	// Ambiguous is a task whose ids several have had, or may have, with no history to tell them apart.
 	Ambiguous Doubt = "ambiguous"
 	// ReusedID is an answer to an earlier message, given again for another with its id.
 	ReusedID Doubt = "reused_message_id"
@@ -46,6 +46,16 @@ type taskRecord struct {
 	// Shared is until when, in Unix seconds, another context may have the id too.
 	Shared int64 `json:"shared,omitempty"`
 }
+
+// lossRecord is when a first message last had no answer, in Unix microseconds. Its task, if it began one, has no record.
+type lossRecord struct {
+	At int64 `json:"at"`
+}
+
+const lossRecordID = "loss"
+
+// mayRecur reports whether a task's ids are both too short to have been drawn at random.
+func mayRecur(task a2a.TaskInfo) bool { return len(task.TaskID) < 20 && len(task.ContextID) < 20 }
 
 func taskRecordID(id a2a.TaskID) string {
 	sum := sha256.Sum256([]byte(id))

@@ -112,6 +112,11 @@ func (l *Ledger) vouch(
 			if needsHistory = !waits && !settled && !hasHistory; waits || needsHistory {
 				return
 			}
+			// With no history, nothing shows that the task isn't one that took its ids unseen.
+			if !settled && len(history) == 0 && f.Began != 0 && read[lossRecord](t, lossRecordID).At >= f.Began {
+				doubt = Ambiguous
+				return
+			}
 			doubt, failure = edit(f, history)
 			if f.Runs = all; doubt == "" && failure == nil {
 				t.write(id, r, r.expires())
