@@ -2,30 +2,19 @@ package answers
 
 import (
 	"crypto/x509"
-	"net/http/httptest"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
-	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/conformance/internal/proxytest"
 	"github.com/a2agate/a2agate/trust"
-	"github.com/a2agate/a2agate/trust/sign"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
-	"github.com/a2agate/a2agate/trust/sign/turns"
 )
 
 // throughProxy puts the signing proxy in front of an agent, and admits that.
 func throughProxy(t *testing.T, a *agent) *client.Agent {
-	keys, root, err := sign.GenerateKeys("signing.example")
-	wiretest.Check(t, err)
-	front := httptest.NewUnstartedServer(nil)
-	url := "http://" + front.Listener.Addr().String()
-	p, err := proxy.New(t.Context(), proxy.Config{Upstream: a.url, URL: url, Keys: keys, Turns: turns.NewMemory(1 << 20)})
-	wiretest.Check(t, err)
-	front.Config.Handler = p
-	front.Start()
-	t.Cleanup(func() { front.Close(); p.Close() })
+	url, root := proxytest.Start(t, proxy.Config{Upstream: a.url})
 	return admit(t, a, trust.Entry{URL: url, Roots: []*x509.Certificate{root}})
 }
 

@@ -1,9 +1,9 @@
 package customers_test
 
 import (
+	"crypto/x509"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -11,11 +11,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
+	"github.com/a2agate/a2agate/conformance/internal/proxytest"
 	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/profile"
-	"github.com/a2agate/a2agate/trust/sign"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
-	"github.com/a2agate/a2agate/trust/sign/turns"
 )
 
 func TestNoCustomerNoticesTheProxy(t *testing.T) {
@@ -25,6 +24,7 @@ func TestNoCustomerNoticesTheProxy(t *testing.T) {
 func compare(t *testing.T, servers []server, customers []customer) {
 	webhook := wiretest.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for _, s := range servers {
+		t.Run(s.name+"/a2agate", s.expectVerified)
 		for _, c := range customers {
 			for _, binding := range c.bindings {
 				// The proxy adds every interface that an agent lacks, but for HTTP+JSON in 0.3.
@@ -35,7 +35,7 @@ func compare(t *testing.T, servers []server, customers []customer) {
 					t.Parallel()
 					direct := &visit{customer: c, server: s, ctx: t.Context(), url: s.url, webhook: webhook, authorization: authorization, binding: binding}
 					proxied := new(*direct)
-					proxied.url = startProxy(t, s)
+					proxied.url, _ = startProxy(t, s)
 					if c.versions[0] == a2av0.Version && !slices.Contains(s.versions, a2av0.Version) {
 						proxied.play(profile.OldCardPath) // the usual card is only 1.0's, as the agent's is
 					} else {
@@ -82,21 +82,10 @@ func (v *visit) expectSigned(t *testing.T) {
 	expectSame(t, nil, v.transcript)
 }
 
-// startProxy returns the URL of a proxy that fails the test if it leaves unsealed what could be sealed.
-func startProxy(t *testing.T, s server) string {
-	keys, _, err := sign.GenerateKeys("signing.example")
-	wiretest.Check(t, err)
-	front := httptest.NewUnstartedServer(nil)
-	url := "http://" + front.Listener.Addr().String()
-	p, err := proxy.New(t.Context(), proxy.Config{
-		Upstream: s.url, URL: url, Keys: keys, Turns: turns.NewMemory(1 << 20), Base64FileBytes: s.base64Twice,
-		Logger: slog.New(slog.NewTextHandler(complaints{t}, nil)),
-	})
-	wiretest.Check(t, err)
-	front.Config.Handler = p
-	front.Start()
-	t.Cleanup(func() { front.Close(); p.Close() })
-	return url
+// startProxy starts one that fails the test if it leaves unsealed what could be sealed.
+func startProxy(t *testing.T, s server) (url string, root *x509.Certificate) {
+	logger := slog.New(slog.NewTextHandler(complaints{t}, nil))
+	return proxytest.Start(t, proxy.Config{Upstream: s.url, Base64FileBytes: s.base64Twice, Logger: logger})
 }
 
 type complaints struct{ *testing.T }

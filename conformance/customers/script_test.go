@@ -79,7 +79,7 @@ func (v *visit) script() {
 		v.step("no credentials by "+op, op, text("hello"), refused)
 		v.authorization = authorization
 	}
-	v.step("get no task", "get", &a2a.GetTaskRequest{ID: a2a.NewTaskID()}, refused)
+	v.step("get no task", "get", &a2a.GetTaskRequest{ID: a2a.NewTaskID()}, refused, "not found|NotFound")
 	v.step("cancel no task", "cancel", &a2a.CancelTaskRequest{ID: a2a.NewTaskID()}, refused)
 	v.step("cancel an ended task", "cancel", &a2a.CancelTaskRequest{ID: done}, refused)
 	v.step("subscribe to no task", "subscribe", &a2a.SubscribeToTaskRequest{ID: a2a.NewTaskID()}, refused)

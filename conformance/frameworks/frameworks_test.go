@@ -2,7 +2,9 @@ package frameworks_test
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -11,8 +13,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/internal/proxytest"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
+	"github.com/a2agate/a2agate/trust/sign/proxy"
 )
 
 // What the fake models say.
@@ -86,13 +90,24 @@ func TestEachFrameworkGivesTheRightAnswer(t *testing.T) {
 	for _, f := range frameworks {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
-			s := served{f, f.start(t)}
-			for mode, options := range modes {
-				t.Run(mode, func(t *testing.T) { s.throughLibrary(t, mode, options) })
-			}
-			t.Run("command", s.throughCommand)
+			served{f, f.start(t)}.inEveryWay(t)
 		})
 	}
+}
+
+func (s served) inEveryWay(t *testing.T) {
+	direct, proxied := trust.Entry{URL: s.URL, Verify: trust.VerifyTransport}, startProxy(t, s.URL)
+	for mode, options := range modes {
+		t.Run(mode, func(t *testing.T) { s.throughLibrary(t, direct, mode, options) })
+		t.Run(mode+" through the proxy", func(t *testing.T) { s.throughLibrary(t, proxied, mode, options) })
+	}
+	t.Run("command", s.throughCommand)
+}
+
+// startProxy returns an entry under which only sealed results and questions are taken.
+func startProxy(t *testing.T, upstream string) trust.Entry {
+	url, root := proxytest.Start(t, proxy.Config{Upstream: upstream, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	return trust.Entry{URL: url, Roots: []*x509.Certificate{root}}
 }
 
 // served is a framework's running agent.
@@ -101,15 +116,15 @@ type served struct {
 	*gateway
 }
 
-func (s served) throughLibrary(t *testing.T, mode string, options []client.CallOption) {
+func (s served) throughLibrary(t *testing.T, entry trust.Entry, mode string, options []client.CallOption) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	policy, err := trust.NewPolicy(trust.Entry{URL: s.URL, Verify: trust.VerifyTransport})
+	policy, err := trust.NewPolicy(entry)
 	must(t, err)
 	c, err := client.New(policy)
 	must(t, err)
 	defer c.Close()
-	agent, err := c.Agent(ctx, s.URL, options...)
+	agent, err := c.Agent(ctx, entry.URL, options...)
 	must(t, err)
 
 	for _, request := range slices.Concat(s.answers, s.streams) {

@@ -10,7 +10,7 @@ import (
 
 // EncodeError writes an error as an agent answers with it: as the "error" member of a JSON-RPC
 // reply or, with rest, of a google.rpc.Status, whose HTTP status it returns too.
-func EncodeError(e *a2a.Error, rest bool) (member []byte, status int) {
+func EncodeError(e *a2a.Error, rest bool, dialect Dialect) (member []byte, status int) {
 	code, name := -32603, "INTERNAL"
 	status = http.StatusInternalServerError
 	for _, k := range kinds {
@@ -24,6 +24,11 @@ func EncodeError(e *a2a.Error, rest bool) (member []byte, status int) {
 		written = map[string]any{"code": status, "status": name, "message": e.Error(), "details": e.TypedDetails}
 	} else {
 		status = http.StatusOK
+	}
+	if dialect == JSONRPC03 { // where a2a-go's client takes only an object
+		if written["data"] = e.Details; len(e.Details) == 0 {
+			delete(written, "data")
+		}
 	}
 	member, _ = json.Marshal(written) // details hold only JSON values
 	return member, status

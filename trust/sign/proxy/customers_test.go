@@ -302,6 +302,27 @@ func TestAnErrorInPlaceOfAnOldClientsStreamIsAnEvent(t *testing.T) {
 	wantAll(t, "the answer", got.Header().Get("Content-Type")+" "+got.Body.String(), `text/event-stream data: {"jsonrpc"`, `"code":-32001`)
 }
 
+func TestAnOldClientsErrorHasNoListAsItsData(t *testing.T) {
+	got := newRig(t, cardV1).start(0).post("/rpc", rpc("tasks/get", `{"id":"none"}`)).Body.String()
+	if wantAll(t, "the answer", got, `"code":-32001`); strings.Contains(got, `"data":[`) {
+		t.Errorf("the answer is %s", got)
+	}
+}
+
+func TestAFailureThatNamesNoErrorIsNotGivenOneInTranslation(t *testing.T) {
+	r := newRig(t, card03).start(0)
+	r.answer(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"message":"unknown exception"}`, http.StatusInternalServerError)
+	})
+	for _, protocol := range wiretest.Protocols() {
+		c := r.dial(protocol)
+		_, err := c.Try(c.Request(wire.Send, "echo"))
+		if got, ok := errors.AsType[*wire.Error](err); !ok || got.Code != 0 || got.HTTPStatus != 500 || got.Message != "unknown exception" {
+			t.Errorf("over %s the answer is %v", protocol, err)
+		}
+	}
+}
+
 func TestAnErrorInARESTStreamIsAnErrorEvent(t *testing.T) {
 	for card, failure := range map[string]string{
 		cardV1:   `{"error":{"code":-32603,"message":"no"}}`,

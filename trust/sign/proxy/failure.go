@@ -54,10 +54,14 @@ func (c *call) fail(err error) {
 		return
 	}
 	refused, again := c.explain(err)
-	member, status := wire.EncodeError(refused.answer, c.spoken.rest)
+	member, status := wire.EncodeError(refused.answer, c.spoken.rest, c.spoken.dialect())
 	// Clients of 0.3 look for nothing but events in a stream's response, and some take any other body for an empty stream.
 	asEvent := c.spoken.old && !c.spoken.rest && c.Request != nil && c.Op.Streams() && refused.status == 0
+	answer, answered := errors.AsType[*wire.Error](err)
 	switch {
+	case c.status == 0 && refused.status == http.StatusInternalServerError && answered && answer.Code == 0:
+		// An A2A error would say how a send ended, and this answer didn't.
+		c.reply(refused.status, "text/plain; charset=utf-8", []byte(answer.Message))
 	case c.status == 0 && !asEvent:
 		if again {
 			c.w.Header().Set("Retry-After", "1")
