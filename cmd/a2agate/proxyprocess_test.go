@@ -98,7 +98,8 @@ func (s *site) start(cmd *exec.Cmd) *exec.Cmd {
 			s.Logf("%.3000s", log)
 		}
 	})
-	pki.Must(bufio.NewReader(out).ReadString('\n'))
+	_, err := bufio.NewReader(out).ReadString('\n')
+	wiretest.Check(s, err)
 	return cmd
 }
 

@@ -158,7 +158,7 @@ func (c *cluster) run(jobs, atOnce int, disturb func() (enough bool)) {
 	_ = group.Wait()
 }
 
-// tally returns the jobs by what became of them.
+// tally returns the jobs by what became of them, and logs their numbers.
 func (c *cluster) tally() map[string][]*ending {
 	rows, runs, inFlight := map[string][]*ending{}, c.upstream.Executions(), c.inFlight(c.kills)
 	for _, e := range c.endings {
@@ -188,6 +188,9 @@ func (c *cluster) tally() map[string][]*ending {
 		}
 		rows[row] = append(rows[row], e)
 	}
+	for _, row := range slices.Sorted(maps.Keys(rows)) {
+		c.Logf("%s: %d", row, len(rows[row]))
+	}
 	return rows
 }
 
@@ -210,7 +213,7 @@ func TestThreeReplicasServeEveryTaskThroughRestartsAndRotations(t *testing.T) {
 				owed := func() bool { return kills && len(c.inFlight(c.kills)) == 0 }
 				if *fullSize {
 					c.restart(kills && c.restarts%2 == 1)
-				} else if c.restarts < 2 || c.keysSeen() > 1 {
+				} else if c.restarts < 3 || owed() {
 					c.restart(c.restarts >= 2 && owed())
 				}
 				return c.restarts >= 3 && c.keysSeen() > 1 && !owed() || time.Since(began) > time.Minute
@@ -223,12 +226,10 @@ func TestThreeReplicasServeEveryTaskThroughRestartsAndRotations(t *testing.T) {
 			if c.keysSeen() < 2 || kills && struck == 0 || c.upstream.Requests(agenttest.Subscribe) == 0 {
 				t.Error("expected seals by a new key, streams that were resumed, and sends in flight at a kill")
 			}
-			rows := c.tally()
-			for _, row := range slices.Sorted(maps.Keys(rows)) {
-				t.Logf("%s: %d", row, len(rows[row]))
+			for row, endings := range c.tally() {
 				if !slices.Contains([]string{rightVerified, rightPlain, unknownAtKill, brokenAtKill}, row) {
-					for _, e := range rows[row][:min(len(rows[row]), 10)] {
-						t.Errorf("%+v, turn %d: %v", e.job, e.turn, e.err)
+					for _, e := range endings[:min(len(endings), 10)] {
+						t.Errorf("%s: %+v, turn %d: %v", row, e.job, e.turn, e.err)
 					}
 				}
 			}
@@ -240,11 +241,7 @@ func TestThreeReplicasServeEveryTaskThroughRestartsAndRotations(t *testing.T) {
 func TestReplicasWithAFileEachHaveHonestTasksRefused(t *testing.T) {
 	c := newCluster(t, func(replica int) string { return fmt.Sprint(replica, ".db") })
 	c.run(36, 36, func() bool { return true })
-	rows := c.tally()
-	for _, row := range slices.Sorted(maps.Keys(rows)) {
-		t.Logf("%s: %d", row, len(rows[row]))
-	}
-	if len(rows[refused]) == 0 {
+	if len(c.tally()[refused]) == 0 {
 		t.Error("no task was refused")
 	}
 }
