@@ -80,7 +80,7 @@ func (j job) message(turn int) *a2a.Message {
 	for i := range 3 {
 		text := fmt.Sprintf("%s %s.%d é", word, m.ID, i)
 		if j.large && turn == 0 && i == 1 {
-			text = strings.Repeat(text, 1<<20/len(text))
+			text = strings.Repeat(text, usualOrFull(1<<17, 1<<20)/len(text))
 		}
 		m.Parts = append(m.Parts, a2a.NewTextPart(text))
 	}

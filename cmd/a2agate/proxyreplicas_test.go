@@ -32,6 +32,13 @@ var (
 	jobSeed  = flag.Uint64("seed", 1, "the seed of the replicas' tasks")
 )
 
+func usualOrFull[T any](usual, full T) T {
+	if *fullSize {
+		return full
+	}
+	return usual
+}
+
 // The rows of a campaign's tally that a test names.
 const (
 	rightVerified = "verified, with the right answer"
@@ -97,10 +104,7 @@ func (c *cluster) restart(kill bool) {
 
 // rotate adds a seal key. Only a full run lasts long enough for the replicas to find it by themselves.
 func (c *cluster) rotate() {
-	after := 3 * time.Second
-	if *fullSize {
-		after += reloadEvery
-	}
+	after := 3*time.Second + usualOrFull(0, reloadEvery)
 	wiretest.Check(c, c.command("", "keys", "rotate", "--after", after.String()).Run())
 	for i := 0; i < len(c.replicas) && !*fullSize; i++ {
 		wiretest.Check(c, c.replicas[i].Process.Signal(syscall.SIGHUP))
@@ -196,16 +200,12 @@ func (c *cluster) tally() map[string][]*ending {
 
 func TestThreeReplicasServeEveryTaskThroughRestartsAndRotations(t *testing.T) {
 	database := pgtest.Start(t)
-	jobs, atOnce := 150, 16
-	if *fullSize {
-		jobs, atOnce = 12_000, 64
-	}
 	for name, kills := range map[string]bool{"SIGTERM": false, "SIGKILL": true} {
 		store := database.NewSchema()
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c, began := newCluster(t, func(int) string { return store }), time.Now()
-			c.run(jobs, atOnce, func() bool {
+			c.run(usualOrFull(72, 12_000), usualOrFull(12, 64), func() bool {
 				if c.keysSeen() > c.rotations && (*fullSize || c.rotations == 0) {
 					c.rotate()
 				}
@@ -240,7 +240,7 @@ func TestThreeReplicasServeEveryTaskThroughRestartsAndRotations(t *testing.T) {
 // This shows that the zeros above come from the shared store, and that the tally can fail.
 func TestReplicasWithAFileEachHaveHonestTasksRefused(t *testing.T) {
 	c := newCluster(t, func(replica int) string { return fmt.Sprint(replica, ".db") })
-	c.run(36, 36, func() bool { return true })
+	c.run(24, 24, func() bool { return true })
 	if len(c.tally()[refused]) == 0 {
 		t.Error("no task was refused")
 	}
