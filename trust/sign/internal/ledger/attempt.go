@@ -80,6 +80,7 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 			return nil, profile.KeyReused.Answer()
 		case next == sayUnknown:
 			a.noteOrphan(ctx)
+			a.stopAwaiting(ctx, earlier.Attempt)
 			return nil, profile.KeyUnknown.Answer()
 		}
 		if err := sleep(ctx, pause); err != nil {

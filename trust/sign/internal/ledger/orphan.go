@@ -35,6 +35,25 @@ func (a *attempt) noteOrphan(ctx context.Context) {
 	})
 }
 
+// stopAwaiting is for a repeat of a reply whose attempt has died. The run stays listed, and delays no more seals.
+func (a *attempt) stopAwaiting(ctx context.Context, dead string) {
+	if a.Retention == 0 || a.Task.TaskID == "" || dead == "" {
+		return
+	}
+	_ = a.update(ctx, func(t *transaction) { // or else it lapses by itself
+		id, r := t.task(a.named)
+		found := false
+		for _, f := range r.Lives {
+			if i := slices.IndexFunc(f.Runs, func(r run) bool { return r.Attempt == dead }); i >= 0 {
+				f.Runs[i].Pending, found = 0, true
+			}
+		}
+		if found {
+			t.write(id, r, r.expires())
+		}
+	})
+}
+
 // adopt records an unknown task as an orphan's, if its history has that message, whole, and no other request.
 // It reports whether the record is worth reading again.
 func (l *Ledger) adopt(ctx context.Context, seen Sighting) (again bool, _ error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,6 +70,27 @@ func TestAReplicaWaitsForAnothersFirstAttempt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAReplyWhoseReplicaIsLostDelaysNoSealOnceItIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, task := turns.NewMemory(turns.DefaultMemoryBytes), a2a.TaskInfo{TaskID: "t"}
+		l, own := replica(store), &watchedStore{Store: store, rows: map[string][]byte{}}
+		pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r1"}, 0, nil))
+		reply := ledger.Turn{Key: ledger.Key(l.Offer().NewKey()), Request: "r2", Task: task}
+		var lost sync.WaitGroup
+		defer lost.Wait()
+		lost.Go(func() { _, _ = deliver(t.Context(), replica(own), reply, time.Hour, nil) })
+		synctest.Wait()
+		own.fail(context.Canceled, context.Canceled)
+		if _, err := deliver(t.Context(), l, reply, 0, nil); profile.KeyFaultOf(err) != profile.KeyUnknown {
+			t.Fatalf("the repeat got %v", err)
+		}
+		began, seen := time.Now(), ledger.Sighting{TaskInfo: task, History: func() (ledger.History, error) { return nil, nil }}
+		if got, _, err := l.Asked(t.Context(), seen, "q", ""); !slices.Equal(got, []string{"r1", "r2"}) || time.Since(began) > 0 {
+			t.Errorf("after %v, the question follows %v, with %v", time.Since(began), got, err)
+		}
+	})
 }
 
 func TestAKeyIsKeptForItsWindow(t *testing.T) {
