@@ -70,10 +70,18 @@ func (s *site) ran(message *a2a.Message) int {
 	return s.runs[message.ID]
 }
 
+var portsTried atomic.Int32
+
+// freeAddress is below the ports that the system hands out, so no other connection takes it while its proxy is down.
 func freeAddress() string {
-	free := pki.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer free.Close()
-	return free.Addr().String()
+	for portsTried.Load() < 12_000 {
+		port := 20_000 + (os.Getpid()*100+int(portsTried.Add(1)))%12_000
+		if free, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			free.Close()
+			return free.Addr().String()
+		}
+	}
+	panic("no port is free")
 }
 
 // command runs a2agate after a line of shell.
