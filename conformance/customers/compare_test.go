@@ -13,6 +13,7 @@ import (
 var sdkFaults = regexp.MustCompile(strings.Join([]string{
 	`/JS_1[^/]*/a2a-go_2[^/]*/HTTP.JSON/(set a push|delete it)`,    // it takes 201 and 204 for errors
 	`/JS_1_with_0.3/a2a-go_0.3/JSONRPC/reply to .* task by stream`, // it takes an error that is no event for an empty stream
+	`/a2a-go_2_with_0.3/a2a-go_0.3/JSONRPC/get no task`,            // it can't read a list as an error's data
 	`/JS_0.3_and_ADK/HTTP.JSON/(set a push|get it|list them)`,      // no server takes its configuration
 	`/a2a-go_2_with_0.3/JS_0.3_and_ADK/HTTP.JSON/files`,            // they differ on how a part is written
 	`^[^/]*/(JS|a2a-go)_0.3/[^/]*/[^/]*/list( with artifacts)?$`,   // 0.3 has no listing
