@@ -20,6 +20,8 @@ type agent struct {
 	t    testing.TB
 	mode mode
 	url  string
+	// proxied says that its caller speaks 1.0, whatever it does itself.
+	proxied bool
 
 	mu    sync.Mutex
 	calls []*call
@@ -95,7 +97,7 @@ func (a *agent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.get(w, c)
 	case c.Method == "SubscribeToTask":
 		c.refuse(w, -32004, "the task has ended")
-	case c.Method == "ListTasks": // as after a lost send
+	case c.Method == "ListTasks" || c.Method == "tasks/list" && a.proxied: // as after a lost send
 		c.refuse(w, -32004, "no listing")
 	default: // tasks/resubscribe too, which corrupts what the Python SDK 0.3 stores
 		a.t.Errorf("the client called %s", c.Method)

@@ -14,6 +14,7 @@ import (
 
 // throughProxy puts the signing proxy in front of an agent, and admits that.
 func throughProxy(t *testing.T, a *agent) *client.Agent {
+	a.proxied = true
 	url, root := proxytest.Start(t, proxy.Config{Upstream: a.url})
 	return admit(t, a, trust.Entry{URL: url, Roots: []*x509.Certificate{root}})
 }
