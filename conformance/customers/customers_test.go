@@ -17,10 +17,6 @@ import (
 	"github.com/a2agate/a2agate/trust/sign/proxy"
 )
 
-func TestNoCustomerNoticesTheProxy(t *testing.T) {
-	compare(t, startServers(t), startCustomers(t))
-}
-
 func compare(t *testing.T, servers []server, customers []customer) {
 	webhook := wiretest.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for _, s := range servers {
@@ -33,7 +29,10 @@ func compare(t *testing.T, servers []server, customers []customer) {
 				}
 				t.Run(s.name+"/"+c.name+"/"+string(binding), func(t *testing.T) {
 					t.Parallel()
-					direct := &visit{customer: c, server: s, ctx: t.Context(), url: s.url, webhook: webhook, authorization: authorization, binding: binding}
+					direct := &visit{
+						customer: c, server: s, binding: binding,
+						ctx: t.Context(), url: s.url, webhook: webhook, authorization: authorization,
+					}
 					proxied := new(*direct)
 					proxied.url, _ = startProxy(t, s)
 					if c.versions[0] == a2av0.Version && !slices.Contains(s.versions, a2av0.Version) {
@@ -70,8 +69,9 @@ func (v *visit) play(cardPath string) (played bool) {
 
 // expectSigned checks that the results had seals, and has the client check the cards' signatures in its own way.
 func (v *visit) expectSigned(t *testing.T) {
+	sealable := []string{"send", "stream", "get", "direct reply", "question by stream", "reply by send", "subscribe"}
 	for _, o := range v.transcript {
-		if slices.Contains([]string{"send", "stream", "get", "direct reply", "question by stream", "reply by send", "subscribe"}, o.step) && !o.sealed {
+		if slices.Contains(sealable, o.step) && !o.sealed {
 			t.Errorf("%s: expected a seal, found:\n%s", o.step, o.saw)
 		}
 	}

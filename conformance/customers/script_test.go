@@ -49,7 +49,8 @@ func (v *visit) script() {
 		v.step("subscribe", "subscribe", &a2a.SubscribeToTaskRequest{ID: held}, "working", `"answer"`, "completed")
 	}
 
-	hook := &a2a.PushConfig{TaskID: done, ID: "hook", URL: v.webhook, Token: "t0ken", Auth: &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: "s"}}
+	hook := &a2a.PushConfig{TaskID: done, ID: "hook", URL: v.webhook, Token: "t0ken"}
+	hook.Auth = &a2a.PushAuthInfo{Scheme: "Bearer", Credentials: "s"}
 	v.step("set a push configuration", "setPush", hook, "t0ken")
 	v.step("get it", "getPush", &a2a.GetTaskPushConfigRequest{TaskID: done, ID: hook.ID}, "t0ken")
 	v.step("list them", "listPush", &a2a.ListTaskPushConfigRequest{TaskID: done}, "t0ken")

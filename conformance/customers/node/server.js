@@ -6,8 +6,10 @@ import { agentCardHandler, jsonRpcHandler, restHandler } from "@a2a-js/sdk/serve
 function publisher({ taskId, contextId, userMessage, task: stored }, bus) {
   const request = userMessage && Message.toJSON(userMessage);
   const says = (text) => text && { messageId: randomUUID(), role: "ROLE_AGENT", parts: [{ text }] };
-  const artifact = (parts, append) =>
-    bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON({ taskId, contextId, append, artifact: { artifactId: "answer", parts } })));
+  const artifact = (parts, append) => {
+    const update = { taskId, contextId, append, artifact: { artifactId: "answer", parts } };
+    bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON(update)));
+  };
   const working = Task.fromJSON({ id: taskId, contextId, status: { state: "TASK_STATE_WORKING" }, history: [request ?? {}] });
   if (stored) bus.publish(AgentEvent.task({ ...stored, status: working.status })); // this SDK wants each turn to open with one
   return {
@@ -17,7 +19,8 @@ function publisher({ taskId, contextId, userMessage, task: stored }, bus) {
     chunk: (text, append) => artifact([{ text }], append),
     echo: () => artifact(request.parts),
     status(name, text) {
-      const status = { state: `TASK_STATE_${name.toUpperCase().replace("-", "_")}`, message: says(text), timestamp: new Date().toISOString() };
+      const state = `TASK_STATE_${name.toUpperCase().replace("-", "_")}`;
+      const status = { state, message: says(text), timestamp: new Date().toISOString() };
       bus.publish(AgentEvent.statusUpdate(TaskStatusUpdateEvent.fromJSON({ taskId, contextId, status })));
     },
   };
@@ -26,7 +29,8 @@ function publisher({ taskId, contextId, userMessage, task: stored }, bus) {
 await serve((app, url) => {
   const [card, extended] = settings.cards.map((written) => AgentCard.fromJSON(JSON.parse(written.replaceAll(settings.origin, url))));
   Object.defineProperty(card, "toJSON", { value: () => AgentCard.toJSON(card) }); // or it is served in the SDK's own types
-  const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor(publisher), undefined, undefined, undefined, extended);
+  const store = new InMemoryTaskStore();
+  const requestHandler = new DefaultRequestHandler(card, store, executor(publisher), undefined, undefined, undefined, extended);
   const legacyCompat = { enabled: card.supportedInterfaces.some((i) => i.protocolVersion === "0.3") };
   app.use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler, legacyCompat }));
   app.use("/a2a/rpc", authenticate, jsonRpcHandler({ requestHandler, userBuilder, legacyCompat }));

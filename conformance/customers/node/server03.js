@@ -4,7 +4,8 @@ import { agentCardHandler, jsonRpcHandler, restHandler } from "@a2a-js/sdk/serve
 
 function publisher({ taskId, contextId, userMessage }, bus) {
   const says = (text) => text && { kind: "message", messageId: randomUUID(), role: "agent", parts: [{ kind: "text", text }] };
-  const artifact = (parts, append) => bus.publish({ kind: "artifact-update", taskId, contextId, append, artifact: { artifactId: "answer", parts } });
+  const artifact = (parts, append) =>
+    bus.publish({ kind: "artifact-update", taskId, contextId, append, artifact: { artifactId: "answer", parts } });
   return {
     text: userMessage?.parts[0].text ?? "",
     task: () => bus.publish({ kind: "task", id: taskId, contextId, status: { state: "working" }, history: [userMessage] }),
@@ -20,7 +21,8 @@ function publisher({ taskId, contextId, userMessage }, bus) {
 
 await serve((app, url) => {
   const [card, extended] = settings.cards.map((written) => JSON.parse(written.replaceAll(settings.origin, url)));
-  const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor(publisher), undefined, undefined, undefined, extended);
+  const store = new InMemoryTaskStore();
+  const requestHandler = new DefaultRequestHandler(card, store, executor(publisher), undefined, undefined, undefined, extended);
   app.use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }));
   app.use("/a2a/rpc", authenticate, jsonRpcHandler({ requestHandler, userBuilder }));
   app.use("/a2a/http", authenticate, restHandler({ requestHandler, userBuilder }));
