@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/internal/proxytest"
+	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/task"
 	"github.com/a2agate/a2agate/trust"
 	"github.com/a2agate/a2agate/trust/sign/proxy"
@@ -106,6 +108,10 @@ func (s served) inEveryWay(t *testing.T) {
 
 // startProxy returns an entry under which only sealed results and questions are taken.
 func startProxy(t *testing.T, upstream string) trust.Entry {
+	// An agent may take longer to start than the proxy waits for its card.
+	started, err := (&http.Client{Timeout: patience}).Get(upstream + profile.CardPath)
+	must(t, err)
+	started.Body.Close()
 	url, root := proxytest.Start(t, proxy.Config{Upstream: upstream, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	return trust.Entry{URL: url, Roots: []*x509.Certificate{root}}
 }
