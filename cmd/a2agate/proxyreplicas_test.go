@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/http/httptest"
 	"os/exec"
 	"slices"
@@ -91,7 +92,9 @@ func (c *cluster) restart(kill bool) {
 	i := c.restarts % len(c.replicas)
 	if began := time.Now(); kill {
 		wiretest.Check(c, c.replicas[i].Process.Kill())
-		_ = c.replicas[i].Wait()
+		if err := c.replicas[i].Wait(); fmt.Sprint(err) != "signal: killed" {
+			c.Errorf("a replica had ended by itself: %v", err)
+		}
 		c.backends[i].network.CloseIdleConnections() // the kill is over once no send can be written to a dead connection
 		c.kills = append(c.kills, interval{c.backends[i], began, time.Now()})
 	} else {
@@ -160,6 +163,11 @@ func (c *cluster) run(jobs, atOnce int, disturb func() (enough bool)) {
 		group.Go(func() error { e.readAgain(c.Context(), reader); return nil })
 	}
 	_ = group.Wait()
+	for _, replica := range c.backends {
+		if status := health(replica.address); status != http.StatusOK {
+			c.Errorf("at the end, a replica's health gave %d", status)
+		}
+	}
 }
 
 // tally returns the jobs by what became of them, and logs their numbers.
