@@ -93,6 +93,7 @@ func addLimitFlags(f *pflag.FlagSet, limits *trust.Limits) {
 	*limits = trust.Limits(check.Limits{}.WithDefaults())
 	f.Var((*size)(&limits.CardBytes), "max-card-bytes", "of a card or a key set")
 	f.Var((*size)(&limits.ReplyBytes), "max-reply-bytes", "of one response or event")
+	limits.ReplyBytes = 0 // the same default, with room to resume a large result
 	f.Var((*size)(&limits.TaskBytes), "max-task-bytes", "of one task's content")
 	f.Var(count{&limits.JSONDepth, 1}, "max-json-depth", "of any JSON")
 	f.Var(count{&limits.ChainLinks, 1}, "max-chain-links", "in a delegation chain")

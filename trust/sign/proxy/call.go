@@ -27,6 +27,8 @@ type call struct {
 	share share
 	// gathered is how much of its share outlasts each event of a stream.
 	gathered int64
+	// onSilence, unless nil, is called if the upstream's stream is silent for holdFor.
+	onSilence func()
 
 	// ctx outlives the caller until endWithCaller is called, since only a send's answer names the task to record.
 	ctx    context.Context

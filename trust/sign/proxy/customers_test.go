@@ -334,6 +334,28 @@ func TestAnErrorInARESTStreamIsAnErrorEvent(t *testing.T) {
 	}
 }
 
+func TestACustomerGetsEachMessageOfAStreamAsItComes(t *testing.T) {
+	const token = "data: {\"result\":{\"message\":{\"messageId\":\"m\",\"role\":\"ROLE_AGENT\",\"parts\":[{\"text\":\"a\"}]}}}\n\n"
+	r, heard := newRig(t, cardV1).start(0), make(chan struct{})
+	r.answer(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, token)
+		w.(http.Flusher).Flush()
+		<-heard
+		fmt.Fprint(w, token+token)
+	})
+	c := r.dial(jsonrpc)
+	c.Endpoint.Extensions = nil
+	_, rest, err := c.Open(t.Context(), c.Request(wire.SendStreaming, "go"), 1)
+	close(heard)
+	wiretest.Check(t, err)
+	if events := pki.Must(rest()); len(events) != 3 || sealed(events) {
+		t.Errorf("got %d events, sealed: %v", len(events), sealed(events))
+	}
+	r.replay("text/event-stream", token)
+	wantAll(t, "a lone message", r.post("/rpc", rpc("SendStreamingMessage", hello)).Body.String(), profile.SealKey)
+}
+
 func TestOtherPathsPassOnlyWhenTheyAreListed(t *testing.T) {
 	for listed, wantPassed := range map[string][]string{
 		"":       nil,

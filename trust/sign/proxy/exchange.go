@@ -220,10 +220,29 @@ type source struct{ *exchange }
 
 func (s source) Read(p []byte) (int, error) {
 	s.flush()
-	n, err := s.resp.Body.Read(p)
+	n, err := s.read(p)
 	s.received(p[:n])
 	if refusal := s.share.await(s.ctx, int64(n)); refusal != nil {
 		return 0, refusal
+	}
+	return n, err
+}
+
+func (s source) read(p []byte) (n int, err error) {
+	if s.onSilence == nil {
+		return s.resp.Body.Read(p)
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		n, err = s.resp.Body.Read(p)
+	}()
+	select {
+	case <-done:
+	case <-time.After(holdFor):
+		s.onSilence()
+		s.flush()
+		<-done
 	}
 	return n, err
 }

@@ -35,30 +35,26 @@ func (c *call) forwarded() (*outgoing, error) {
 		whole := jsonval.Span{End: len(c.body)}.Edited(c.body, []jsonval.Edit{c.params.Replace(params...)})
 		return &outgoing{Request: c.Request, body: whole, native: true}, nil
 	case c.Op.Sends() && c.translates():
-		return c.translated(joined(params))
+		return c.translated()
 	case c.Op.Sends():
 		return c.wrapped(c.Request, params), nil
 	}
 	return c.written(*c.Request)
 }
 
-// joined copies only if it has to.
-func joined(pieces [][]byte) []byte {
-	if len(pieces) == 1 {
-		return pieces[0]
+// translated writes a send anew. Parts that have been decoded to be hashed aren't decoded again.
+func (c *call) translated() (out *outgoing, _ error) {
+	original, edits, parts := c.params.Of(c.body), c.edits, c.parts
+	if parts.decoded != nil {
+		edits = append(edits, parts.Replace([]byte("[]")))
 	}
-	return bytes.Join(pieces, nil)
-}
-
-// translated writes a send anew.
-func (c *call) translated(params []byte) (out *outgoing, _ error) {
-	d := c.decoder(c.spoken, false)
+	d, params := c.decoder(c.spoken, false), bytes.Join(jsonval.Span{End: len(original)}.Edited(original, edits), nil)
 	weight := weigh(d, params)
 	if weight > structureBytes {
 		return nil, errDense
 	}
-	c.body = nil
-	err := c.budget.decode(c.ctx, weight+2*int64(len(params)), func() error {
+	c.body, c.parts.decoded = nil, nil
+	err := c.budget.decode(c.ctx, weight+2*int64(len(original)), func() error {
 		r, err := d.Request(c.Op, params, true)
 		if err == nil && r.Message == nil {
 			err = a2a.NewError(a2a.ErrInvalidParams, "the request has no message")
@@ -67,9 +63,10 @@ func (c *call) translated(params []byte) (out *outgoing, _ error) {
 			return err
 		}
 		r.Tenant, r.Message.TaskID = c.tenant(), cmp.Or(c.successor, r.Message.TaskID)
-		written, err := c.encoder(c.face.speech).Params(make([]byte, 0, len(params)+len(params)/16+512), r)
+		r.Message.Parts = append(r.Message.Parts, parts.decoded...)
+		written, err := c.encoder(c.face.speech).Params(make([]byte, 0, len(original)+len(original)/16+512), r)
 		r.Message = nil
-		out = c.wrapped(r, [][]byte{wire.KeepUnknown(written, params)})
+		out = c.wrapped(r, [][]byte{wire.KeepUnknown(written, original)})
 		return err
 	})
 	return out, err
@@ -189,7 +186,7 @@ func (o *outgoing) open() (io.ReadCloser, error) {
 }
 
 func (c *call) header(out *outgoing) http.Header {
-	h := forwardedHeader(c.in, aboutBytes...)
+	h := c.site.forwardedHeader(c.in, aboutBytes...)
 	if out.native {
 		return h
 	}

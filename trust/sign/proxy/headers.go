@@ -33,10 +33,12 @@ func copyHeader(to, from http.Header, less ...string) {
 }
 
 // forwardedHeader makes a request to the upstream its caller's own.
-func forwardedHeader(in *http.Request, less ...string) http.Header {
-	out := make(http.Header, len(in.Header)+2)
+func (s *site) forwardedHeader(in *http.Request, less ...string) http.Header {
+	out := make(http.Header, len(in.Header)+4)
 	out["User-Agent"] = nil // or net/http would name itself
 	copyHeader(out, in.Header, less...)
+	scheme, host, _ := strings.Cut(s.root, "://")
+	out["X-Forwarded-Proto"], out["X-Forwarded-Host"] = []string{scheme}, []string{host}
 	if host, _, err := net.SplitHostPort(in.RemoteAddr); err == nil {
 		out["X-Forwarded-For"] = []string{strings.Join(append(slices.Clip(in.Header["X-Forwarded-For"]), host), ", ")}
 	}

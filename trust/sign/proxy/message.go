@@ -56,7 +56,7 @@ func (c *call) readTurn() (*ledger.Turn, error) {
 		return nil, err
 	}
 	c.messageID = m.ID
-	turn := &ledger.Turn{Key: m.key, Task: m.TaskInfo(), Tenant: c.Tenant, Unwatched: c.spoken.old}
+	turn := &ledger.Turn{Key: m.key, Task: m.TaskInfo(), Tenant: c.Tenant, Unwatched: c.spoken.old, Streams: c.Op.Streams()}
 	err := c.hash(params, m, turn)
 	if turn.Mark = cmp.Or(turn.Mark, ledger.MarkOf(m.ID, nil)); !c.verifies(turn.Key) && c.ctx.Err() == nil {
 		err = nil // it has no need of a seal
@@ -150,7 +150,9 @@ func (c *call) hash(params []byte, m *sent, turn *ledger.Turn) error {
 		if err != nil {
 			return a2a.NewError(a2a.ErrInvalidParams, "no seal could list the message: "+err.Error())
 		}
-		turn.Mark = ledger.MarkOf(m.ID, m.Parts)
+		if turn.Mark = ledger.MarkOf(m.ID, m.Parts); c.translates() {
+			c.parts.Span, c.parts.decoded = m.parts, m.Parts
+		}
 		return nil
 	})
 }

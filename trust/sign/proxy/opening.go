@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -10,27 +12,41 @@ import (
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
+// holdFor is how long a message waits for its stream's end, before a caller that doesn't verify gets it with no seal.
+const holdFor = time.Second
+
 // opening holds back the events with which a stream opens while they name no task: messages, and a bare status. If the
-// stream ends there, messages are one direct reply. If it goes on, they follow a snapshot of their task.
-func (c *call) opening(events items) items {
+// stream ends there, messages are one direct reply. If it goes on, they follow a snapshot of their task. A caller
+// that doesn't verify gets them as they came, unless there is just one message.
+func (d *delivery) opening(events items) items {
 	return func(yield func(*item, error) bool) {
 		var held heldBack
-		begun := false
+		begun, wanted := false, true
+		release := func() {
+			if d.onSilence = nil; !begun && held.count == 1 && !held.hasStatus && !d.verifies(d.turn.Key) {
+				begun, d.sealing.doubt = true, cmp.Or(d.sealing.doubt, partial)
+				wanted = yield(&held.first, nil)
+			}
+		}
 		for it, err := range events {
-			if err == nil && !begun && c.holdsBack(it) {
-				if err = held.add(c, it); err == nil {
+			if release(); !wanted {
+				return
+			}
+			if err == nil && !begun && d.holdsBack(it) {
+				if err = held.add(d.call, it); err == nil {
+					d.onSilence = release
 					continue
 				}
 			}
-			if err == nil && !begun && held.count > 0 && !yield(held.snapshot(c, it.Event.TaskInfo())) {
+			if err == nil && !begun && held.count > 0 && !yield(held.snapshot(d.call, it.Event.TaskInfo())) {
 				return
 			}
 			if begun = true; !yield(it, err) {
 				return
 			}
 		}
-		if !begun && held.count > 0 {
-			yield(held.reply(c))
+		if d.onSilence = nil; !begun && held.count > 0 {
+			yield(held.reply(d.call))
 		}
 	}
 }

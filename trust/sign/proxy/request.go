@@ -25,6 +25,11 @@ type request struct {
 	// params is where they lie in the body, and edits are those to make in them, from their own start.
 	params jsonval.Span
 	edits  []jsonval.Edit
+	// parts are a message's, in the params, and are kept as they were decoded if they are to be translated.
+	parts struct {
+		jsonval.Span
+		decoded a2a.ContentParts
+	}
 }
 
 func (c *call) parse(at *route) (err error) {

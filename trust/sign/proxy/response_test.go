@@ -208,7 +208,7 @@ func TestCredentialsGoToTheUpstreamAndItsChallengeComesBack(t *testing.T) {
 		}
 		for name, want := range map[string]string{
 			"Authorization": "Bearer tok", "X-Api-Key": "k", "Cookie": "s=1", "X-A2A-Extensions": "urn:x", "A2A-Version": "0.3",
-			"X-Forwarded-For": "127.0.0.1", "X-Hop": "", "Proxy-Authorization": "",
+			"X-Forwarded-For": "127.0.0.1", "X-Forwarded-Host": r.address, "X-Hop": "", "Proxy-Authorization": "",
 		} {
 			if got := seen.Header.Get(name); got != want {
 				t.Errorf("%s: the upstream got %s: %q, want %q", path, name, got, want)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/trust/sign"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
@@ -85,11 +86,12 @@ func (s *sealing) claim(last *item, sealer *sign.Sealer, streamed bool) (*ledger
 	if claim == nil {
 		return nil, nil
 	}
-	return signedOn(last, claim, streamed), nil
+	return s.signedOn(last, claim, streamed), nil
 }
 
-func signedOn(last *item, claim *sign.Claim, streamed bool) *ledger.Result {
-	return &ledger.Result{Content: claim.Content(), Streamed: streamed, Sign: signOn(last, claim)}
+func (s *sealing) signedOn(last *item, claim *sign.Claim, streamed bool) *ledger.Result {
+	empty := !s.heard.hasArtifacts && last.message == nil && !answer.Stands(s.status.Message)
+	return &ledger.Result{Content: claim.Content(), Streamed: streamed, Empty: empty, Sign: signOn(last, claim)}
 }
 
 func signOn(it *item, claim *sign.Claim) func(requests []string, earlier string) (string, error) {
@@ -143,9 +145,9 @@ func (s *sealing) catchUp(last *item) (*ledger.Result, error) {
 	case all == nil || stored == nil:
 		return nil, nil
 	case all.Content() == stored.Content(): // and so has the order, and the seal, that a read has
-		return signedOn(last, stored, false), nil
+		return s.signedOn(last, stored, false), nil
 	}
-	return signedOn(last, all, true), nil
+	return s.signedOn(last, all, true), nil
 }
 
 // readCompleted allows a moment for a store that is behind its stream. It returns nil if the task can't be had.

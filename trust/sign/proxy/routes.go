@@ -169,7 +169,7 @@ func (p *Proxy) relay(w http.ResponseWriter, req *http.Request, target *url.URL)
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL, r.Out.Host = target, ""
 			// No framework's habit of overriding methods may turn this into a call.
-			r.Out.Header = forwardedHeader(r.In, "X-Http-Method-Override")
+			r.Out.Header = p.site.forwardedHeader(r.In, "X-Http-Method-Override")
 		},
 		ModifyResponse: func(resp *http.Response) error { status = resp.StatusCode; return nil },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

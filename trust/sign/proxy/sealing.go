@@ -6,6 +6,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
+	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
 )
@@ -44,6 +46,7 @@ type sealing struct {
 	direct    bool // the answer is a direct reply
 	// served says that the caller has had an event, and ended that it has had the result.
 	served, ended bool
+	spoke         bool // the ledger has been told of its statuses
 	// workedOn is the call's request once the task has been seen at work, so that a question which follows is a new one.
 	workedOn string
 
@@ -85,16 +88,43 @@ func (s *sealing) pass(it *item) ([]*item, error) {
 	case state == a2a.TaskStateWorking && s.turn != nil && !s.turn.Repeated:
 		s.workedOn = s.turn.Request
 	}
-	if _, refused := errors.AsType[*refusal](err); err == nil || refused || errors.Is(err, errTorn) {
-		return s.rewritten, err
+	if state := ledger.StatusOf(it.Event).State; state == a2a.TaskStateWorking || errors.Is(err, errTorn) {
+		s.noteSpeech(it, err != nil)
 	}
-	if s.turn != nil && s.turn.Key == "" { // the message can't be sent again, so this is its caller's only answer
+	_, refused := errors.AsType[*refusal](err)
+	verifies := s.turn != nil && s.verifies(s.turn.Key)
+	switch {
+	case err == nil || refused || errors.Is(err, errTorn) && verifies:
+		return s.rewritten, err
+	case errors.Is(err, errTorn):
+		s.leave(reason(ledger.Unkept))
+	// A message without a key can't be sent again, and a subscriber that verifies reads the finished task anyway.
+	case s.turn != nil && s.turn.Key == "" || s.Op == wire.Subscribe && s.ended:
 		s.config.Logger.Error("a result can't be sealed", "error", loggable(err))
 		s.leave(sealerFailed)
-		return s.rewritten, nil
+	default:
+		return nil, &sealingError{err}
 	}
-	return nil, &sealingError{err}
+	return s.rewritten, nil
 }
+
+// noteSpeech records, once, that a task's answer may be in statuses that no history will have.
+func (s *sealing) noteSpeech(it *item, torn bool) {
+	if !torn {
+		kept := it.History.Len() > len("[ ]") || s.turn != nil && len(s.turn.History) > 0
+		if s.spoke || kept || s.doubt != "" || it.HasArtifacts || s.heard.hasArtifacts || it.Message.Len() == 0 || it.Message.Len() > smallBytes {
+			return
+		}
+		if said, _ := s.decoder(s.spoken, false).Message(it.Message.Of(it.text)); answer.Substance(said) == "" || s.echoes(said) {
+			return
+		}
+	}
+	if s.spoke = true; s.ledger.Spoke(s.ctx, s.sighting(it)) != nil {
+		s.config.Logger.Warn("a task's status can't be noted in the store")
+	}
+}
+
+func (s *sealing) echoes(said *a2a.Message) bool { return s.messageID != "" && said.ID == s.messageID }
 
 // leave notes that a result or a question goes unsealed.
 func (s *sealing) leave(why reason) {

@@ -62,6 +62,9 @@ func (d *delivery) agent(attended context.Context, out *outgoing) ledger.Agent {
 			if d.read, err = d.readTask(attended, id, false); err != nil {
 				return nil, err
 			}
+			if d.TaskID == "" && d.marks(d.read).Lacks(d.turn.Mark) { // the agent has given its id to another
+				return nil, a2a.ErrTaskNotFound
+			}
 			return d.read.Event.(*a2a.Task), nil
 		},
 	}

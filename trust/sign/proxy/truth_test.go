@@ -28,6 +28,8 @@ type clerk struct {
 	deduplicates, ownIDs bool
 	// loseNext runs the next message, and breaks the connection.
 	loseNext bool
+	// ignores answers a further message with its task as it stands.
+	ignores bool
 
 	mu       sync.Mutex
 	tasks    map[string][]*a2a.Task // by user, who each have their own numbers
@@ -87,7 +89,9 @@ func (k *clerk) run(user string, message *a2a.Message) a2a.Event {
 		return k.answers[message.ID]
 	}
 	task := k.find(user, message.TaskID)
-	if task == nil {
+	if task != nil && k.ignores {
+		return new(*task)
+	} else if task == nil {
 		if k.contexts++; k.oneContext {
 			k.contexts = 0
 		}
@@ -112,7 +116,7 @@ func (k *clerk) show(event a2a.Event, sent bool) a2a.Event {
 		return event
 	}
 	shown := *task
-	if sent && strings.HasPrefix(task.History[len(task.History)-1].Parts[0].Text(), "slow") {
+	if sent && !k.ignores && strings.HasPrefix(task.History[len(task.History)-1].Parts[0].Text(), "slow") {
 		shown.Status, shown.Artifacts = a2a.TaskStatus{State: a2a.TaskStateWorking}, nil
 	}
 	if k.noHistory {
@@ -172,6 +176,69 @@ func TestAnAnswerThatIsGivenAgainUnderAUsedMessageIDIsNotSealed(t *testing.T) {
 			}
 			wantAnswer(t, a, a.Do(wire.GetTask, ""), "done: pay invoice 10")
 		}
+	}
+}
+
+func TestAUsedMessageIDIsNoticedWhateverKindOfPartComesWithIt(t *testing.T) {
+	for _, parts := range []a2a.ContentParts{
+		{a2a.NewDataPart(map[string]any{"pay": 99.0})},
+		{a2a.NewTextPart("pay invoice 10"), a2a.NewDataPart(map[string]any{"pay": 99.0})},
+	} {
+		r := (&clerk{deduplicates: true}).behindProxy(t)
+		a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+		a.Do(wire.Send, "pay invoice 10")
+		second := b.Request(wire.Send, "")
+		if second.Message.ID, second.Message.Parts = a.Sent.Messages[0].ID, parts; sealed(pki.Must(b.Try(second))) {
+			t.Errorf("%d parts under a used id were sealed", len(parts))
+		}
+		a.Verified(a.Do(wire.GetTask, ""))
+	}
+}
+
+func TestAFirstStreamThatOpensWithNoHistoryIsHeldAgainstTheTasks(t *testing.T) {
+	r := newRig(t, cardV1).start(0)
+	others := `{"history":[{"messageId":"m","role":"ROLE_USER","parts":[{"text":"pay invoice 10"}]}],` + completedTask[1:]
+	r.answerByMethod(map[string][]string{"SendStreamingMessage": {workingTask, secondChunk, completion}, "GetTask": {others}})
+	r.wantUnsealed(r.dial(jsonrpc).Do(wire.SendStreaming, "pay invoice 99"), "other_history")
+}
+
+func TestAMessageThatAFinishedTaskIgnoredIsNotListed(t *testing.T) {
+	for first, upstream := range map[string]*clerk{"slow pay": {}, "pay": {noHistory: true}} {
+		r := upstream.behindProxy(t)
+		owner, stranger := r.dial(jsonrpc), r.dial(jsonrpc)
+		owner.Do(wire.Send, first)
+		stranger.Sent.TaskID, upstream.ignores = owner.Sent.TaskID, true
+		wantListed(t, stranger.Do(wire.Send, "pay invoice 99")[0], profile.SealKey, pki.Must(sign.RequestDigest(owner.Sent.Messages[0])))
+		wantAnswer(t, owner, owner.Do(wire.GetTask, ""), "done: "+first)
+	}
+}
+
+func TestNoEmptyResultIsSealedAfterAnAnswerThatTheAgentDidNotKeep(t *testing.T) {
+	speaking := strings.Replace(workingTask, `WORKING"`, `WORKING","message":{"messageId":"s","parts":[{"text":"It leaves at 9:40."}]}`, 1)
+	for _, op := range []wire.Op{wire.Send, wire.SendStreaming} {
+		r := newRig(t, cardV1).start(0)
+		r.answerByMethod(map[string][]string{
+			"SendMessage": {speaking}, "SendStreamingMessage": {speaking, completion}, "SubscribeToTask": {speaking, completion},
+			"GetTask": {bareTask},
+		})
+		c := r.dial(jsonrpc)
+		c.Do(op, "when?")
+		r.wantUnsealed(c.Do(wire.GetTask, ""), "answer_not_kept")
+		wantAll(t, "a subscription", r.post("/rpc", rpc("SubscribeToTask", `{"id":"t"}`)).Body.String(), "TASK_STATE_COMPLETED")
+	}
+}
+
+func TestARepeatIsNotGivenAnotherTaskThatTookItsID(t *testing.T) {
+	upstream := &clerk{oneContext: true}
+	r := upstream.behindProxy(t)
+	a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+	send := a.Request(wire.Send, "slow A")
+	send.Message.SetMeta(profile.KeyMember, r.offer().NewKey())
+	pki.Must(a.Try(send))
+	upstream.restart()
+	b.Do(wire.Send, "B")
+	if _, err := a.Try(send); profile.KeyFaultOf(err) != profile.KeyUnknown {
+		t.Errorf("the repeat got %v", err)
 	}
 }
 

@@ -31,6 +31,8 @@ type life struct {
 	// KeepsIDs says that its history has been seen to keep a message's id.
 	KeepsIDs bool `json:"keepsIds,omitempty"`
 	Ended    bool `json:"ended,omitempty"`
+	// Spoke says that it has given what may be its answer as a status.
+	Spoke bool `json:"spoke,omitempty"`
 	// Successor is the id under which the agent has gone on with it.
 	Successor a2a.TaskID `json:"successor,omitempty"`
 	Seals     []seal     `json:"seals,omitempty"`
@@ -71,8 +73,8 @@ func (f *life) sealOf(content string) *seal {
 	return nil
 }
 
-// check holds the runs against the task's own history, and returns those that ran. A message of unknown fate
-// didn't, if it is missing from a history that has all the others. Messages before the first run are its context's.
+// check holds the runs against the task's own history, and returns those that ran. One that is missing from a history
+// that has the first didn't, unless the task was asking: not every agent keeps replies. Messages before the first run are its context's.
 func (f *life) check(history History) (ran []run, _ Doubt) {
 	if len(history) == 0 || f.Runs[0].Mark == "" {
 		return f.Runs, ""
@@ -96,7 +98,7 @@ func (f *life) check(history History) (ran []run, _ Doubt) {
 		switch {
 		case found[i]:
 			ran = append(ran, r)
-		case !r.Unsure:
+		case i == 0 || f.Unwatched && !r.Unsure:
 			return f.Runs, ""
 		case len(ran[len(ran)-1].Questions) > 0 && !slices.Contains(found[i:], true): // nothing else can have answered
 			ran = append(ran, r)
@@ -112,7 +114,17 @@ func (f *life) seal(result *Result, history History) (Doubt, error) {
 	sealedAnother := slices.ContainsFunc(f.Seals, func(s seal) bool { return s.Streamed == result.Streamed && s.Runs == len(f.Runs) })
 	switch {
 	case doubt != "":
+	case earlier != nil && earlier.Runs > 0 && earlier.Runs < len(ran) && len(history) == 0: // later messages have changed nothing
+		_, err := result.Sign(requestsOf(ran[:earlier.Runs]), earlier.Stamp)
+		return "", err
+	case earlier == nil && slices.ContainsFunc(f.Seals, func(s seal) bool { return s.Runs > 0 && s.Runs < len(f.Runs) }):
+		ran = f.Runs // one of them has changed the result, whatever the history shows
+	}
+	switch {
+	case doubt != "":
 		return doubt, nil
+	case result.Empty && f.Spoke:
+		return Unkept, nil
 	case slices.ContainsFunc(ran, func(r run) bool { return r.Request == "" }):
 		return Unhashed, nil
 	case earlier == nil && sealedAnother && len(history) == 0:

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"crypto/sha256"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -17,26 +18,35 @@ type Mark string
 
 const markBytes = 12
 
+// The kinds of content.
+const (
+	textKind = iota
+	dataKind
+	rawKind
+	urlKind
+	kinds
+)
+
 // MarkOf returns the mark of a message with this id and these parts, which may be nil if they can't be read.
 func MarkOf(id string, parts []*a2a.Part) Mark {
-	var kinds [4][]*a2a.Part
+	var byKind [kinds][]*a2a.Part
 	for _, p := range parts {
-		kind, known := 0, p.Content
+		kind, known := textKind, p.Content
 		switch content := p.Content.(type) {
 		case a2a.Data:
-			if kind = 1; isBlank(content.Value) { // which stores turn into one another
+			if kind = dataKind; isBlank(content.Value) { // which stores turn into one another
 				continue
 			}
 			known = asStored(content)
 		case a2a.Raw:
-			kind = 2
+			kind = rawKind
 		case a2a.URL:
-			kind = 3
+			kind = urlKind
 		}
-		kinds[kind] = append(kinds[kind], &a2a.Part{Content: known})
+		byKind[kind] = append(byKind[kind], &a2a.Part{Content: known})
 	}
 	mark := digest.Bytes([]byte(id))[:markBytes]
-	for _, parts := range kinds {
+	for _, parts := range byKind {
 		if mark += "."; parts != nil {
 			sum, _ := digest.Request(&a2a.Message{Parts: parts}) // what can't be hashed is left out
 			mark += sum[:min(len(sum), markBytes)]
@@ -89,22 +99,30 @@ func (m Mark) sameID(other Mark) bool {
 	return m != "" && other != "" && m[:markBytes] == other[:markBytes]
 }
 
-// is reports whether a message in a history is the one that was sent. Each kind of content that both have
-// must agree. An agent that doesn't keep ids gives a message its own, so there some content must.
+// is reports whether a message in a history is the one that was sent. It may lack some kinds of content, or have
+// a file's URL for its bytes, and the rest must agree. An agent that doesn't keep ids gives a message its own.
 func (m Mark) is(sent Mark, keepsIDs bool) bool {
 	if m == "" || sent == "" {
 		return false
 	}
-	compared, theirs := false, strings.Split(string(sent), ".")
-	for i, ours := range strings.Split(string(m), ".") {
-		if i > 0 && ours != "" && theirs[i] != "" {
-			if compared = true; ours != theirs[i] {
-				return false
-			}
+	if m.isBare() || sent.isBare() {
+		return m.sameID(sent)
+	}
+	ours, theirs, compared := strings.Split(string(m), ".")[1:], strings.Split(string(sent), ".")[1:], false
+	for kind := range ours {
+		switch {
+		case ours[kind] == "", kind == urlKind && theirs[rawKind] != "":
+		case ours[kind] != theirs[kind]:
+			return false
+		default:
+			compared = true
 		}
 	}
 	return m.sameID(sent) || compared && !keepsIDs
 }
+
+// isBare reports whether a mark has only an id.
+func (m Mark) isBare() bool { return len(m) == markBytes+kinds }
 
 // History is the user's messages in a task's own history, oldest first. It is empty where the agent keeps none.
 type History []Entry
@@ -115,6 +133,11 @@ func (h History) in(task a2a.TaskID) History {
 		recorded[i] = Entry{entry.in(task), entry.Aside}
 	}
 	return recorded
+}
+
+// Lacks reports whether the history has users' messages, and this one isn't among them.
+func (h History) Lacks(sent Mark) bool {
+	return len(h) > 0 && !slices.ContainsFunc(h, func(e Entry) bool { return e.is(sent, false) })
 }
 
 // Entry is a message in a History.

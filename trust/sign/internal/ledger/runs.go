@@ -115,7 +115,7 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 		return
 	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
-	if a.Opened, a.first = fresh, &f.Runs[0]; fresh && mayRecur(task) {
+	if a.Opened, a.first = fresh, &f.Runs[0]; fresh && mayRecur(task, a.Task) {
 		f.Began = t.now.UnixMicro()
 	}
 	if a.Sealed = false; a.Result != nil && fresh { // which saves a write

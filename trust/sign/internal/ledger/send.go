@@ -31,6 +31,8 @@ type Turn struct {
 	Mark Mark
 	// Unwatched says that the questions which follow it won't be given to [Ledger.Asked].
 	Unwatched bool
+	// Streams says that its answer is a stream.
+	Streams bool
 	// History and Result are what the first event has of each. Agent.Run sets them before it yields that.
 	History History
 	Result  *Result

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -27,6 +28,8 @@ const (
 	OtherHistory Doubt = "other_history"
 	// Changed is a result that differs from the one that was sealed, with no history to vouch for it.
 	Changed Doubt = "changed_result"
+	// Unkept is an empty result, of a task that gave what may be its answer as a status, and didn't keep it.
+	Unkept Doubt = "answer_not_kept"
 	// Unhashed is a task with a request that has no digest.
 	Unhashed Doubt = "unhashable_request"
 )
@@ -54,8 +57,21 @@ type lossRecord struct {
 
 const lossRecordID = "loss"
 
-// mayRecur reports whether a task's ids are both too short to have been drawn at random.
-func mayRecur(task a2a.TaskInfo) bool { return len(task.TaskID) < 20 && len(task.ContextID) < 20 }
+// mayRecur reports whether another task could be given a task's ids. A context that its caller named is no help.
+func mayRecur(task, named a2a.TaskInfo) bool {
+	return !looksRandom(string(task.TaskID)) && (named.ContextID != "" || !looksRandom(task.ContextID))
+}
+
+// looksRandom is true of an id in which letters and digits mingle, as in a UUID, and false of a counter after a prefix.
+func looksRandom(id string) bool {
+	changes := 0
+	for i := 1; i < len(id); i++ {
+		if unicode.IsDigit(rune(id[i])) != unicode.IsDigit(rune(id[i-1])) || unicode.IsUpper(rune(id[i])) != unicode.IsUpper(rune(id[i-1])) {
+			changes++
+		}
+	}
+	return len(id) >= 16 && changes >= 5
+}
 
 func taskRecordID(id a2a.TaskID) string {
 	sum := sha256.Sum256([]byte(id))
@@ -119,7 +135,7 @@ func (r *taskRecord) open(tenant string, opening run, history History) (_ *life,
 	reused := func(f life) bool {
 		return slices.ContainsFunc(f.Runs, func(r run) bool { return r.Mark.sameID(opening.Mark) })
 	}
-	if len(history) == 0 && slices.ContainsFunc(r.Lives, reused) {
+	if slices.ContainsFunc(r.Lives, reused) && !slices.ContainsFunc(history, func(e Entry) bool { return e.Mark == opening.Mark }) {
 		return nil, false, ReusedID
 	}
 	if len(r.Lives) >= maxLives {

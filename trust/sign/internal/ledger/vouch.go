@@ -30,6 +30,8 @@ type Result struct {
 	// Content is a digest of all that a seal covers but its requests.
 	Content  string
 	Streamed bool
+	// Empty says that it has no artifact, and no text.
+	Empty bool
 	// Sign seals it for these requests, and returns the seal's stamp. Given the stamp of an
 	// earlier seal that still holds, it gives that seal again. Its last call is the one that counts.
 	Sign func(requests []string, stamp string) (string, error)
@@ -105,15 +107,19 @@ func (l *Ledger) vouch(
 				runs = slices.Clone(f.Runs)
 			}
 			all := f.Runs
-			f.Runs = f.still(runs)
+			if f.Runs = f.still(runs); len(f.Runs) == 0 { // its ids have passed to another since
+				doubt = Ambiguous
+				return
+			}
+			// The answer to its first message had its history, or would have had, unless that was a stream's first event.
 			own := seen.Turn != nil && seen.Turn.Opened && len(f.Runs) == 1
-			settled := known(f) || own
+			settled := known(f) || own && (len(seen.Turn.History) > 0 || !seen.Turn.Streams)
 			waits = !settled && anyPending(f.Runs, t.now) && time.Now().Before(deadline)
 			if needsHistory = !waits && !settled && !hasHistory; waits || needsHistory {
 				return
 			}
 			// With no history, nothing shows that the task isn't one that took its ids unseen.
-			if !settled && len(history) == 0 && f.Began != 0 && read[lossRecord](t, lossRecordID).At >= f.Began {
+			if !settled && !own && len(history) == 0 && f.Began != 0 && read[lossRecord](t, lossRecordID).At >= f.Began {
 				doubt = Ambiguous
 				return
 			}
@@ -161,6 +167,17 @@ func (r *taskRecord) find(seen Sighting, history History, hasHistory bool, conte
 		return nil, cmp.Or(doubt, Unrecorded), false
 	}
 	return f, "", false
+}
+
+// Spoke notes that a task has given what may be its answer as a status, so that no empty result is sealed for it.
+func (l *Ledger) Spoke(ctx context.Context, seen Sighting) error {
+	return l.update(ctx, func(t *transaction) {
+		id, r := t.task(seen.TaskInfo)
+		if f, _, _ := r.find(seen, nil, true, ""); f != nil && !f.Spoke {
+			f.Spoke = true
+			t.write(id, r, r.expires())
+		}
+	})
 }
 
 // Successor returns the id under which the agent has gone on with a task, or "".
