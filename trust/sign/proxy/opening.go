@@ -84,7 +84,7 @@ func (h *heldBack) add(c *call, it *item) error {
 	if c.gathered = h.heard.Size(); c.gathered > c.config.MaxBytes {
 		return c.tooLarge("the agent's answer")
 	}
-	if h.count == 1 && errors.Is(err, errDenseAnswer) { // it is passed on as it is, unless more follow
+	if h.count == 1 && !c.verifies(c.turn.Key) { // it is passed on as it is, whatever it holds
 		return nil
 	}
 	return err

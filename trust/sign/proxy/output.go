@@ -30,11 +30,11 @@ type output struct {
 	status int  // once the header is written
 	broken bool // the response must end as a broken one
 
-	stream
+	framing
 }
 
-// stream is the state of a response that is one.
-type stream struct {
+// framing is the state of a response that is a stream.
+type framing struct {
 	// isEvents says that the upstream's is of server-sent events, and copies that its bytes are passed on as they are.
 	isEvents, copies bool
 	pending          []byte // of those

@@ -66,11 +66,12 @@ func mayRecur(task, named a2a.TaskInfo) bool {
 func looksRandom(id string) bool {
 	changes := 0
 	for i := 1; i < len(id); i++ {
-		if unicode.IsDigit(rune(id[i])) != unicode.IsDigit(rune(id[i-1])) || unicode.IsUpper(rune(id[i])) != unicode.IsUpper(rune(id[i-1])) {
+		a, b := rune(id[i-1]), rune(id[i])
+		if unicode.IsLetter(a) && unicode.IsDigit(b) || unicode.IsDigit(a) && unicode.IsLetter(b) || unicode.IsLower(a) && unicode.IsUpper(b) {
 			changes++
 		}
 	}
-	return len(id) >= 16 && changes >= 5
+	return len(id) >= 16 && changes >= 4
 }
 
 func taskRecordID(id a2a.TaskID) string {
