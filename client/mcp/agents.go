@@ -21,7 +21,16 @@ type agent struct {
 	url     string
 	level   trust.Assurance
 	options []client.CallOption
+	// unusable says why it has no options, and so is never called.
+	unusable error
 }
+
+var errSetup = errors.New("the agent is set up wrongly")
+
+const (
+	codeSetup = "AGENT_MISCONFIGURED"
+	noteSetup = "This server's settings for the agent, such as its credentials, are incomplete or wrong, so it is sent nothing."
+)
 
 func agentsOf(policy *trust.Policy, optionsOf func(trust.Entry) ([]client.CallOption, error)) (_ map[string]*agent, err error) {
 	entries := policy.Entries()
@@ -40,7 +49,7 @@ func agentsOf(policy *trust.Policy, optionsOf func(trust.Entry) ([]client.CallOp
 		}
 		if optionsOf != nil {
 			if a.options, err = optionsOf(entry); err != nil {
-				return nil, err
+				a.unusable = fmt.Errorf("%w: %w", errSetup, err)
 			}
 		}
 		agents[a.key] = a
@@ -64,6 +73,9 @@ func nameOf(entry trust.Entry) string {
 
 // admit returns the agent under a current card, which the client caches.
 func (t *Tools) admit(ctx context.Context, a *agent) (*client.Agent, error) {
+	if a.unusable != nil {
+		return nil, a.unusable
+	}
 	return t.client.Agent(ctx, a.url, a.options...)
 }
 

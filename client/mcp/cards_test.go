@@ -1,13 +1,17 @@
 package mcp_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -61,5 +65,42 @@ func TestEntriesWithoutNamesGetDistinctToolsThatModelsAccept(t *testing.T) {
 	}
 	if len(described) != 5+len(s.entries) {
 		t.Errorf("the tools are %v", described)
+	}
+}
+
+func TestAnAgentThatIsSetUpWronglyStopsNoOther(t *testing.T) {
+	var log bytes.Buffer
+	broken := vendor(t)
+	s := offering(t, vendor(t), broken)
+	s.config.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	s.config.Options = func(entry trust.Entry) ([]client.CallOption, error) {
+		if entry.Name == "b" {
+			return nil, errors.New("half a credential")
+		}
+		return nil, nil
+	}
+	h := s.start(t)
+	h.ask("completed", "hello")
+	got, description := h.call("ask_b", args{"message": "hello"}), h.descriptions()["ask_b"]
+	h.stop()
+	if got.State != "not_sent" || got.Code != "AGENT_MISCONFIGURED" || !strings.Contains(description, got.Code) ||
+		strings.Contains(got.all, "half a") || !strings.Contains(log.String(), "half a credential") {
+		t.Errorf("got %s, the description %q and the log %s", got.all, description, &log)
+	}
+	wantSends(t, broken, 0)
+}
+
+func TestAFailedPreviewIsLogged(t *testing.T) {
+	var log bytes.Buffer
+	s := offering(t, vendor(t), vendor(t, agenttest.Misbehave(agenttest.TamperedArtifact)))
+	s.config.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	for i := range s.entries {
+		s.entries[i].Verify, s.entries[i].Preview = trust.VerifyCard, trust.VerifyArtifacts
+	}
+	h := s.start(t)
+	h.ask("completed", "hello")
+	h.until("completed", h.call("ask_b", args{"message": "hello"}))
+	if h.stop(); strings.Count(log.String(), "previewResult=") != 1 || !strings.Contains(log.String(), "previewResult=DIGEST_MISMATCH") {
+		t.Errorf("the log is %s", &log)
 	}
 }

@@ -28,6 +28,9 @@ func describeUnfetched(a *agent) string {
 }
 
 func describeUnadmitted(a *agent, err error) string {
+	if a.unusable != nil {
+		return fmt.Sprintf("%s %s Don't call it (%s).", introduce(a), noteSetup, codeSetup)
+	}
 	if refused(err) {
 		return fmt.Sprintf("%s Its card was refused (%s), so it is sent no work. Don't call it.", introduce(a), client.ErrorCode(err))
 	}

@@ -1,14 +1,16 @@
 package mcp
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 	"unicode"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/a2agate/a2agate/client"
 )
 
 const (
@@ -36,26 +38,80 @@ func (t *Tools) elicit(c *call, r *run) (*sdk.CallToolResult, error) {
 	if c.answered >= maxRounds {
 		return t.withhold(c, r, "The agent has a further question for the user. Call wait_for_task to have it shown to them.")
 	}
-	form := &sdk.ElicitParams{Mode: "form", Message: prompt(r), RequestedSchema: answerSchema}
+	params := &sdk.ElicitParams{Mode: "form", Message: prompt(r), RequestedSchema: answerSchema}
 	if r.reported.Store(true); c.req.ProtocolVersion() >= roundTripsSince {
 		state := fmt.Sprintf("%s %s %d", r.record.Handle, r.outcome.questionID, c.answered)
-		return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{answerKey: form}, RequestState: state}, nil
+		return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{answerKey: params}, RequestState: state}, nil
 	}
-	// The SDK would do this for an older host, but it would fail the call where the form fails.
-	response, err := c.req.Session.Elicit(c.ctx, form)
-	if err != nil && c.ctx.Err() == nil {
-		t.config.Logger.Warn("the host could not ask the user", "handle", r.record.Handle, "error", err.Error())
+	// The SDK would do this for an older host, but it would outlast the call's deadline, and fail the call where the form fails.
+	f, err := t.openForm(c, r, params)
+	if err != nil {
+		return nil, err
 	}
-	if least := time.Now().Add(t.config.Wait / 5); c.deadline.Before(least) { // the user's time may count against the host's timeout
-		c.deadline = least
+	ctx, release := c.bounded()
+	defer release()
+	if !await(ctx, f.closed) {
+		return t.withhold(c, r, "The user has a form with the agent's question, and has yet to fill it in. What they type will be sent. "+
+			"Don't answer for them: call wait_for_task.")
 	}
-	return t.takeAnswer(c, r.record.Handle, r.outcome.questionID, response)
+	r.form.CompareAndSwap(f, nil)
+	return t.takeAnswer(c, r.record.Handle, r.outcome.questionID, f.response)
+}
+
+// form is a question that an older host is showing its user, who may take longer than any call.
+type form struct {
+	closed   chan struct{} // once response is set, and any answer in it is on its way
+	response *sdk.ElicitResult
+}
+
+// openForm returns the run's form, which it opens if there is none. The form is withdrawn when the run ends.
+func (t *Tools) openForm(c *call, r *run, params *sdk.ElicitParams) (*form, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.life.Err() != nil {
+		return nil, client.ErrClosed
+	}
+	if open := r.form.Load(); open != nil {
+		return open, nil
+	}
+	f := &form{closed: make(chan struct{})}
+	r.form.Store(f)
+	t.work.Go(func() {
+		defer close(f.closed)
+		ctx, withdraw := context.WithCancel(context.WithoutCancel(c.ctx)) // whose values tell a transport which call is asking
+		defer withdraw()
+		defer context.AfterFunc(r.life, withdraw)()
+		var err error
+		if f.response, err = c.req.Session.Elicit(ctx, params); err != nil && ctx.Err() == nil {
+			t.config.Logger.Warn("the host could not ask the user", "handle", r.record.Handle, "error", err.Error())
+		}
+		if reply, typed := replyIn(f.response, r.record.Handle, r.outcome.questionID); typed {
+			unattended, leave := t.enter(t.life, nil)
+			defer leave()
+			if _, err := t.deliver(unattended, reply); err != nil {
+				t.config.Logger.Warn("the user's answer was not sent", "handle", r.record.Handle, "error", err.Error())
+			}
+		}
+	})
+	return f, nil
+}
+
+// replyIn returns what the user has typed and submitted, if anything.
+func replyIn(response *sdk.ElicitResult, handle, questionID string) (_ replyArguments, typed bool) {
+	if response == nil || response.Action != "accept" {
+		return replyArguments{}, false
+	}
+	text, _ := response.Content[answerKey].(string)
+	return replyArguments{content: content{Message: text}, Handle: handle, QuestionID: questionID}, strings.TrimSpace(text) != ""
 }
 
 func prompt(r *run) string {
 	proof := "This question is NOT verified."
 	if r.outcome.verification.Verified {
 		proof = "It signed this question."
+	}
+	if r.outcome.replyLost {
+		proof = "The last answer has not reached it. " + proof
 	}
 	visible := func(char rune) rune {
 		if unicode.IsControl(char) && char != '\n' && char != '\t' || unicode.Is(unicode.Bidi_Control, char) {
@@ -84,9 +140,9 @@ func (t *Tools) takeAnswer(c *call, handle, questionID string, response *sdk.Eli
 	if response == nil {
 		response = &sdk.ElicitResult{}
 	}
-	if typed, _ := response.Content[answerKey].(string); response.Action == "accept" && strings.TrimSpace(typed) != "" {
+	if reply, typed := replyIn(response, handle, questionID); typed {
 		c.answered++
-		r, err := t.deliver(c, replyArguments{content: content{Message: typed}, Handle: handle, QuestionID: questionID})
+		r, err := t.deliver(c, reply)
 		if errors.Is(err, errAnswered) || errors.Is(err, errNotAsked) || errors.Is(err, errNotSeen) {
 			c.answered, c.notes = 0, append(c.notes, "The user's answer was not sent, since the task did not show that question as open.")
 			r, err = t.known(c, handle, toWait)

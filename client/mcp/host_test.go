@@ -57,6 +57,7 @@ type setting struct {
 	config   mcp.Config
 	entries  []trust.Entry
 	timeouts client.Timeouts
+	attempts int
 	version  string
 	host     sdk.ClientOptions
 }
@@ -91,7 +92,7 @@ func (s *setting) impatient() *setting {
 
 func (s *setting) start(t testing.TB) host {
 	policy := pki.Must(trust.NewPolicy(s.entries...))
-	c := pki.Must(client.New(policy, client.WithRetry(retry.Config{Attempts: 1}), client.WithTimeouts(s.timeouts)))
+	c := pki.Must(client.New(policy, client.WithRetry(retry.Config{Attempts: max(s.attempts, 1)}), client.WithTimeouts(s.timeouts)))
 	tools := pki.Must(mcp.New(c, policy, s.config))
 	near, far := sdk.NewInMemoryTransports()
 	pki.Must(tools.Server().Connect(t.Context(), far, nil))

@@ -52,8 +52,9 @@ type outcome struct {
 	files        []*a2a.Part
 	size         int
 
-	final  bool // the task has ended
-	unsent bool // no message can have arrived
+	replyLost bool // the question is one that has had a reply, of which the task shows no sign
+	final     bool // the task has ended
+	unsent    bool // no message can have arrived
 }
 
 func refused(err error) bool {
@@ -63,7 +64,15 @@ func refused(err error) bool {
 
 func (t *Tools) outcomeOf(r *run, done *task.Completed, err error) *outcome {
 	if err == nil {
+		if preview := done.Evidence().Preview; preview.Message != "" {
+			t.config.Logger.Warn("a result did not pass its preview", "agent", r.agent.name, "handle", r.record.Handle,
+				"preview", string(preview.Level), "previewResult", preview.Result, "error", preview.Message)
+		}
 		return resultOf(done)
+	}
+	if r.record.Reported == stateCompleted && (errors.Is(err, errNotKept) || errors.Is(err, trust.DeliveryUnknown)) {
+		return &outcome{state: stateCompleted, code: "RESULT_NOT_KEPT", final: true, note: "The task completed, and an earlier call " +
+			"gave its result. The agent replied directly, so the content is not kept. Sending the request again would do the work twice."}
 	}
 	if asked, ok := errors.AsType[*client.InputRequired](err); ok {
 		return questionOf(r, stateInputRequired, asked.Message, asked.Verified)
@@ -91,8 +100,14 @@ func (t *Tools) outcomeOf(r *run, done *task.Completed, err error) *outcome {
 		o.endedBy(failed)
 	case errors.Is(err, errUnsent):
 		o.state, o.code, o.note = stateNotSent, "NOT_SENT", "The request has not reached the agent, and waiting doesn't send it."
+	case errors.Is(err, errSetup):
+		if o.code, o.note = codeSetup, noteSetup+" The server's log has the cause. Tell the user."; o.unsent {
+			o.state = stateNotSent
+		}
 	case o.unsent:
 		o.state, o.note = stateNotSent, "The agent has not taken the request, and no work began."+advice(err)
+	case errors.Is(err, trust.DeliveryUnknown) && stored.Lost:
+		o.note = "The task shows no sign of the last reply, which has probably NOT arrived. wait_for_task looks for it again. Tell the user."
 	case errors.Is(err, trust.DeliveryUnknown):
 		o.note = "A message may have reached the agent, and no answer to it can be had. Sending it again may do the work twice. " +
 			"wait_for_task looks for it again."

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/streaming"
@@ -26,6 +28,9 @@ func questionOf(r *run, need state, asked *a2a.Message, verified bool) *outcome 
 	o.questionID = fmt.Sprintf("%d-%s", len(at.Requests), r.record.digest(fmt.Sprint(len(at.Requests), at.Lost), string(need), text))
 	if o.note = "The agent has a question, which is NOT verified."; verified {
 		o.note = "The agent has a question, which it signed."
+	}
+	if o.replyLost = at.Lost; at.Lost {
+		o.note = "The last reply has NOT arrived, so the agent still asks this: give the answer again. " + o.note
 	}
 	if need == stateAuthRequired {
 		o.note += " It needs authorization, which the user must give elsewhere. Show them the question, and then call wait_for_task. " +
@@ -58,6 +63,19 @@ var (
 		"The task has shown no question in time, so the reply was not sent. wait_for_task says where it stands."}
 )
 
+// unconfirmedReply returns the id of a task's last reply, if the agent has shown no sign of it.
+func unconfirmedReply(c client.Checkpoint) string {
+	if n := len(c.Requests); n > 1 && c.Requests[n-1].Uncertain && (c.Unanswered || c.Lost) {
+		return c.Requests[n-1].MessageID
+	}
+	return ""
+}
+
+// mayRepeat reports whether a reply is unconfirmed, and has a key that keeps it from running twice.
+func mayRepeat(c client.Checkpoint, replyID string) bool {
+	return unconfirmedReply(c) == replyID && c.Key != "" && time.Now().Before(c.RepeatUntil)
+}
+
 func (t *Tools) reply(c *call, args replyArguments) (*sdk.CallToolResult, error) {
 	r, err := t.deliver(c, args)
 	if err != nil {
@@ -67,7 +85,8 @@ func (t *Tools) reply(c *call, args replyArguments) (*sdk.CallToolResult, error)
 }
 
 // deliver sends a reply, if its question is still open, and returns the run that follows from it. A reply that
-// is made again has the same message id, so it is never taken for the answer to a later question.
+// is made again has the same message id, so it is never taken for the answer to a later question. It goes out again
+// only if it is lost, and then under its key.
 func (t *Tools) deliver(c *call, args replyArguments) (*run, error) {
 	for p := toKnow; ; {
 		r, err := t.known(c, args.Handle, p)
@@ -87,6 +106,12 @@ func (t *Tools) deliver(c *call, args replyArguments) (*run, error) {
 		switch {
 		case r.replyID == id && !r.finished():
 			return r, nil
+		case mayRepeat(stored, id) && !r.finished():
+			if r.repeat.Store(args.message(id)); !r.finished() {
+				return r, nil
+			}
+			continue
+		case mayRepeat(stored, id) && r.outcome.replyLost:
 		case slices.ContainsFunc(stored.Requests, func(sent streaming.Request) bool { return sent.MessageID == id }):
 			if r.finished() && r.outcome.questionID == args.QuestionID { // another process has sent it
 				return t.follow(r.record, toRenew)

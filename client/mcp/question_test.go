@@ -160,3 +160,44 @@ func TestNoFormAsksForAuthorizationOrShowsHalfAQuestion(t *testing.T) {
 		h.until("canceled", h.call("cancel_task", args{"handle": got.Handle}))
 	}
 }
+
+func TestAFormOutlastsItsCallAndIsAnsweredOnce(t *testing.T) {
+	for _, action := range []string{"accept", "decline"} {
+		var forms atomic.Int32
+		typed, replied := make(chan struct{}), make(chan struct{})
+		v := vendor(t, acting(func(_ context.Context, call turn) []a2a.Event {
+			if call.StoredTask == nil {
+				return saying(call, a2a.TaskStateInputRequired, "Approve?")
+			}
+			close(replied)
+			return giving(call, call.Message.Parts...)
+		}))
+		s := offering(t, v).impatient()
+		s.version = "2025-11-25"
+		s.host.ElicitationHandler = func(ctx context.Context, _ *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+			forms.Add(1)
+			passes(ctx, typed)
+			return &sdk.ElicitResult{Action: action, Content: map[string]any{"answer": "at last"}}, ctx.Err()
+		}
+		h := s.start(t)
+		got := h.wait("input_required", h.ask("input_required", "go").Handle)
+		if got.QuestionID != "" || !strings.Contains(got.Note, "yet to fill it in") {
+			t.Errorf("got %s", got.all)
+		}
+		if close(typed); action == "accept" {
+			<-replied // with no call waiting
+			if got = h.wait("completed", got.Handle); got.Text != "at last" {
+				t.Errorf("got %s", got.all)
+			}
+			wantSends(t, v, 2)
+		} else {
+			for !strings.Contains(got.Note, "declined") {
+				got = h.wait("input_required", got.Handle)
+			}
+			wantSends(t, v, 1)
+		}
+		if forms.Load() != 1 {
+			t.Errorf("the user had %d forms", forms.Load())
+		}
+	}
+}

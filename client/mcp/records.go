@@ -47,8 +47,10 @@ type record struct {
 	Started time.Time `json:"started"`
 	// Secret keys the ids of its questions, so that nobody can answer one without having been shown it.
 	Secret string `json:"secret"`
-	// Reported is the state in which a host was told that the task had ended. Only the list of tasks shows it.
+	// Reported is the state in which a host was told that the task had ended. It never yields a result.
 	Reported state `json:"reported,omitempty"`
+	// CancelDue says that the task is to be canceled as soon as its agent has named it.
+	CancelDue bool `json:"cancelDue,omitempty"`
 
 	stored []byte
 }
@@ -95,12 +97,26 @@ func parseRecord(stored []byte) (*record, error) {
 }
 
 // save stores r, unless another has changed it since it was loaded.
-func (s *records) save(ctx context.Context, r record) error {
+func (s *records) save(ctx context.Context, r record) (saved bool, _ error) {
 	next, err := json.Marshal(r)
-	if err == nil {
-		_, err = s.tasks.Swap(ctx, r.Handle, r.stored, next)
+	if err != nil {
+		return false, err
 	}
-	return err
+	return s.tasks.Swap(ctx, r.Handle, r.stored, next)
+}
+
+// update changes a record as it is stored now.
+func (s *records) update(ctx context.Context, handle string, change func(*record)) error {
+	for {
+		r, err := s.load(ctx, handle)
+		if err != nil {
+			return err
+		}
+		change(r)
+		if saved, err := s.save(ctx, *r); saved || err != nil {
+			return err
+		}
+	}
 }
 
 // claim returns the record for a request: that of the same request, if no host has been told how that
@@ -115,12 +131,12 @@ func (s *records) claim(ctx context.Context, asked request) (*record, error) {
 		case errors.Is(err, errUnknownHandle):
 		case err != nil:
 			return nil, err
-		case earlier.Reported == "" && time.Since(earlier.Started) < repeatWindow:
+		case earlier.Reported == "" && !earlier.CancelDue && time.Since(earlier.Started) < repeatWindow:
 			return earlier, nil
 		}
 		handle := "task_" + strings.ToLower(rand.Text())
 		fresh := record{Version: 1, Handle: handle, Request: asked, Started: time.Now().UTC(), Secret: rand.Text()}
-		if err := s.save(ctx, fresh); err != nil {
+		if _, err := s.save(ctx, fresh); err != nil {
 			return nil, err
 		}
 		if won, err := s.latest.Swap(ctx, key, latest, []byte(handle)); err != nil {

@@ -30,8 +30,16 @@ type run struct {
 	agent  *agent
 	// replyID is that of the reply that the run begins with, if any.
 	replyID string
+	// repeat is an earlier run's reply, made again, to be sent if the task turns out to lack it.
+	repeat atomic.Pointer[a2a.Message]
+	// form has the run's question, from when it is opened until a call has learned what the user did.
+	form atomic.Pointer[form]
 
-	stop  context.CancelFunc
+	life context.Context
+	stop context.CancelFunc
+	// stopSending ends the attempts at the first message. One that is under way has Timeouts.Grace to be answered.
+	stopSending context.CancelFunc
+
 	idle  *time.Timer
 	taken chan struct{} // closed once task is set, or won't be
 	done  chan struct{} // closed once outcome is set
@@ -69,7 +77,7 @@ func (r *run) serves(p purpose) bool {
 	case p == toRenew, p == toStart && r.outcome.unsent:
 		return false
 	}
-	return !r.reported.Load() || p == toKnow && r.outcome.questionID != ""
+	return !r.reported.Load() || r.form.Load() != nil || p == toKnow && r.outcome.questionID != ""
 }
 
 // follow returns the task's run, which it begins unless there is one that serves.
@@ -105,7 +113,11 @@ func (t *Tools) begin(rec *record, a *agent, last *run, mayStart bool, reply *a2
 		return nil, client.ErrClosed
 	}
 	ctx, stop := context.WithCancel(t.life)
-	r := &run{record: rec, agent: a, stop: stop, taken: make(chan struct{}), done: make(chan struct{}), used: time.Now()}
+	sending, stopSending := context.WithCancel(ctx)
+	r := &run{
+		record: rec, agent: a, life: ctx, stop: stop, stopSending: stopSending,
+		taken: make(chan struct{}), done: make(chan struct{}), used: time.Now(),
+	}
 	r.idle = time.AfterFunc(idleLife, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -116,7 +128,8 @@ func (t *Tools) begin(rec *record, a *agent, last *run, mayStart bool, reply *a2
 	}
 	if last != nil {
 		// A handle that has reported a need for authorization listens on in silence. A new one reports it again.
-		if r.task = last.task; reply == nil && last.outcome.state == stateAuthRequired {
+		// A task with no id is taken up anew too, so that it can be canceled as soon as it has one.
+		if r.task = last.task; r.task == nil || reply == nil && (last.outcome.state == stateAuthRequired || r.task.ID() == "") {
 			r.task = nil
 		} else {
 			last.passedOn.Store(true)
@@ -125,7 +138,7 @@ func (t *Tools) begin(rec *record, a *agent, last *run, mayStart bool, reply *a2
 	}
 	t.runs[rec.Handle] = r
 	t.work.Go(func() {
-		done, err := t.drive(ctx, r, mayStart, reply)
+		done, err := t.drive(ctx, sending, r, mayStart, reply)
 		r.outcome = t.outcomeOf(r, done, err)
 		close(r.done)
 		t.trim()
@@ -167,17 +180,34 @@ func (t *Tools) trim() {
 	}
 }
 
-func (t *Tools) drive(ctx context.Context, r *run, mayStart bool, reply *a2a.Message) (_ *task.Completed, err error) {
+func (t *Tools) drive(ctx, sending context.Context, r *run, mayStart bool, reply *a2a.Message) (_ *task.Completed, err error) {
 	if r.task == nil {
-		r.task, err = t.takeUp(ctx, r, mayStart)
+		r.task, err = t.takeUp(sending, r, mayStart)
 	}
-	if close(r.taken); err == nil && reply != nil {
-		if err = r.task.Reply(ctx, reply); err != nil {
-			err = replyError{err}
+	if err != nil && sending.Err() != nil && ctx.Err() == nil { // a message that may have arrived has a task to cancel
+		if r.task != nil {
+			r.task.Close()
 		}
+		r.task, err = t.takeUp(ctx, r, false)
 	}
-	if err != nil {
+	if close(r.taken); err != nil {
 		return nil, err
+	}
+	if err := t.cancelIfAsked(ctx, r); err != nil {
+		return nil, err
+	}
+	done, err := r.replyAndWait(ctx, reply)
+	if again := r.repeat.Load(); again != nil && errors.As(err, new(*client.InputRequired)) && mayRepeat(r.task.Checkpoint(), again.ID) {
+		return r.replyAndWait(ctx, again)
+	}
+	return done, err
+}
+
+func (r *run) replyAndWait(ctx context.Context, reply *a2a.Message) (*task.Completed, error) {
+	if reply != nil {
+		if err := r.task.Reply(ctx, reply); err != nil {
+			return nil, replyError{err}
+		}
 	}
 	return r.task.Wait(ctx)
 }
@@ -187,7 +217,10 @@ type replyError struct{ error }
 
 func (e replyError) Unwrap() error { return e.error }
 
-var errUnsent = errors.New("the task's message was never delivered")
+var (
+	errUnsent  = errors.New("the task's message was never delivered")
+	errNotKept = errors.New("the agent's direct reply was reported, and is not kept")
+)
 
 // takeUp returns the handle of a run's job. The job sends its message only if it has none that may have arrived.
 func (t *Tools) takeUp(ctx context.Context, r *run, mayStart bool) (*client.Task, error) {
@@ -197,6 +230,8 @@ func (t *Tools) takeUp(ctx context.Context, r *run, mayStart bool) (*client.Task
 		return nil, err
 	case len(stored.Requests) == 0 && !mayStart:
 		return nil, errUnsent
+	case r.record.Reported == stateCompleted && stored.TaskID == "" && stored.Key == "":
+		return nil, errNotKept
 	case stored.Ended != nil && stored.Ended.Code != "": // the job would say so too, but only once it had a card
 		return nil, &trust.Error{Code: stored.Ended.Code, Agent: r.agent.url, Message: "the task was refused earlier"}
 	}

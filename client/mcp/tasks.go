@@ -1,9 +1,9 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -145,72 +145,22 @@ func (t *Tools) tell(c *call, r *run) (*report, error) {
 		told.add(fmt.Sprintf("The user was asked, and answered, %d of the agent's questions on the way.", c.answered))
 	}
 	if told.add(strings.Join(c.notes, " ")); told.State == stateSending || told.State == stateWorking {
+		if stored, _ := t.records.checkpoint(c.ctx, r.record.Handle); r.replyID == "" && unconfirmedReply(stored) != "" {
+			told.State = stateSending
+			told.add("The agent has not confirmed the last reply, which may not have arrived.")
+		}
 		return told, nil
 	}
 	told.QuestionID = r.outcome.questionID
 	told.fill(r.outcome, t.config.PageBytes)
 	told.attach(r.outcome, t.config.PageBytes)
-	if rec := *r.record; !r.reported.Swap(true) && r.outcome.final && rec.Reported == "" {
-		rec.Reported = told.State
-		if err := t.records.save(t.life, rec); err != nil { // the same request would then get this outcome again
+	if rec := r.record; !r.reported.Swap(true) && r.outcome.final && rec.Reported == "" {
+		err := t.records.update(t.life, rec.Handle, func(rec *record) { rec.Reported = cmp.Or(rec.Reported, told.State) })
+		if err != nil { // the same request would then get this outcome again
 			t.config.Logger.Warn("a task's end was not recorded", "handle", rec.Handle, "error", err.Error())
 		}
 	}
 	return told, nil
-}
-
-func (t *Tools) cancel(c *call, args handleArguments) (*sdk.CallToolResult, error) {
-	r, err := t.known(c, args.Handle, toRenew)
-	if err == nil {
-		r, err = t.cancelAtAgent(c, r)
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.await(r)
-	told, err := t.tell(c, r)
-	if err != nil {
-		return nil, err
-	}
-	if told.State == stateCanceled || told.State == stateNotSent { // which is what was asked for
-		told.Code = ""
-	} else {
-		told.add("The task has not been canceled.")
-	}
-	return told.result(), nil
-}
-
-// cancelAtAgent returns the run that will have what then became of the task.
-func (t *Tools) cancelAtAgent(c *call, r *run) (*run, error) {
-	c.watched.Store(r)
-	ctx, release := c.bounded()
-	defer release()
-	if stored, err := t.records.checkpoint(ctx, r.record.Handle); err == nil && len(stored.Requests) == 0 {
-		r.stop() // before its message leaves
-		if !c.await(r) || r.outcome.unsent {
-			return r, nil
-		}
-		if r, err = t.follow(r.record, toRenew); err != nil {
-			return nil, err
-		}
-	}
-	if !await(ctx, r.taken) {
-		c.notes = append(c.notes, "The agent has yet to name the task, so it could not be asked to cancel it.")
-		return r, nil
-	}
-	if r.task == nil || r.task.ID() == "" || r.task.Snapshot().State().Terminal() {
-		return r, nil
-	}
-	seen, err := r.task.Cancel(ctx)
-	switch {
-	case errors.Is(err, a2a.ErrTaskNotCancelable): // it may have ended just now
-		c.notes = append(c.notes, "The agent says that the task can't be canceled.")
-	case err != nil:
-		return nil, &misuse{t.explain(err).code, "The agent has not confirmed the cancellation, so the task may still be running."}
-	case seen.State().Terminal():
-		c.await(r) // which may have finished with a question from before
-	}
-	return t.follow(r.record, toRenew)
 }
 
 type readArguments struct {

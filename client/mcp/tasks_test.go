@@ -265,20 +265,22 @@ func TestTasksAreListedInPagesUntilTheyExpire(t *testing.T) {
 func TestADirectReplyIsNeverAskedForTwice(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		kind          agenttest.Option
-		before, after string // a restart
+		kind              agenttest.Option
+		state, code, text string // after a restart
 	}{
-		{agenttest.Issuer("a.example"), "completed", "completed"},
-		{agenttest.Unsigned(), "completed", "unknown"},
-		{agenttest.Misbehave(agenttest.TamperedArtifact), "refused", "refused"},
+		{agenttest.Issuer("a.example"), "completed", "", "reply"},
+		{agenttest.Unsigned(), "completed", "RESULT_NOT_KEPT", ""},
+		{agenttest.Misbehave(agenttest.TamperedArtifact), "refused", "DIGEST_MISMATCH", ""},
 	} {
 		v := vendor(t, c.kind)
 		s := offering(t, v)
 		h := s.start(t)
-		handle := h.ask(c.before, "reply").Handle
-		h.wait(c.before, handle)
+		handle := h.ask(c.state, "reply").Handle
+		h.wait(c.state, handle)
 		h.stop()
-		if s.start(t).wait(c.after, handle); c.after != "completed" {
+		if got := s.start(t).wait(c.state, handle); got.Code != c.code || got.Text != c.text {
+			t.Errorf("got %s", got.all)
+		} else if c.code != "" {
 			wantSends(t, v, 1)
 		}
 		if runs := v.Executions(); len(runs) != 1 || runs[handle] != 1 {
@@ -289,7 +291,7 @@ func TestADirectReplyIsNeverAskedForTwice(t *testing.T) {
 
 func TestAReplyThatIsCutOffByARestartRunsOnce(t *testing.T) {
 	t.Parallel()
-	for _, arrives := range []bool{false, true} {
+	for _, c := range []struct{ arrives, waits bool }{{}, {arrives: true}, {waits: true}} {
 		var cutting atomic.Bool
 		cut := make(chan struct{})
 		v := vendor(t, agenttest.Middleware(func(next http.Handler) http.Handler {
@@ -298,7 +300,7 @@ func TestAReplyThatIsCutOffByARestartRunsOnce(t *testing.T) {
 					next.ServeHTTP(w, r)
 					return
 				}
-				if arrives {
+				if c.arrives {
 					next.ServeHTTP(httptest.NewRecorder(), r)
 				}
 				close(cut)
@@ -314,11 +316,15 @@ func TestAReplyThatIsCutOffByARestartRunsOnce(t *testing.T) {
 		<-cut
 		h.stop()
 		h = s.start(t)
-		got := h.reply(question, "yes")
-		if !arrives {
-			got = h.reply(h.until("input_required", got), "yes")
+		if c.waits {
+			doubt := h.call("wait_for_task", args{"handle": question.Handle})
+			lost := h.until("input_required", doubt)
+			if doubt.State == "working" || !strings.Contains(lost.Note, "NOT arrived") {
+				t.Errorf("waiting gave %s, and then %s", doubt.all, lost.all)
+			}
 		}
-		if got = h.until("completed", got); got.Text != "yes" || !slices.Equal(slices.Collect(maps.Values(v.Executions())), []int{1, 1}) {
+		if got := h.until("completed", h.reply(question, "yes")); got.Text != "yes" ||
+			!slices.Equal(slices.Collect(maps.Values(v.Executions())), []int{1, 1}) {
 			t.Errorf("the agent ran %v, and gave %s", v.Executions(), got.all)
 		}
 	}
@@ -351,5 +357,59 @@ func TestServeEndsWithItsContextThoughACallIsWaiting(t *testing.T) {
 	s.impatient().start(t).ask("working", "go")
 	if runs := v.Executions(); len(runs) != 1 {
 		t.Errorf("the agent ran %v", runs)
+	}
+}
+
+func TestCancelStopsARequestThatIsBeingRetried(t *testing.T) {
+	var busy atomic.Bool
+	busy.Store(true)
+	turnedAway := make(chan struct{}, 100)
+	v := vendor(t, intercepting(func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodPost || !busy.Load() {
+			return false
+		}
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		turnedAway <- struct{}{}
+		return true
+	}))
+	s := offering(t, v).impatient()
+	s.attempts = 5
+	h := s.start(t)
+	handle := h.ask("sending", "go").Handle
+	<-turnedAway
+	got := h.call("cancel_task", args{"handle": handle})
+	busy.Store(false)
+	h.until("not_sent", got)
+	wantSends(t, v, 0)
+	h.ask("completed", "go")
+}
+
+func TestACancelIsKeptUntilTheAgentNamesTheTask(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		arrived, answer := make(chan struct{}, 100), make(chan struct{})
+		s := offering(t, vendor(t, intercepting(func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method != http.MethodPost {
+				return false
+			}
+			pki.Must(readBody(r))
+			arrived <- struct{}{}
+			return !passes(r.Context(), answer)
+		}))).impatient()
+		if restart {
+			s.timeouts.Grace = time.Millisecond
+		}
+		h := s.start(t)
+		handle := h.ask("sending", "hold").Handle
+		<-arrived
+		if got := h.call("cancel_task", args{"handle": handle}); !strings.Contains(got.Note, "as soon as it does") {
+			t.Errorf("got %s", got.all)
+		}
+		if restart {
+			h.stop()
+			h = s.start(t)
+		}
+		close(answer)
+		h.wait("canceled", handle)
 	}
 }

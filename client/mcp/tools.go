@@ -29,6 +29,7 @@ type Config struct {
 	// Processes on one machine may share it.
 	Dir string
 	// Options, unless nil, returns an agent's own options, such as its credentials. It is called once for each entry.
+	// An error is logged, and fails only that agent's tool.
 	Options func(trust.Entry) ([]client.CallOption, error)
 	// Wait is how long a call waits for a task before it returns a handle. Keep it below the host's timeout.
 	Wait time.Duration
