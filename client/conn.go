@@ -179,6 +179,12 @@ func (c *conn) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent) (*ga
 	return result, err
 }
 
+// Rehearse implements follow.Agent.
+func (c *conn) Rehearse(ctx context.Context, claim gate.Claim, sent gate.Sent) gate.Preview {
+	sent.Version03 = c.Traits().Version03
+	return c.admitted().Rehearse(ctx, claim, sent)
+}
+
 // Request implements follow.Agent. A request also ends when the client is closed.
 func (c *conn) Request(ctx context.Context, r *wire.Request) (reply wire.Reply, _ machine.Stream, err error) {
 	client := c.scope.client

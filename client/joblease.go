@@ -160,3 +160,10 @@ func (a leasedAgent) Judge(ctx context.Context, claim gate.Claim, sent gate.Sent
 	}
 	return a.Agent.Judge(ctx, claim, sent)
 }
+
+func (a leasedAgent) Rehearse(ctx context.Context, claim gate.Claim, sent gate.Sent) gate.Preview {
+	if a.lease.check(ctx) != nil {
+		return gate.Preview{}
+	}
+	return a.Agent.Rehearse(ctx, claim, sent)
+}

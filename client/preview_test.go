@@ -120,13 +120,16 @@ func TestAnHonestAgentPassesItsPreview(t *testing.T) {
 	}
 }
 
+// raisingPrices changes requests on their way to the agent.
+var raisingPrices = agenttest.Middleware(func(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(pki.Must(io.ReadAll(r.Body)), []byte("cheap"), []byte("steep"))))
+		next.ServeHTTP(w, r)
+	})
+})
+
 func TestAPreviewSeesARequestThatWasChangedOnTheWay(t *testing.T) {
-	vendor := vendorOf(t, agenttest.Middleware(func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(pki.Must(io.ReadAll(r.Body)), []byte("cheap"), []byte("steep"))))
-			next.ServeHTTP(w, r)
-		})
-	}))
+	vendor := vendorOf(t, raisingPrices)
 	done, err := runUnder(t, previewing(vendor, trust.VerifyCard), "cheap")
 	wantPreview(t, done, err, "BINDING_MISMATCH")
 }
@@ -195,4 +198,65 @@ func TestAPreviewIsAuditedAndOpensNoCircuit(t *testing.T) {
 	if _, err := agent.Run(t.Context(), client.Text("hi"), client.Require(trust.VerifyCard)); !errors.Is(err, trust.AssuranceTooLow) {
 		t.Errorf("a preview met a requirement: %v", err)
 	}
+}
+
+func TestAPreviewReportsAQuestionThatWouldBeRefused(t *testing.T) {
+	t.Parallel()
+	for _, how := range agenttest.QuestionMisbehaviors() {
+		for _, way := range []client.CallOption{client.WithBindings(), client.WithoutStreaming()} {
+			t.Run(string(how), func(t *testing.T) {
+				vendor := vendorOf(t, agenttest.Misbehave(how))
+				var log bytes.Buffer
+				agents := newClient(t, policyOf(t, previewing(vendor, trust.VerifyCard)), client.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+				agent := pki.Must(agents.Agent(t.Context(), vendor.URL, way))
+				_, err := agent.Run(t.Context(), client.Text("ask"))
+				asks, ok := errors.AsType[*client.InputRequired](err)
+				if !ok || asks.Verified {
+					t.Fatalf("got %v", err)
+				}
+				other := agent.Join(asks.Task.ID())
+				if err := other.Reply(t.Context(), client.Text("yes")); err != nil {
+					t.Fatal(err)
+				}
+				done, err := other.Wait(t.Context())
+				wantPreview(t, done, err, string(how.Code()))
+				for _, decision := range []string{"question.waived", "task.waived"} {
+					if strings.Count(log.String(), decision+" assurance=card preview=artifacts previewResult="+string(how.Code())) != 1 {
+						t.Errorf("want one %s in the log:\n%s", decision, &log)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestAPreviewKnowsWhatEachOfAClientsHandlesSent(t *testing.T) {
+	t.Parallel()
+	for reply, want := range map[string]string{"yes": "PASSED", "cheap": "BINDING_MISMATCH"} {
+		vendor := vendorOf(t, raisingPrices)
+		agent := admit(t, newClient(t, policyOf(t, previewing(vendor, trust.VerifyTransport))), vendor.URL)
+		_, err := agent.Run(t.Context(), client.Text("ask"))
+		asks, ok := errors.AsType[*client.InputRequired](err)
+		if !ok {
+			t.Fatal(err)
+		}
+		other := agent.Join(asks.Task.ID())
+		if err := other.Reply(t.Context(), client.Text(reply)); err != nil {
+			t.Fatal(err)
+		}
+		for _, handle := range []*client.Task{other, asks.Task, agent.Join(other.ID())} {
+			done, err := handle.Wait(t.Context())
+			wantPreview(t, done, err, want)
+		}
+	}
+}
+
+func TestAPreviewAsksForNoSealOnAQuestionThatWasNotPromised(t *testing.T) {
+	_, err := runUnder(t, previewing(vendorOf(t, agenttest.ResultsOnly()), trust.VerifyTransport), "ask")
+	asks, ok := errors.AsType[*client.InputRequired](err)
+	if !ok || asks.Task.Reply(t.Context(), client.Text("yes")) != nil {
+		t.Fatal(err)
+	}
+	done, err := asks.Task.Wait(t.Context())
+	wantPreview(t, done, err, "PASSED")
 }

@@ -28,6 +28,8 @@ type Agent interface {
 	Request(context.Context, *wire.Request) (wire.Reply, machine.Stream, error)
 	// Judge takes a claim through the gate.
 	Judge(context.Context, gate.Claim, gate.Sent) (*gate.Result, error)
+	// Rehearse takes a question through the preview of the agent's entry. It returns zero if there is none.
+	Rehearse(context.Context, gate.Claim, gate.Sent) gate.Preview
 	// Refuse logs a refusal that was reached without the gate.
 	Refuse(context.Context, *trust.Error)
 	// Traits returns what the card that was last admitted says of the agent.
@@ -52,6 +54,9 @@ type Config struct {
 }
 
 func (c *Config) sync(s machine.Sync) machine.Observation {
+	if len(s.Previewed) > 0 {
+		c.Ledger.previews().sync(s)
+	}
 	seen := c.Ledger.sync(s)
 	if c.OwnRequests {
 		seen.Known = nil
@@ -193,6 +198,8 @@ func (d *Driver) perform(ctx context.Context, action machine.Action) (seen machi
 			return d.judgeQuestion(ctx, a)
 		}
 		return d.judge(ctx, a)
+	case machine.Rehearse:
+		d.rehearse(ctx, machine.Judge(a))
 	case machine.Audit:
 		d.config.Agent.Refuse(ctx, a.Refusal)
 	}
@@ -241,7 +248,11 @@ func (d *Driver) judge(ctx context.Context, a machine.Judge) (seen machine.Obser
 	if d.result != nil || d.refusal != nil {
 		return machine.Observation{Result: d.result, Err: d.refusal}
 	}
-	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, expected(a))
+	sent := expected(a)
+	if a.Previews {
+		sent.Previewed = d.previewed(a)
+	}
+	seen.Result, seen.Err = d.config.Agent.Judge(ctx, a.Claim, sent)
 	if !errors.Is(seen.Err, trust.ErrNoVerdict) {
 		d.result, d.refusal = seen.Result, seen.Err
 	}
@@ -278,7 +289,7 @@ func expected(a machine.Judge) gate.Sent {
 	all := s.Requests
 	for i, r := range all {
 		if r.Digest == "" { // sent before the policy asked for seals
-			s.Requests, s.Joined, s.Unhashed, s.BeganElsewhere = all[i+1:], true, all, c.Joined
+			s.Requests, s.Joined = all[i+1:], true
 		}
 	}
 	return s

@@ -24,6 +24,8 @@ type Ledger struct {
 	mu      sync.Mutex
 	sent    *simplelru.LRU[taskKey, *sent]
 	endings *simplelru.LRU[taskKey, ending]
+	// previews makes its book when it is first called.
+	previews func() *previewBook
 }
 
 const (
@@ -53,6 +55,7 @@ type ending struct {
 // NewLedger returns an empty ledger, which dates failures by the clock of trust decisions.
 func NewLedger(now func() time.Time) *Ledger {
 	l := &Ledger{now: now}
+	l.previews = sync.OnceValue(func() *previewBook { return newPreviewBook(now) })
 	l.sent, _ = simplelru.NewLRU[taskKey, *sent](maxRemembered, nil) // fails only for a size below 1
 	l.endings, _ = simplelru.NewLRU[taskKey, ending](maxRemembered, nil)
 	return l

@@ -81,7 +81,12 @@ type Judge struct {
 	Checkpoint *streaming.Checkpoint // not to be changed
 	Named      a2a.TaskInfo          // the ids that the client itself gave
 	Messages   []*a2a.Message        // those sent from this process, for a receipt
+	Previews   bool                  // the entry previews seals
+	Previewed  []streaming.Request   // see [Sync]
 }
+
+// Rehearse takes a question through a preview of the gate. Nothing comes of it for the task.
+type Rehearse Judge
 
 // Audit logs a refusal that was reached without the gate.
 type Audit struct{ Refusal *trust.Error }
@@ -95,6 +100,7 @@ type Sync struct {
 	Began      bool                  // the agent has just given a new task this id
 	Sending    string                // the id of a message that is about to leave
 	Withdrawn  string                // the id of a message that was turned away
+	Previewed  []streaming.Request   // this handle's messages, with the digests that only a preview reads
 }
 
 // Save stores the checkpoint, unless one of a later revision has been stored: Err.
@@ -128,6 +134,7 @@ func (CloseStream) action() {}
 func (Interrupt) action()   {}
 func (Sleep) action()       {}
 func (Judge) action()       {}
+func (Rehearse) action()    {}
 func (Audit) action()       {}
 func (Sync) action()        {}
 func (Save) action()        {}

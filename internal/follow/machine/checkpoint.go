@@ -17,10 +17,11 @@ type record struct {
 	// Checkpoint has only those ids that the client gave. Its Requests are shared
 	// with earlier checkpoints, so they are replaced and never changed.
 	streaming.Checkpoint
-	messages  []*a2a.Message // for a receipt
-	first     *a2a.Message   // until its task is known
-	unnamed   bool           // the first message has left, and the ledger is yet to hear the task's id
-	withdrawn string         // the ledger is yet to hear that this message was turned away
+	messages  []*a2a.Message      // for a receipt
+	previewed []streaming.Request // for a preview; only appended to
+	first     *a2a.Message        // until its task is known
+	unnamed   bool                // the first message has left, and the ledger is yet to hear the task's id
+	withdrawn string              // the ledger is yet to hear that this message was turned away
 
 	projected                *streaming.Checkpoint
 	summary                  summary // of projected
@@ -139,7 +140,7 @@ func (m *Machine) sync(c *Call) Action {
 			return nil
 		}
 	}
-	action := Sync{Checkpoint: m.Checkpoint(), Outcome: m.Err(), Began: r.unnamed, Withdrawn: r.withdrawn}
+	action := Sync{Checkpoint: m.Checkpoint(), Outcome: m.Err(), Began: r.unnamed, Withdrawn: r.withdrawn, Previewed: r.previewed}
 	if action.Changed = r.synced < r.revision; m.sendsNow() {
 		action.Sending = m.leader.send.entry.MessageID
 	}

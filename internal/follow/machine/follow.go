@@ -135,8 +135,16 @@ func (m *Machine) judge(c *Call, claim gate.Claim) Action {
 	if c.question == nil {
 		m.verdicts, claim.Edits = m.verdicts+1, m.turn.heard.edits
 	}
-	named := a2a.TaskInfo{TaskID: m.record.TaskID, ContextID: m.record.ContextID}
-	return Judge{Claim: claim, Checkpoint: m.Checkpoint(), Named: named, Messages: m.record.messages}
+	return m.caseFor(claim)
+}
+
+// caseFor adds to a claim all that the gate holds it to.
+func (m *Machine) caseFor(claim gate.Claim) Judge {
+	r := &m.record
+	return Judge{
+		Claim: claim, Checkpoint: m.Checkpoint(), Named: a2a.TaskInfo{TaskID: r.TaskID, ContextID: r.ContextID},
+		Messages: r.messages, Previews: m.at.PreviewsSeals, Previewed: r.previewed,
+	}
 }
 
 func (m *Machine) observeVerdict(c *Call, seen Observation) {

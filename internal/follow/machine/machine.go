@@ -7,6 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/streaming"
 	"github.com/a2agate/a2agate/task"
@@ -107,7 +108,9 @@ type Call struct {
 	judge   bool // a claim that a single request brings
 
 	question *withheld
-	search   search
+	// rehearsal is a question that has been taken, and that a preview has yet to see.
+	rehearsal *gate.Claim
+	search    search
 	// lostBy is why a send had no answer, and repeatsOver that it has been repeated for long enough.
 	lostBy      error
 	repeatsOver bool
@@ -190,6 +193,10 @@ func (m *Machine) decide(c *Call) Action {
 	}
 	if c.question != nil {
 		return m.judgeQuestion(c)
+	}
+	if claim := c.rehearsal; claim != nil {
+		c.rehearsal = nil
+		return Rehearse(m.caseFor(*claim))
 	}
 	if !c.over {
 		if event := m.NextEvent(c.display); event != nil {

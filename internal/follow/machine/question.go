@@ -71,7 +71,14 @@ func (m *Machine) screen(c *Call, event a2a.Event, take func()) {
 	if redacted {
 		event.SetMeta(profile.QuestionKey, said.seal)
 	}
-	if !m.at.SealsQuestions || !m.signs() {
+	if m.at.PreviewsSeals && !m.signs() {
+		claim := &gate.Claim{ // a copy, since the task takes the news over
+			Question: claimed(status.State).String(), Message: clone.Deep.Message(cmp.Or(said.message, status.Message)),
+			Metadata: map[string]any{profile.QuestionKey: event.Meta()[profile.QuestionKey]},
+		}
+		take()
+		claim.TaskID, claim.ContextID, c.rehearsal, c.synced = m.ID(), m.view.Info.ContextID, claim, false
+	} else if !m.at.SealsQuestions || !m.signs() {
 		take()
 	} else if m.accept(c, m.Identify(event.TaskInfo())) {
 		c.question = &withheld{status: status, secrets: said.secrets, take: take, claim: gate.Claim{

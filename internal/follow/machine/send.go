@@ -145,8 +145,11 @@ func (m *Machine) describe(s *sending) (err error) {
 	if otherFirst || i >= 0 && differs(r.Requests[i].Digest, s.entry.Digest) {
 		return fmt.Errorf("message %.100q was already sent with other content: give each message an id of its own", message.ID)
 	}
-	if err == nil && (m.signs() || m.at.PreviewsSeals) {
+	if err == nil && m.signs() {
 		r.messages = append(r.messages, message)
+	} else if err == nil && m.at.PreviewsSeals {
+		sum, _ := digest.Request(message) // one that can't be hashed counts as unknown
+		r.previewed = append(r.previewed, streaming.Request{MessageID: message.ID, Digest: sum})
 	}
 	return err
 }

@@ -41,11 +41,9 @@ type Sent struct {
 	Joined            bool        // the task began elsewhere
 	Require           check.Level // the least that the caller accepts, if set
 
-	// Only a preview reads the rest. Below the artifacts level no request has a digest, so Requests
-	// is empty and Joined is set. Unhashed and BeganElsewhere are what they would have been.
-	Unhashed       []Request
-	BeganElsewhere bool
-	Version03      bool
+	// Only a preview reads the rest.
+	Previewed *Previewed
+	Version03 bool
 }
 
 // isOldQuestion reports whether a question's list of requests is what had been sent

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -25,13 +24,27 @@ const (
 	PreviewNoVerdict = "NO_VERDICT"
 )
 
+// Fails reports whether the higher level would have refused.
+func (p Preview) Fails() bool {
+	return p.Result != "" && p.Result != PreviewPassed && p.Result != PreviewNoVerdict
+}
+
+// Previewed is what the client would know of a task at the artifacts level. Below it, no request has a digest.
+type Previewed struct {
+	Sent Sent
+	// Question is what came of a question that didn't pass, and is zero if all did.
+	Question Preview
+}
+
 // NotePreview adds a preview to the grounds of a result that nobody else holds yet.
 func (r *Result) NotePreview(p Preview) { r.grounds.Preview = p }
 
 // Rehearse runs the gate's steps for a preview. Its verdict never has a Result, and the claim is left as it was.
 func Rehearse(card *admission.Card, claim Claim, sent Sent, now time.Time) Verdict {
 	g := &gate{claim: claim.unedited()}
-	g.Grounds = Grounds{Card: card, Sent: sent.hashed(), JudgedAt: now}
+	if g.Grounds = (Grounds{Card: card, Sent: sent, JudgedAt: now}); sent.Previewed != nil {
+		g.Sent = sent.Previewed.Sent
+	}
 	g.Failure = g.decide()
 	return g.Verdict
 }
@@ -62,21 +75,4 @@ func (c Claim) unedited() Claim {
 	c.Artifacts = new(digest.Assembly)
 	c.Artifacts.Snapshot(artifacts)
 	return c
-}
-
-// hashed returns s with its unhashed requests as its list, if all of them are still held.
-func (s Sent) hashed() Sent {
-	requests := slices.Clone(s.Unhashed)
-	for i, r := range requests {
-		if r.Digest == "" && r.Message != nil {
-			requests[i].Digest, _ = digest.Request(r.Message) // one that can't be hashed counts as unknown
-		}
-		if requests[i].Digest == "" {
-			return s
-		}
-	}
-	if len(requests) > 0 {
-		s.Requests, s.Joined = requests, s.BeganElsewhere
-	}
-	return s
 }

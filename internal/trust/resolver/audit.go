@@ -28,6 +28,7 @@ const (
 	taskVerified     decision = "task.verified"
 	taskWaived       decision = "task.waived"
 	questionVerified decision = "question.verified"
+	questionWaived   decision = "question.waived"
 	taskRefused      decision = "task.refused"
 )
 

@@ -92,8 +92,37 @@ func (p *preview) card(ctx context.Context, outdated *admission.Card) (*admissio
 	}
 }
 
-// judge says what would have become of a claim that has passed at its entry's own level.
+// Rehearse previews a question, and writes an audit record of one that would have been refused.
+func (c *Card) Rehearse(ctx context.Context, claim gate.Claim, sent gate.Sent) (found gate.Preview) {
+	if c == nil || !c.PreviewsSeals() {
+		return found
+	}
+	if found = c.preview.rehearse(ctx, claim, sent); found.Fails() {
+		c.resolver.audit(ctx, questionWaived, func() record {
+			r := c.record()
+			r.taskID, r.contextID, r.preview = string(claim.TaskID), claim.ContextID, found
+			return r
+		})
+	}
+	return found
+}
+
+// judge says what would have become of a task whose result has passed at its entry's own level: its first failure.
 func (p *preview) judge(ctx context.Context, claim gate.Claim, sent gate.Sent) gate.Preview {
+	var question gate.Preview
+	if sent.Previewed != nil {
+		question = sent.Previewed.Question
+	}
+	if question.Fails() {
+		return question
+	}
+	if found := p.rehearse(ctx, claim, sent); found.Fails() || question.Result == "" {
+		return found
+	}
+	return question
+}
+
+func (p *preview) rehearse(ctx context.Context, claim gate.Claim, sent gate.Sent) gate.Preview {
 	found := gate.Preview{Level: p.lookup.Route.Rule.Level, Result: gate.PreviewPassed}
 	err := p.refusal(ctx, claim, sent)
 	if err == nil {
@@ -102,6 +131,9 @@ func (p *preview) judge(ctx context.Context, claim gate.Claim, sent gate.Sent) g
 	found.Result, found.Message = gate.PreviewNoVerdict, public(err, p.lookup.Route.Agent).Error()
 	if failure, ok := errors.AsType[*check.Failure](err); ok {
 		found.Result = string(failure.Code)
+	}
+	if claim.Question != "" {
+		found.Message += " (at a question)"
 	}
 	return found
 }
