@@ -32,7 +32,7 @@ const (
 	noteSetup = "This server's settings for the agent, such as its credentials, are incomplete or wrong, so it is sent nothing."
 )
 
-func agentsOf(policy *trust.Policy, optionsOf func(trust.Entry) ([]client.CallOption, error)) (_ map[string]*agent, err error) {
+func agentsOf(policy *trust.Policy, config Config) (_ map[string]*agent, err error) {
 	entries := policy.Entries()
 	if len(entries) == 0 {
 		return nil, errors.New("the policy lists no agent, so there are no tools to offer")
@@ -47,9 +47,10 @@ func agentsOf(policy *trust.Policy, optionsOf func(trust.Entry) ([]client.CallOp
 		if entry.Name == "" && (uses[a.name] > 1 || len(a.name) > maxName) {
 			a.name = fmt.Sprintf("%.*s_%.8s", maxName-9, a.name, a.key)
 		}
-		if optionsOf != nil {
-			if a.options, err = optionsOf(entry); err != nil {
+		if config.Options != nil {
+			if a.options, err = config.Options(entry); err != nil {
 				a.unusable = fmt.Errorf("%w: %w", errSetup, err)
+				config.Logger.Warn("an agent's tool will fail", "agent", a.name, "error", err.Error())
 			}
 		}
 		agents[a.key] = a

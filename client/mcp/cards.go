@@ -107,7 +107,7 @@ func (t *Tools) watchCard(a *agent, turns chan struct{}, changes chan<- descript
 			d.text, pause, retry = describeUnadmitted(a, err), retry, min(2*retry, refreshEvery)
 		}
 		if d.text != last {
-			if last = d.text; err != nil {
+			if last = d.text; err != nil && a.unusable == nil {
 				t.config.Logger.Warn("no card was admitted", "agent", a.name, "error", err.Error())
 			}
 			select {

@@ -83,7 +83,7 @@ func New(c *client.Client, policy *trust.Policy, config Config) (_ *Tools, err e
 		return nil, err
 	}
 	t := &Tools{config: config, client: c, runs: map[string]*run{}}
-	if t.agents, err = agentsOf(policy, config.Options); err != nil {
+	if t.agents, err = agentsOf(policy, config); err != nil {
 		return nil, err
 	}
 	if t.records, err = openRecords(config.Dir); err != nil {
