@@ -68,6 +68,7 @@ func (p *printer) renderTurn(s task.Snapshot) error {
 		}
 		w.field("State", stateName(state.A2A()))
 	}
+	w.field("Preview", previewOf(done.Evidence()))
 	if s.State() == task.StateAuthRequired {
 		w.field("Next", "authorize as the agent says, and then /wait or reply")
 	}

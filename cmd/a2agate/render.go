@@ -84,9 +84,7 @@ func (p *printer) renderState(s task.Snapshot) {
 	if done := s.Result(); done != nil {
 		e := done.Evidence()
 		w.field("Assurance", assuranceName(e.Assurance))
-		if preview := e.Preview; preview.Level != "" {
-			w.field("Preview", fmt.Sprintf("%s, not enforced: %s", preview.Level, cmp.Or(preview.Message, preview.Result)))
-		}
+		w.field("Preview", previewOf(e))
 		w.field("Issuer", e.Issuer)
 		w.field("Key", e.KeyID)
 		if e.RequestsUnknown {
@@ -94,6 +92,14 @@ func (p *printer) renderState(s task.Snapshot) {
 		}
 		renderProvenance(w, e.Provenance)
 	}
+}
+
+// previewOf is empty where nothing was previewed.
+func previewOf(e trust.Evidence) string {
+	if e.Preview.Level == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s, not enforced: %s", e.Preview.Level, cmp.Or(e.Preview.Message, e.Preview.Result))
 }
 
 func assuranceName(level trust.Assurance) string {
