@@ -13,13 +13,13 @@ import (
 // MarshalJSON gives what "a2agate send -o json" prints: {"task":…} or {"message":…}, with the
 // verdict under [VerdictKey]. Nothing reads it back as a result: for that, keep a [Verified.Receipt].
 // It is a DIGEST_MISMATCH error once the caller has changed the bytes of a verified file.
-func (c *Completed) MarshalJSON() ([]byte, error) {
+func (c Completed) MarshalJSON() ([]byte, error) {
 	result := c.view()
 	if result.Judged == nil {
 		return []byte("null"), nil
 	}
 	whole := result.Task
-	whole.Result = (*opaque.Value[view.Result])(c)
+	whole.Result = (*opaque.Value[view.Result])(&c)
 	return Snapshot(opaque.Wrap(whole)).marshal(true)
 }
 

@@ -69,3 +69,16 @@ func BenchmarkMarshalAResult(b *testing.B) {
 		})
 	}
 }
+
+func TestAValueHasTheSameJSONAsItsPointer(t *testing.T) {
+	done := pki.Must(agenttest.Result(client.Text("sealed")))
+	want := string(pki.Must(json.Marshal(done)))
+	for _, value := range []any{*done, *pki.Must(done.Verified()), pki.Must(done.Verified())} {
+		if got := string(pki.Must(json.Marshal(value))); got != want {
+			t.Errorf("a %T is %s, want %s", value, got, want)
+		}
+	}
+	if got := string(pki.Must(json.Marshal((*task.Completed)(nil)))); got != "null" {
+		t.Errorf("no result is %s", got)
+	}
+}
