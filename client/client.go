@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -68,6 +69,9 @@ func New(policy *trust.Policy, options ...Option) (*Client, error) {
 func (c *Client) newPool(guard dial.Guard) *dial.Pool {
 	pool := dial.NewPool(c.config.Transport, guard, c.timeouts.Connect)
 	pool.Wrappers, pool.Log = c.config.Wrappers, c.config.WireLog
+	if len(pool.Wrappers) > 0 {
+		pool.Wrappers = slices.Insert(slices.Clone(pool.Wrappers), 0, discloseAdditions)
+	}
 	return pool
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/a2agate/a2agate/internal/follow/machine"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/internal/wirelog"
 )
 
 // redacting is a binding whose errors and statuses repeat no secret: neither the
@@ -78,6 +80,26 @@ func disclose(ctx context.Context, secrets []string) context.Context {
 		d.add(secrets...)
 	}
 	return wire.WithSecrets(ctx, secrets)
+}
+
+// additions goes around the user's transport wrappers, and takes what they have added to a request for secrets.
+type additions struct{ next http.RoundTripper }
+
+func discloseAdditions(next http.RoundTripper) http.RoundTripper { return additions{next} }
+
+// minAddedSecret spares an agent's questions the redaction of a wrapper's plain values, such as "prod". Errors aren't spared.
+const minAddedSecret = 8
+
+func (a additions) RoundTrip(req *http.Request) (*http.Response, error) {
+	before := wirelog.Secrets(req)
+	resp, err := a.next.RoundTrip(req)
+	if err != nil || resp == nil || resp.Request == nil {
+		return resp, err
+	}
+	added := slices.DeleteFunc(wirelog.Secrets(resp.Request), func(secret string) bool { return slices.Contains(before, secret) })
+	resp.Request = resp.Request.WithContext(wire.WithSecrets(req.Context(), added))
+	disclose(req.Context(), slices.DeleteFunc(added, func(secret string) bool { return len(secret) < minAddedSecret }))
+	return resp, nil
 }
 
 func (d *disclosure) add(secrets ...string) { d.secrets = withSecrets(d.secrets, secrets) }

@@ -272,3 +272,45 @@ func TestTheWireLogReadsEveryGRPCOperationInBothVersions(t *testing.T) {
 		view.expect(t, []string{"s3cret", "not shown"}, `< unverified: .*Extended\.`, `> POST .*/ListTasks$`, `> POST .*/CancelTask$`)
 	}
 }
+
+type addingSecret struct{ next http.RoundTripper }
+
+func (a addingSecret) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("X-Org", "Token s3cret-of-wrapper")
+	return a.next.RoundTrip(r)
+}
+
+func TestAnEchoOfWhatAWrapperAddedIsRemoved(t *testing.T) {
+	for name, echo := range map[string]func(w http.ResponseWriter, said string){
+		"an error": func(w http.ResponseWriter, said string) {
+			w.Header().Set("X-Echo", said)
+			http.Error(w, said, http.StatusUnauthorized)
+		},
+		"a status": func(w http.ResponseWriter, said string) {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_FAILED",`+
+				`"message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"text":%q}]}}}}`, said)
+		},
+	} {
+		vendor := vendorOf(t, agenttest.Unsigned(), agenttest.NoStreaming(), agenttest.Bindings(a2a.TransportProtocolHTTPJSON),
+			agenttest.Middleware(func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.Method != http.MethodPost {
+						next.ServeHTTP(w, r)
+						return
+					}
+					echo(w, "no entry with "+strings.TrimPrefix(r.Header.Get("X-Org"), "Token "))
+				})
+			}))
+		wrapper := client.WithTransportWrapper(func(next http.RoundTripper) http.RoundTripper { return addingSecret{next} })
+		_, err := admit(t, newClient(t, policyOf(t, vendor.Entry()), wrapper), vendor.URL).Run(t.Context(), client.Text("hi"))
+		shown := fmt.Sprint(err)
+		if answer, ok := errors.AsType[*client.AgentError](err); ok {
+			shown += fmt.Sprint(answer.Header, answer.Message)
+		}
+		if strings.Contains(shown, "s3cret") || !strings.Contains(shown, "no entry with [redacted]") {
+			t.Errorf("%s gave %s", name, shown)
+		}
+	}
+}

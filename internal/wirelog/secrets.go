@@ -42,6 +42,9 @@ func (x *Exchange) publicInReply(name string) bool {
 	return !wire.SecretHeader(name) && (x.purpose != ForFile || !strings.HasSuffix(name, "Location"))
 }
 
+// Secrets returns whatever in a request's context, URL and headers isn't known to be public.
+func Secrets(req *http.Request) []string { return secretsOf(req, nil, ForCredentials) }
+
 // secretsOf returns what a request's context names, and whatever in the request isn't known to be public.
 func secretsOf(req *http.Request, body []byte, purpose Purpose) []string {
 	secrets := slices.Clone(wire.SecretsIn(req.Context()))
