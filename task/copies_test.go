@@ -104,8 +104,10 @@ func overwrite(t *testing.T, v reflect.Value) {
 // answers calls every method of each handle that takes no argument, so that a new accessor is tested too.
 func answers(handles ...any) (all []any) {
 	for _, handle := range handles {
-		for _, method := range reflect.ValueOf(handle).Methods() {
-			if method.Type().NumIn() == 0 {
+		value := reflect.ValueOf(handle)
+		isNil := value.Kind() == reflect.Pointer && value.IsNil()
+		for declared, method := range value.Methods() {
+			if method.Type().NumIn() == 0 && (!isNil || declared.Name != "MarshalJSON") { // which json.Marshal never calls on nil
 				for _, answer := range method.Call(nil) {
 					if _, isHandle := answer.Interface().(*task.Verified); !isHandle {
 						all = append(all, answer.Interface())

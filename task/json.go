@@ -13,6 +13,7 @@ import (
 // MarshalJSON gives what "a2agate send -o json" prints: {"task":…} or {"message":…}, with the
 // verdict under [VerdictKey]. Nothing reads it back as a result: for that, keep a [Verified.Receipt].
 // It is a DIGEST_MISMATCH error once the caller has changed the bytes of a verified file.
+// A value has it too, so give a result that may be nil to [json.Marshal], which writes null.
 func (c Completed) MarshalJSON() ([]byte, error) {
 	result := c.view()
 	if result.Judged == nil {
