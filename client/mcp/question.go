@@ -29,7 +29,7 @@ func questionOf(r *run, need state, asked *a2a.Message, verified bool) *outcome 
 	if o.note = "The agent has a question, which is NOT verified."; verified {
 		o.note = "The agent has a question, which it signed."
 	}
-	if o.replyLost = at.Lost; at.Lost {
+	if o.replyLost = at.Lost || at.TurnedAway != ""; o.replyLost {
 		o.note = "The last reply has NOT arrived, so the agent still asks this: give the answer again. " + o.note
 	}
 	if need == stateAuthRequired {

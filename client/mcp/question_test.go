@@ -65,6 +65,9 @@ func TestAReplyThatWasTurnedAwayCanBeMadeAgain(t *testing.T) {
 		t.Errorf("got %s", got.all)
 	}
 	busy.Store(false)
+	if got := h.wait("input_required", question.Handle); !strings.Contains(got.Note, "NOT arrived") {
+		t.Errorf("got %s", got.all)
+	}
 	h.until("completed", h.reply(question, "yes"))
 	wantSends(t, v, 2)
 }
