@@ -71,9 +71,13 @@ func cells(c catalogue.Case, script *catalogue.Script) []cell {
 	return all
 }
 
+// With -short, as under the race detector in CI, each case is played in a seventh of its cells.
 func TestEveryCaseGetsItsVerdictOnEveryBindingAndPath(t *testing.T) {
 	onStages(t, catalogue.All(), func(t *testing.T, s *stage, c catalogue.Case, script *catalogue.Script) {
-		for _, at := range cells(c, script) {
+		for i, at := range cells(c, script) {
+			if testing.Short() && (i+len(c.ID()))%7 != 0 {
+				continue
+			}
 			t.Run(string(at.binding)+"/"+cmp.Or(at.path.name, "admission"), func(t *testing.T) { playCell(t, s, c, script, at) })
 		}
 	})

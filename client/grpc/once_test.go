@@ -124,6 +124,7 @@ func (f faulting) SendStreamingMessage(ctx context.Context, req *a2a.SendMessage
 
 func TestAKeysFaultIsReadOnEveryBinding(t *testing.T) {
 	everyBinding(t, func(t *testing.T, c cell) {
+		t.Parallel() // since the search for a lost task takes seconds
 		for fault, want := range map[profile.KeyFault]error{
 			profile.KeyUnavailable: nil, // it is sent without a key
 			profile.KeyUnknown:     trust.DeliveryUnknown,

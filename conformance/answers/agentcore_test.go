@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,7 +34,7 @@ const (
 type agentCore struct {
 	url, path string
 	// direct answers with a message, and no task.
-	direct bool
+	direct atomic.Bool
 
 	mu sync.Mutex
 	// refusals answers the first request of a method.
@@ -89,7 +90,7 @@ func (h *agentCore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *agentCore) begin(session string, c *call) a2a.Event {
 	h.sent = append(h.sent, session)
 	id, within := fmt.Sprint("t-", len(h.sent)), cmp.Or(c.Params.Message.ContextID, fmt.Sprint("c-", len(h.sent)))
-	if h.direct {
+	if h.direct.Load() {
 		return &a2a.Message{ID: "m-1", ContextID: within, Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{text(answer)}}
 	}
 	begun := &a2a.Task{ID: a2a.TaskID(id), ContextID: within, Status: a2a.TaskStatus{State: a2a.TaskStateWorking}}
@@ -165,7 +166,7 @@ func TestAgentCoreSessionIsKept(t *testing.T) {
 			run(t, a, ask(start(t, a).ContextID()))
 		}},
 		"for a context with no tasks": {1, func(t *testing.T, h *agentCore) {
-			h.direct = true
+			h.direct.Store(true)
 			a := h.agent(t)
 			run(t, a, ask(start(t, a).ContextID()))
 		}},
@@ -194,7 +195,7 @@ func TestAgentCoreSessionIsKept(t *testing.T) {
 			commands(t, h, []string{"send", "--async", request}, []string{"send", "--context-id", "c-1", request})
 		}},
 		"between commands, for a context with no tasks": {1, func(t *testing.T, h *agentCore) {
-			h.direct = true
+			h.direct.Store(true)
 			commands(t, h, []string{"send", request}, []string{"send", "--context-id", "c-1", request})
 		}},
 	}

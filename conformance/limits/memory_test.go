@@ -1,3 +1,6 @@
+// The race detector pads small allocations, so the heap would not be a real program's.
+//go:build !race
+
 package limits_test
 
 import (
