@@ -127,6 +127,9 @@ func explore(t *testing.T, s scenario, outcomes map[string]int) {
 }
 
 func TestNoOrderOfFaultsBreaksAnInvariant(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short plays only the scenarios in testdata")
+	}
 	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // the runs keep nothing
 	var runs atomic.Int64
 	t.Run("agents", func(t *testing.T) {
