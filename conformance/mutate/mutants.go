@@ -180,8 +180,8 @@ func gateMutants() []mutant {
 		of("gate 13", "`contextId` is the result's", never(binding, "s.ContextID != claim.ContextID")),
 		of("gate 13", "`contextId` is the one sent", never(binding, "differs(s.ContextID, sent.ContextID)")),
 		of("gate 13", "`requests`", never(binding, "!answered")),
-		of("gate 13", "no message ran twice", never(binding, "len(s.Requests) > 1")).in(play("^gate 13:.*twice", "get")),
-		of("gate 13", "no request is left out", replace(gate+"Sent.answeredBy", "return false, false", "")),
+		of("gate 13", "no message ran twice", never(binding, "len(ran) < len(s.Requests)")).in(play("^gate 13:.*twice", "get")),
+		of("gate 13", "no request is left out", replace(gate+"Sent.matchEnd", "return 0, false", "")),
 		of("gate 13", "no request is added", always(gate+"Sent.answeredBy", "left == 0")),
 
 		of("gate 14", wholeStep, skip(content, unchecked)),

@@ -24,7 +24,7 @@ func questionMutants() []mutant {
 		of("question 3", "neither `typ` passes for the other", never(gate+"checkHeader", "typ != want")),
 		of("question 13", "`state`", never(binding, "s.State != claim.Question")),
 		of("question 13", "only a question can be old",
-			swap(binding, `claim.Question != "" && sent.isOldQuestion(s.Requests)`, "sent.isOldQuestion(s.Requests)")).
+			swap(binding, `claim.Question != "" && sent.isOldQuestion(s.Requests, ran)`, "sent.isOldQuestion(s.Requests, ran)")).
 			in(play("^gate 13:", "blocking")),
 		of("question 13", "an old one lists what was sent", replace(old, "return answered && len(sealed) > 0", "return len(sealed) > 0")),
 		of("question 13", "an old one lists something", always(old, "len(sealed) > 0")),

@@ -186,10 +186,10 @@ func merge(known *streaming.Checkpoint, c streaming.Checkpoint, withdrawn string
 // mergeRequests shares later where that has all that earlier does, as it has unless another handle has replied.
 func mergeRequests(earlier, later []streaming.Request, withdrawn string) []streaming.Request {
 	covers := func(known, r streaming.Request) bool {
-		return r == known || r == streaming.Request{MessageID: known.MessageID, Digest: known.Digest}
+		return r.MessageID == known.MessageID && r.Digest == known.Digest && (known.Uncertain || !r.Uncertain)
 	}
 	merged := later
-	if len(later) < len(earlier) || !slices.EqualFunc(earlier, later[:len(earlier)], covers) {
+	if !machine.Extends(later, earlier) && (len(later) < len(earlier) || !slices.EqualFunc(earlier, later[:len(earlier)], covers)) {
 		merged = slices.Clone(earlier)
 		for i, r := range later {
 			if i >= len(earlier) || earlier[i].MessageID != r.MessageID {
@@ -203,7 +203,7 @@ func mergeRequests(earlier, later []streaming.Request, withdrawn string) []strea
 		}
 	}
 	isWithdrawn := func(r streaming.Request) bool { return r.Uncertain && r.MessageID == withdrawn }
-	if slices.ContainsFunc(merged, isWithdrawn) {
+	if withdrawn != "" && slices.ContainsFunc(merged, isWithdrawn) {
 		return slices.DeleteFunc(slices.Clone(merged), isWithdrawn)
 	}
 	return merged

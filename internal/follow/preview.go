@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
@@ -50,11 +49,42 @@ func (b *previewBook) sync(s machine.Sync) {
 	if s.Began {
 		b.questions.Remove(key)
 	}
-	for _, r := range s.Previewed {
+	for _, r := range b.unheard(key, s.Previewed) {
 		b.digests.Add(keyOfMessage(key, r.MessageID), r.Digest)
 	}
 	enforced.Assurance, s.Checkpoint, s.Outcome = trust.VerifyArtifacts, &enforced, nil
 	b.ledger.sync(s)
+}
+
+// unheard returns the messages after the last that the book has, of a list that is only appended to.
+func (b *previewBook) unheard(task taskKey, sent []streaming.Request) []streaming.Request {
+	for i, r := range slices.Backward(sent) {
+		if sum, ok := b.digests.Get(keyOfMessage(task, r.MessageID)); ok && sum == r.Digest {
+			return sent[i+1:]
+		}
+	}
+	return sent
+}
+
+// withDigests returns a task's requests with the digests that this handle, or else any other, took of them.
+func (b *previewBook) withDigests(task taskKey, requests, own []streaming.Request) []streaming.Request {
+	requests = slices.Clone(requests)
+	if slices.EqualFunc(requests, own, func(r, o streaming.Request) bool { return r.MessageID == o.MessageID && o.Digest != "" }) {
+		for i := range requests {
+			requests[i].Digest = own[i].Digest
+		}
+		return requests
+	}
+	sums := make(map[string]string, len(own)) // a direct reply has no task for the book to know it by
+	for _, r := range own {
+		sums[r.MessageID] = r.Digest
+	}
+	for i, r := range requests {
+		if requests[i].Digest = sums[r.MessageID]; requests[i].Digest == "" {
+			requests[i].Digest, _ = b.digests.Get(keyOfMessage(task, r.MessageID))
+		}
+	}
+	return requests
 }
 
 // previewed is [expected] for a preview: with what all of the client's handles have sent, and its digests.
@@ -63,15 +93,7 @@ func (d *Driver) previewed(a machine.Judge) *gate.Previewed {
 	if known := b.ledger.sync(machine.Sync{Checkpoint: a.Checkpoint}).Known; known != nil && !d.config.OwnRequests {
 		c.Tenant, c.Joined, c.FirstSent, c.Requests = known.Tenant, known.Joined, known.FirstSent, known.Requests
 	}
-	own := make(map[string]string, len(a.Previewed)) // a direct reply has no task for the book to know it by
-	for _, r := range a.Previewed {
-		own[r.MessageID] = r.Digest
-	}
-	c.Requests = slices.Clone(c.Requests)
-	for i, r := range c.Requests {
-		shared, _ := b.digests.Get(keyOfMessage(key, r.MessageID))
-		c.Requests[i] = streaming.Request{MessageID: r.MessageID, Digest: cmp.Or(own[r.MessageID], shared), Uncertain: r.Uncertain}
-	}
+	c.Requests = b.withDigests(key, c.Requests, a.Previewed)
 	a.Checkpoint = &c
 	question, _ := b.questions.Get(key)
 	return &gate.Previewed{Sent: expected(a), Question: question}

@@ -17,6 +17,7 @@ type record struct {
 	// Checkpoint has only those ids that the client gave. Its Requests are shared
 	// with earlier checkpoints, so they are replaced and never changed.
 	streaming.Checkpoint
+	roomy     []streaming.Request // see [record.addRequest]
 	messages  []*a2a.Message      // for a receipt
 	previewed []streaming.Request // for a preview; only appended to
 	first     *a2a.Message        // until its task is known
@@ -158,7 +159,7 @@ func (m *Machine) Learn(seen Observation, anyEnd bool) {
 			m.incomplete = m.incomplete || m.State() < task.StateUnjudged
 		}
 		r.Assurance, r.Tenant, r.Joined, r.FirstSent = known.Assurance, known.Tenant, known.Joined, known.FirstSent
-		if !slices.Equal(r.Requests, known.Requests) {
+		if !shared(r.Requests, known.Requests) && !slices.Equal(r.Requests, known.Requests) {
 			r.Requests, r.Unanswered, r.Question, r.Lost = known.Requests, known.Unanswered, known.Question, known.Lost
 		}
 	}

@@ -42,14 +42,6 @@ func (m *Machine) fingerprint() string {
 	return ""
 }
 
-// markArrived notes that the agent has the last message.
-func (m *Machine) markArrived() {
-	if r, last := &m.record, len(m.record.Requests)-1; r.Requests[last].Uncertain {
-		r.Requests = slices.Clone(r.Requests)
-		r.Requests[last].Uncertain = false
-	}
-}
-
 // markAnswered notes that the agent has reacted to the last message.
 func (m *Machine) markAnswered() {
 	m.record.Unanswered, m.record.Lost, m.turn.passedOver, m.turn.waitingSince = false, false, false, noTime

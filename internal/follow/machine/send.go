@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -156,10 +155,6 @@ func (m *Machine) describe(s *sending) (err error) {
 
 func differs[T ~string](said, known T) bool { return said != "" && known != "" && said != known }
 
-func (m *Machine) find(messageID string) int {
-	return slices.IndexFunc(m.record.Requests, func(r streaming.Request) bool { return r.MessageID == messageID })
-}
-
 // has reports whether a message is not to be sent, because it has been. The last
 // one may be sent again once it is found to be lost, or while its key holds.
 func (m *Machine) has(entry streaming.Request) bool {
@@ -182,7 +177,8 @@ func (m *Machine) recordSend(c *Call) {
 	if again {
 		r.Requests = r.Requests[:len(r.Requests)-1]
 	}
-	r.Requests, r.Tenant, r.Lost = append(slices.Clip(r.Requests), s.entry), s.request.Tenant, false
+	r.addRequest(s.entry)
+	r.Tenant, r.Lost = s.request.Tenant, false
 	if r.FirstSent.IsZero() {
 		r.FirstSent = s.Time.UTC()
 	}

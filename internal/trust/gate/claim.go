@@ -47,13 +47,13 @@ type Sent struct {
 }
 
 // isOldQuestion reports whether a question's list of requests is what had been sent
-// at some time before the last message.
-func (s Sent) isOldQuestion(sealed []string) bool {
-	if len(s.Requests) == 0 || slices.Contains(sealed, s.Requests[len(s.Requests)-1].Digest) {
+// at some time before the last message. ran is that list as a set.
+func (s Sent) isOldQuestion(sealed []string, ran map[string]bool) bool {
+	if len(s.Requests) == 0 || ran[s.Requests[len(s.Requests)-1].Digest] {
 		return false
 	}
 	// Only the messages up to the last one that it lists can have been sent by then.
-	for len(s.Requests) > 0 && !slices.Contains(sealed, s.Requests[len(s.Requests)-1].Digest) {
+	for len(s.Requests) > 0 && !ran[s.Requests[len(s.Requests)-1].Digest] {
 		s.Requests = s.Requests[:len(s.Requests)-1]
 	}
 	answered, _ := s.answeredBy(sealed)
@@ -63,6 +63,23 @@ func (s Sent) isOldQuestion(sealed []string) bool {
 // answeredBy reports whether a seal's list of requests is what was sent and, for
 // a task that began elsewhere, whether it answers more than that.
 func (s Sent) answeredBy(sealed []string) (answered, unknown bool) {
+	left, ok := s.matchEnd(sealed)
+	if !ok {
+		return false, false
+	}
+	if s.Joined {
+		return true, left > 0 || len(sealed) == 0
+	}
+	// A task that this client began can't be the answer to none of its messages.
+	return left == 0 && (len(sealed) > 0 || len(s.Requests) == 0), false
+}
+
+// matchEnd finds what was sent at the end of a list that has no digest twice, and returns how much comes before it.
+func (s Sent) matchEnd(sealed []string) (left int, ok bool) {
+	left = len(sealed) - len(s.Requests)
+	if left >= 0 && slices.EqualFunc(s.Requests, sealed[left:], func(r Request, sum string) bool { return r.Digest == sum }) {
+		return left, true
+	}
 	// A message that was sent again must have run once. It has its first place,
 	// and is certain if any of its sends was.
 	first, certain := make(map[string]int, len(s.Requests)), make(map[string]bool, len(s.Requests))
@@ -70,19 +87,15 @@ func (s Sent) answeredBy(sealed []string) (answered, unknown bool) {
 		first[request.Digest] = i
 		certain[request.Digest] = certain[request.Digest] || !request.Uncertain
 	}
-	left := len(sealed)
+	left = len(sealed)
 	for i, request := range slices.Backward(s.Requests) {
 		switch {
 		case first[request.Digest] != i:
 		case left > 0 && sealed[left-1] == request.Digest:
 			left--
 		case certain[request.Digest]:
-			return false, false
+			return 0, false
 		}
 	}
-	if s.Joined {
-		return true, left > 0 || len(sealed) == 0
-	}
-	// A task that this client began can't be the answer to none of its messages.
-	return left == 0 && (len(sealed) > 0 || len(s.Requests) == 0), false
+	return left, true
 }

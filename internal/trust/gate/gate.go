@@ -190,8 +190,12 @@ func (g *gate) sealIsForThisTask() *check.Failure {
 	differs := func(sealed, sent string) bool { return sent != "" && sealed != sent }
 	listed := g.Card.Kept.Listed
 	atURL := func(i a2a.AgentInterface) bool { return i.URL == s.Agent && i.URL != "" }
+	ran := make(map[string]bool, len(s.Requests))
+	for _, sum := range s.Requests {
+		ran[sum] = true
+	}
 	answered, unknown := sent.answeredBy(s.Requests)
-	old := claim.Question != "" && sent.isOldQuestion(s.Requests)
+	old := claim.Question != "" && sent.isOldQuestion(s.Requests, ran)
 	switch {
 	case !slices.ContainsFunc(listed, atURL):
 		g.NeedsNewerCard = true
@@ -211,7 +215,7 @@ func (g *gate) sealIsForThisTask() *check.Failure {
 		return mismatch("context", check.Quote(sent.ContextID), s.ContextID)
 	case claim.Question != "" && s.State != claim.Question:
 		return mismatch("state", check.Quote(claim.Question), s.State)
-	case len(s.Requests) > 1 && len(slices.Compact(slices.Sorted(slices.Values(s.Requests)))) < len(s.Requests):
+	case len(ran) < len(s.Requests):
 		return check.BindingMismatch.Because("the agent ran one of the task's messages twice").
 			Fix("something on the way repeated it: check what the second run did, and have the provider offer " + profile.OnceURI)
 	case !answered && !old:

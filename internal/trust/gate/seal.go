@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/a2agate/a2agate/internal/digest"
@@ -74,13 +74,78 @@ func checkHeader(s jws.Signature, want string) error {
 
 // readClaims leaves strictness and depth to jsonval, as for all that an agent sends.
 func (s *Seal) readClaims(maxDepth int) error {
-	r := jsonval.NewReader(s.JWS.Payload, true, maxDepth)
-	r.Skip()
-	if err := r.Close(); err != nil {
-		return err
+	r := claimReader{Reader: jsonval.NewReader(s.JWS.Payload, true, maxDepth)}
+	r.texts.Grow(len(s.JWS.Payload))
+	r.expect('{')
+	for name := range r.Members {
+		switch string(name) {
+		case "iss":
+			s.Issuer = r.text()
+		case "agent":
+			s.Agent = r.text()
+		case "tenant":
+			s.Tenant = r.text()
+		case "createdAt":
+			s.CreatedAt = r.text()
+		case "taskId":
+			s.TaskID = r.text()
+		case "contextId":
+			s.ContextID = r.text()
+		case "state":
+			s.State = r.text()
+		case "message":
+			s.Message = r.text()
+		case "requests":
+			r.expect('[')
+			s.Requests = slices.Grow(s.Requests, len(s.JWS.Payload)/digestBytes)
+			for range r.Elements {
+				s.Requests = append(s.Requests, r.text())
+			}
+		case "artifacts":
+			r.expect('[')
+			for range r.Elements {
+				s.Artifacts = append(s.Artifacts, r.artifact())
+			}
+		default:
+			r.Skip()
+		}
 	}
-	if err := json.Unmarshal(s.JWS.Payload, &s.Seal, jsontext.AllowDuplicateNames(true)); err != nil {
-		return errors.New(check.Quote(err.Error()))
+	return r.Close()
+}
+
+// digestBytes is what a digest takes in a list.
+const digestBytes = len(`"",`) + 43
+
+// claimReader takes null for an absent value, and refuses any other of the wrong type.
+type claimReader struct {
+	*jsonval.Reader
+	texts strings.Builder // one allocation for all strings, since a seal lists each of its task's requests
+}
+
+func (r *claimReader) expect(kind jsontext.Kind) {
+	if found := r.Kind(); found != kind && found != 'n' {
+		r.Fail(fmt.Errorf("expected %v after byte %d, found %v", kind, r.Offset(), found))
 	}
-	return nil
+}
+
+func (r *claimReader) text() string {
+	r.expect('"')
+	start := r.texts.Len()
+	r.texts.Write(r.Bytes())
+	return r.texts.String()[start:]
+}
+
+func (r *claimReader) artifact() (a profile.SealedArtifact) {
+	r.expect('{')
+	for name := range r.Members {
+		switch string(name) {
+		case "id":
+			a.ID = r.text()
+		case "digest":
+			a.Digest = r.text()
+		default:
+			r.Skip()
+		}
+	}
+	return a
 }
