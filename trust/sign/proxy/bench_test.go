@@ -124,7 +124,7 @@ func BenchmarkRate(b *testing.B) {
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
 					keyed := fmt.Sprintf(`"%s","metadata":{%q:%q}`, a2a.NewMessageID(), profile.KeyMember, offer.NewKey())
-					body := strings.NewReader(rpc("SendMessage", strings.Replace(hello, `"m"`, keyed, 1)))
+					body := strings.NewReader(rpc("SendMessage", strings.Replace(hello, `"`+helloID+`"`, keyed, 1)))
 					resp, err := web.Post(front+"/rpc", "application/json", body)
 					wiretest.Check(b, err)
 					answer := pki.Must(io.ReadAll(resp.Body))

@@ -26,7 +26,9 @@ import (
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
-const hello = `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`
+const helloID = "5f0c2d9e-7b1a-4c63-9d58-e2a4b6c81f37"
+
+const hello = `{"message":{"messageId":"` + helloID + `","role":"ROLE_USER","parts":[{"text":"hi"}]}}`
 
 func rpc(method, params string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":7,"method":%q,"params":%s}`, method, params)

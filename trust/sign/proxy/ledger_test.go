@@ -236,7 +236,8 @@ func TestRecordsAgeOutAndLeaveTheStore(t *testing.T) {
 
 func TestTheStoresFormatIsPinned(t *testing.T) {
 	r := newRig(t, cardV1).at(time.Unix(1800000000, 0))
-	r.start(0).answerByMethod(map[string][]string{"SendMessage": {workingTask}})
+	dated := strings.Replace(workingTask, `"state"`, `"timestamp":"`+time.Now().Format(time.RFC3339)+`","state"`, 1)
+	r.start(0).answerByMethod(map[string][]string{"SendMessage": {dated}})
 	send := httptest.NewRequest(http.MethodPost, "/rest/message:send?A2A-Version=1.0",
 		strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`))
 	r.proxy.ServeHTTP(httptest.NewRecorder(), send)

@@ -26,6 +26,7 @@ type output struct {
 	// What the upstream answered with, to be passed on.
 	passed       http.Header
 	passedStatus int
+	answeredAt   time.Time
 
 	status int  // once the header is written
 	broken bool // the response must end as a broken one
@@ -47,7 +48,7 @@ type framing struct {
 }
 
 func (o *output) answeredWith(resp *http.Response, native bool) {
-	o.passed = make(http.Header, len(resp.Header))
+	o.passed, o.answeredAt = make(http.Header, len(resp.Header)), time.Now()
 	if copyHeader(o.passed, resp.Header, aboutBytes...); native {
 		o.passedStatus = resp.StatusCode
 		return

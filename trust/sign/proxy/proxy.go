@@ -113,6 +113,7 @@ func (p *Proxy) Close() error {
 	p.refuseMore()
 	p.end()
 	p.working.Wait()
+	p.ledger.Close()
 	p.upstream.transport.CloseIdleConnections()
 	return p.closeStore()
 }

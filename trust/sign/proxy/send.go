@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -16,7 +17,8 @@ type delivery struct {
 	*call
 	sealing *sealing
 	// last is the item that the ledger was last given, and read the last task that it asked for.
-	last, read *item
+	last, read  *item
+	forwardedAt time.Time
 }
 
 // send forwards a message unless it is a repeat, and passes on the answer.
@@ -88,6 +90,7 @@ func (d *delivery) run(out *outgoing) items {
 	}
 	return func(yield func(*item, error) bool) {
 		first := true
+		d.forwardedAt = time.Now()
 		for it, err := range answer {
 			if first && err == nil {
 				d.show(it)
@@ -100,12 +103,14 @@ func (d *delivery) run(out *outgoing) items {
 }
 
 func (d *delivery) show(first *item) {
-	if _, direct := first.Event.(*a2a.Message); direct {
+	_, direct := first.Event.(*a2a.Message)
+	if direct {
 		// The ledger keeps a direct reply, if it can be read.
 		_ = d.decode(first, d.decoder(d.spoken, false), true, func(whole a2a.Event) error { first.Event = whole; return nil })
 	}
 	first.wholeHistory = d.Op == wire.Send && (!d.face.old || first.HasArtifacts)
-	if d.turn.History = d.marks(first); d.TaskID == "" {
+	d.turn.History = d.marks(first)
+	if d.turn.MayBeEarlier = !direct && len(d.turn.History) == 0 && d.mayBeEarlier(first); d.TaskID == "" {
 		d.turn.Result = d.sealing.opening(first)
 	}
 }

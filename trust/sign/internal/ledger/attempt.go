@@ -28,7 +28,8 @@ type attempt struct {
 	message []byte
 	// named is the task that it names, with a context only where several have that id.
 	named  a2a.TaskInfo
-	listed bool // as a run of that task
+	listed bool   // as a run of that task
+	flight uint64 // zero unless it has taken off
 }
 
 func (l *Ledger) newAttempt(turn *Turn) *attempt {
@@ -71,9 +72,9 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 		err := a.update(context.WithoutCancel(ctx), func(t *transaction) { earlier, next = a.admit(t) })
 		switch {
 		case err != nil:
-			return nil, a.refuse(ctx, err)
+			return nil, a.refuse(ctx, err, !errors.Is(err, errUnread))
 		case next == runIt:
-			return nil, nil
+			return nil, a.depart(ctx)
 		case next == answerAgain:
 			return earlier, nil
 		case next == refuseReuse:
@@ -87,6 +88,18 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 			return nil, err
 		}
 	}
+}
+
+// depart makes a first message a flight.
+func (a *attempt) depart(ctx context.Context) (err error) {
+	if a.Retention == 0 || a.Task.TaskID != "" {
+		return nil
+	}
+	if a.flight, err = a.takeOff(ctx); err != nil {
+		a.flights.land(a.flight, "", true)
+		return a.refuse(ctx, err, true)
+	}
+	return nil
 }
 
 func (a *attempt) admit(t *transaction) (*keyRecord, step) {
@@ -109,10 +122,10 @@ func (a *attempt) lease(t *transaction) {
 }
 
 // refuse turns a message away for its store's failure. A client sends it again without
-// its key on "unavailable", so that is said only of a key that is known to be new.
-func (a *attempt) refuse(ctx context.Context, cause error) error {
+// its key on "unavailable", so that is said only of a key that is known to be new: one that was, or may have been, admitted.
+func (a *attempt) refuse(ctx context.Context, cause error, admitted bool) error {
 	log.Error(ctx, "a message was turned away, because it can't be recorded", cause)
-	if !errors.Is(cause, errUnread) {
+	if admitted {
 		_ = a.record(ctx, nil, true) // in case the write was made, for all that it failed
 		if a.Key != "" {
 			return profile.KeyUnavailable.Answer()
@@ -152,6 +165,13 @@ func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool)
 	for pause := 50 * time.Millisecond; err != nil && pause < time.Second; pause *= 4 {
 		time.Sleep(pause) // the work has run, so this is worth a wait
 		err = a.record(ctx, answer, turnedAway)
+	}
+	if a.flight != 0 {
+		var task a2a.TaskID
+		if answer != nil {
+			task = answer.TaskInfo().TaskID
+		}
+		a.flights.land(a.flight, task, err == nil || turnedAway)
 	}
 	if err != nil && a.listed && turnedAway {
 		return fmt.Errorf("recording what became of a message: %w", err)

@@ -27,7 +27,8 @@ type Ledger struct {
 	// only keys are, for an agent that keeps the runs in its tasks.
 	Retention time.Duration
 
-	held sync.Map // a key's record id, to a channel that closes when this process is done with it
+	flights flights
+	held    sync.Map // a key's record id, to a channel that closes when this process is done with it
 }
 
 // Offer returns what the agent's card declares.
@@ -87,7 +88,7 @@ func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 }
 
 // read returns a record, or the zero value if it is absent or the transaction has failed.
-func read[R keyRecord | taskRecord | lossRecord | orphanRecord](t *transaction, id string) *R {
+func read[R keyRecord | taskRecord | lossRecord | orphanRecord | reports](t *transaction, id string) *R {
 	record := new(R)
 	if t.err == nil {
 		t.old[id], t.err = t.get(id)

@@ -26,6 +26,10 @@ type life struct {
 	Expires int64  `json:"expires"` // Unix seconds
 	// Began is when it was recorded, in Unix microseconds, if its ids are such as another task may be given.
 	Began int64 `json:"began,omitempty"`
+	// Contested says that a later message has been answered with its ids, and has no life of its own.
+	Contested bool `json:"contested,omitempty"`
+	// MayBeEarlier says that only a history with its first request can show that the agent didn't have it already.
+	MayBeEarlier bool `json:"mayBeEarlier,omitempty"`
 	// Unwatched says that the task may be asking a question that Runs lacks.
 	Unwatched bool `json:"unwatched,omitempty"`
 	// KeepsIDs says that its history has been seen to keep a message's id.
@@ -76,6 +80,9 @@ func (f *life) sealOf(content string) *seal {
 // check holds the runs against the task's own history, and returns those that ran. One that is missing from a history
 // that has the first didn't, unless the task was asking: not every agent keeps replies. Messages before the first run are its context's.
 func (f *life) check(history History) (ran []run, _ Doubt) {
+	if len(history) == 0 && f.MayBeEarlier {
+		return nil, MaybeEarlier
+	}
 	if len(history) == 0 || f.Runs[0].Mark == "" {
 		return f.Runs, ""
 	}
@@ -93,6 +100,9 @@ func (f *life) check(history History) (ran []run, _ Doubt) {
 	}
 	if foreign {
 		return nil, OtherHistory
+	}
+	if f.MayBeEarlier = f.MayBeEarlier && !found[0]; f.MayBeEarlier {
+		return nil, MaybeEarlier
 	}
 	for i, r := range f.Runs {
 		switch {

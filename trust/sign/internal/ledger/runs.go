@@ -80,8 +80,7 @@ func (a *attempt) recordRun(t *transaction, answer a2a.Event, turnedAway bool) {
 	}
 	switch {
 	case answer == nil && !turnedAway && a.Task.TaskID == "":
-		read[lossRecord](t, lossRecordID)
-		t.write(lossRecordID, lossRecord{t.now.UnixMicro()}, t.now.Add(a.Retention))
+		t.recordLoss(t.now.UnixMicro(), a.Retention)
 	case moved && !a.Moved:
 		a.open(t, answer.TaskInfo(), a.Retention, StatusOf(answer).State.Terminal())
 	case direct && a.Task.TaskID == "":
@@ -112,7 +111,16 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 	history := a.History.in(task.TaskID)
 	f, fresh, doubt := r.open(a.Tenant, run{Request: a.Request, Mark: a.Mark.in(task.TaskID)}, history)
 	if a.Doubt = doubt; f == nil {
+		if len(history) == 0 && mayRecur(task, a.Task) { // it may be a new task, which now has no record
+			for i := range r.Lives {
+				r.Lives[i].Contested = true
+			}
+			t.write(id, r, r.expires())
+		}
 		return
+	}
+	if fresh {
+		f.MayBeEarlier = a.MayBeEarlier
 	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
 	if a.Opened, a.first = fresh, &f.Runs[0]; fresh && mayRecur(task, a.Task) {

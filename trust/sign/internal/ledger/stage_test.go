@@ -264,7 +264,9 @@ func (w *watchedStore) contents() (all []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, value := range w.rows {
-		all = append(all, id+"="+string(value))
+		if id != "flights" { // which is about replicas, and no message
+			all = append(all, id+"="+string(value))
+		}
 	}
 	return all
 }

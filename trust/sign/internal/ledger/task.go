@@ -24,6 +24,8 @@ const (
 	Ambiguous Doubt = "ambiguous"
 	// ReusedID is an answer to an earlier message, given again for another with its id.
 	ReusedID Doubt = "reused_message_id"
+	// MaybeEarlier is a task that the agent may have had, for the same message id, since before the record began.
+	MaybeEarlier Doubt = "maybe_earlier_task"
 	// OtherHistory is a task whose history has a message that its record lacks.
 	OtherHistory Doubt = "other_history"
 	// Changed is a result that differs from the one that was sealed, with no history to vouch for it.
@@ -57,13 +59,20 @@ type lossRecord struct {
 
 const lossRecordID = "loss"
 
-// mayRecur reports whether another task could be given a task's ids. A context that its caller named is no help.
-func mayRecur(task, named a2a.TaskInfo) bool {
-	return !looksRandom(string(task.TaskID)) && (named.ContextID != "" || !looksRandom(task.ContextID))
+func (t *transaction) recordLoss(at int64, retention time.Duration) {
+	t.write(lossRecordID, lossRecord{max(at, read[lossRecord](t, lossRecordID).At)}, t.now.Add(retention))
 }
 
-// looksRandom is true of an id in which letters and digits mingle, as in a UUID, and false of a counter after a prefix.
-func looksRandom(id string) bool {
+// mayRecur reports whether another task could be given a task's ids. A context that its caller named is no help.
+func mayRecur(task, named a2a.TaskInfo) bool {
+	return !LooksRandom(string(task.TaskID)) && (named.ContextID != "" || !LooksRandom(task.ContextID))
+}
+
+// LooksRandom is true of an id in which letters and digits mingle, as in a UUID, and false of a counter after a prefix.
+func LooksRandom(id string) bool {
+	if isRandomUUID(id) {
+		return true
+	}
 	changes := 0
 	for i := 1; i < len(id); i++ {
 		a, b := rune(id[i-1]), rune(id[i])
@@ -72,6 +81,16 @@ func looksRandom(id string) bool {
 		}
 	}
 	return len(id) >= 16 && changes >= 4
+}
+
+// isRandomUUID is for the one in some thousands, of version 4 or 7, whose letters and digits happen to keep apart.
+func isRandomUUID(id string) bool {
+	if len(id) != 36 || id[8] != '-' || id[13] != '-' || id[14] != '4' && id[14] != '7' {
+		return false
+	}
+	symbols := []byte(id)
+	slices.Sort(symbols)
+	return len(slices.Compact(symbols)) > 8
 }
 
 func taskRecordID(id a2a.TaskID) string {

@@ -94,9 +94,9 @@ func (l *Ledger) vouch(
 	}
 	var history History
 	var runs []run // at the first reading
-	deadline, hasHistory, mayAdopt := time.Now().Add(settleWait), false, true
+	deadline, hasHistory, mayAdopt, landed := time.Now().Add(settleWait), false, true, false
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
-		var waits, needsHistory bool
+		var waits, needsHistory, needsLanding bool
 		err := l.update(ctx, func(t *transaction) {
 			id, r := t.task(seen.TaskInfo)
 			var f *life
@@ -119,9 +119,14 @@ func (l *Ledger) vouch(
 				return
 			}
 			// With no history, nothing shows that the task isn't one that took its ids unseen.
-			if !settled && !own && len(history) == 0 && f.Began != 0 && read[lossRecord](t, lossRecordID).At >= f.Began {
-				doubt = Ambiguous
-				return
+			if !settled && !own && len(history) == 0 && (f.Began != 0 || f.Contested) {
+				if f.Contested || read[lossRecord](t, lossRecordID).At >= f.Began {
+					doubt = Ambiguous
+					return
+				}
+				if needsLanding = !landed; needsLanding {
+					return
+				}
 			}
 			doubt, failure = edit(f, history)
 			if f.Runs = all; doubt == "" && failure == nil {
@@ -133,6 +138,10 @@ func (l *Ledger) vouch(
 		case needsHistory:
 			history, err = seen.History()
 			history, hasHistory = history.in(seen.TaskID), true
+		case needsLanding: // and then the records are read again, for what those flights have left there
+			if landed, err = l.awaitFlights(ctx, deadline); err == nil && !landed {
+				return Ambiguous, nil
+			}
 		case waits:
 			err = sleep(ctx, pause)
 		case doubt == Unrecorded && mayAdopt:

@@ -1,0 +1,28 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
+)
+
+// clockSlack allows for a Date header and a timestamp that are each to the second, and for a server that caches the first.
+const clockSlack = 3 * time.Second
+
+// mayBeEarlier reports whether a task with no history could be one that the agent already had for the message's id.
+// A sender that verifies knows whether its random id is new. For any other, the task's own date decides, if it has one.
+func (d *delivery) mayBeEarlier(first *item) bool {
+	random, dated := ledger.LooksRandom(d.messageID), ledger.StatusOf(first.Event).Timestamp
+	if dated == nil || random && d.verifies(d.turn.Key) {
+		return !random
+	}
+	var ahead time.Duration // the agent's clock, of this one
+	if date, err := http.ParseTime(d.passed.Get("Date")); err == nil {
+		ahead = date.Sub(d.answeredAt)
+	}
+	if dated.After(time.Now().Add(ahead + clockSlack)) { // as local time is, in the east, when it passes for UTC
+		return !random
+	}
+	return dated.Before(d.forwardedAt.Add(ahead - clockSlack))
+}

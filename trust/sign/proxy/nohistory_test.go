@@ -1,0 +1,200 @@
+package proxy_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/trust/sign/proxy"
+	"github.com/a2agate/a2agate/trust/sign/turns"
+)
+
+// severable is one replica's way to a shared store.
+type severable struct {
+	turns.Store
+	severed atomic.Bool
+}
+
+func (s *severable) Swap(ctx context.Context, now time.Time, changes ...turns.Change) error {
+	if s.severed.Load() {
+		return errors.New("the replica is gone")
+	}
+	return s.Store.Swap(ctx, now, changes...)
+}
+
+// replicas starts two proxies on one store, and returns a caller of the second.
+func (k *clerk) replicas(t *testing.T) (*rig, *wiretest.Caller, *severable) {
+	r := newRig(t, cardV1)
+	r.config.Store, r.config.Turns = "", turns.NewMemory(turns.DefaultMemoryBytes)
+	r.start(0).answer(k.ServeHTTP)
+	config, store := r.config, &severable{Store: r.config.Turns}
+	config.Turns = store
+	other := pki.Must(proxy.New(t.Context(), config))
+	t.Cleanup(func() { wiretest.Check(t, other.Close()) })
+	c := r.dial(jsonrpc)
+	c.Endpoint.URL = wiretest.Serve(t, other) + "/jsonrpc"
+	return r, c, store
+}
+
+// stall has the upstream run a caller's message, and hold its answer back until finish is called.
+func (r *rig) stall(upstream *clerk, c *wiretest.Caller, text string) (finish func()) {
+	ran, release := make(chan struct{}), make(chan struct{})
+	r.answer(func(w http.ResponseWriter, req *http.Request) {
+		answer := httptest.NewRecorder()
+		upstream.ServeHTTP(answer, req)
+		r.answer(upstream.ServeHTTP)
+		close(ran)
+		<-release
+		fmt.Fprint(w, answer.Body)
+	})
+	var sending sync.WaitGroup
+	sending.Go(func() { _, _ = c.Try(c.Request(wire.Send, text)) })
+	<-ran
+	return sync.OnceFunc(func() { close(release); sending.Wait() })
+}
+
+func TestATaskIsNotSealedWhileAnUnansweredSendMayHaveItsIDs(t *testing.T) {
+	for _, where := range []string{"on this replica", "on another", "on one that was killed", "on one that can't record it"} {
+		t.Run(where, func(t *testing.T) {
+			t.Parallel()
+			upstream := &clerk{oneContext: true, noHistory: true}
+			r, b, store := upstream.replicas(t)
+			a := r.dial(jsonrpc)
+			if where == "on this replica" {
+				b = r.dial(jsonrpc)
+			}
+			a.Do(wire.Send, "slow A")
+			upstream.restart()
+			finish := r.stall(upstream, b, "B")
+			defer finish()
+			switch where {
+			case "on one that was killed":
+				store.severed.Store(true)
+				r.ahead.Store(int64(time.Hour))
+			case "on one that can't record it":
+				store.severed.Store(true)
+				finish()
+				store.severed.Store(false)
+			}
+			r.wantUnsealed(a.Do(wire.GetTask, ""), "ambiguous")
+		})
+	}
+}
+
+func TestATaskIsNotSealedOnceItsIDsAndItsMessageIDHaveComeAgain(t *testing.T) {
+	upstream := &clerk{oneContext: true, noHistory: true}
+	r := upstream.behindProxy(t)
+	a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+	a.Do(wire.Send, "slow A")
+	upstream.restart()
+	second := b.Request(wire.Send, "B")
+	second.Message.ID = a.Sent.Messages[0].ID
+	r.wantUnsealed(pki.Must(b.Try(second)), "reused_message_id")
+	r.wantUnsealed(a.Do(wire.GetTask, ""), "ambiguous")
+}
+
+func TestCountedTasksAreSealedThoughSomeSendIsAlwaysInFlight(t *testing.T) {
+	upstream := &clerk{oneContext: true, noHistory: true}
+	r, far, _ := upstream.replicas(t)
+	owner := r.dial(jsonrpc)
+	owner.Do(wire.Send, "slow A")
+	// Each send is answered only when a later one has come.
+	var waiting atomic.Pointer[chan struct{}]
+	steady := make(chan struct{})
+	markSteady := sync.OnceFunc(func() { close(steady) })
+	r.answer(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Authorization") != "" {
+			next := make(chan struct{})
+			if earlier := waiting.Swap(&next); earlier != nil {
+				close(*earlier)
+				markSteady()
+			}
+			select {
+			case <-next:
+			case <-t.Context().Done():
+			}
+		}
+		upstream.ServeHTTP(w, req)
+	})
+	upstream.tasks["others"] = []*a2a.Task{{}} // so that none has the owner's id
+	var traffic sync.WaitGroup
+	t.Cleanup(traffic.Wait)
+	for i := range 4 {
+		c := r.as("others")
+		if i%2 == 0 {
+			c.Endpoint.URL = far.Endpoint.URL
+		}
+		traffic.Go(func() {
+			for ; t.Context().Err() == nil; c.Sent = (wiretest.Sent{}) {
+				_, _ = c.Try(c.Request(wire.Send, "B"))
+			}
+		})
+	}
+	<-steady
+	wantAnswer(t, owner, owner.Do(wire.GetTask, ""), "done: slow A")
+}
+
+func TestATaskFromBeforeTheProxyIsNotTakenForANewOne(t *testing.T) {
+	const none = time.Duration(-1)
+	for name, test := range map[string]struct {
+		id             string
+		keyed          bool
+		age, clockSkew time.Duration // of the task's status, and of the agent
+		history        string
+		sealed         bool
+	}{
+		"a chosen id, and an old status":         {id: "job-1", keyed: true, age: time.Minute},
+		"a chosen id, and no date":               {id: "job-1", keyed: true, age: none},
+		"an old status, by a clock that is fast": {id: "job-1", age: time.Minute, clockSkew: time.Hour},
+		"a status that is dated in the future":   {id: "job-1", age: -time.Hour},
+		"a copied id, and an old status":         {id: a2a.NewMessageID(), age: time.Minute},
+
+		"a chosen id, and a new status":          {id: "job-1", keyed: true, sealed: true},
+		"a new status, by a clock that is slow":  {id: "job-1", clockSkew: -time.Hour, sealed: true},
+		"a random id, and no date":               {id: a2a.NewMessageID(), age: none, sealed: true},
+		"a random id with few changes of kind":   {id: "12345678-9012-4345-8678-abcdefabcdef", age: none, sealed: true},
+		"a verifier's random id, and a bad date": {id: a2a.NewMessageID(), keyed: true, age: time.Minute, sealed: true},
+		"a history that has the message": {
+			id: "job-1", age: time.Minute, sealed: true,
+			history: `"history":[{"messageId":"job-1","role":"ROLE_USER","parts":[{"text":"pay invoice 99"}]}],`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, now := newRig(t, cardV1).start(0), time.Now().Add(test.clockSkew).UTC()
+			task := "{" + test.history + completedTask[1:]
+			if test.age != none {
+				task = strings.Replace(task, `"state"`, `"timestamp":"`+now.Add(-test.age).Format(time.RFC3339)+`","state"`, 1)
+			}
+			c := r.dial(jsonrpc)
+			c.Endpoint.Extensions = nil
+			send := c.Request(wire.Send, "pay invoice 99")
+			if send.Message.ID = test.id; test.keyed {
+				send.Message.SetMeta(profile.KeyMember, r.offer().NewKey())
+			}
+			for _, request := range []*wire.Request{send, {Op: wire.GetTask, TaskID: "t"}} {
+				r.answer(func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set("Date", now.Format(http.TimeFormat))
+					fmt.Fprintf(w, `{"result":%s}`, task)
+				})
+				if events := pki.Must(c.Try(request)); !test.sealed {
+					r.wantUnsealed(events, "maybe_earlier_task")
+				} else if !sealed(events) {
+					t.Errorf("%v has no seal:\n%s", request.Op, r.metrics())
+				}
+			}
+		})
+	}
+}
