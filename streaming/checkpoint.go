@@ -41,6 +41,8 @@ type Checkpoint struct {
 	// and Question identifies the status that the request replied to.
 	Unanswered bool   `json:"unanswered,omitempty"`
 	Question   string `json:"question,omitempty"`
+	// Asked identifies the questions that came as artifacts, which are no part of the answer.
+	Asked []string `json:"asked,omitempty"`
 	// Key lets the last request be sent again until RepeatUntil, while it is in
 	// doubt. Whoever has it and the message can read the agent's answer.
 	Key         string    `json:"key,omitempty"`

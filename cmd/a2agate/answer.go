@@ -64,7 +64,8 @@ func contentOf(artifacts []*a2a.Artifact, message *a2a.Message, s task.Snapshot)
 
 // askedOnce puts a question that came in the last artifact in the message, and there alone.
 func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact, *a2a.Message) {
-	last, once := artifacts[len(artifacts)-1], *cmp.Or(message, new(a2a.Message))
+	last, tokens := answer.Last(artifacts, false)
+	once := *cmp.Or(message, new(a2a.Message))
 	asked, known := answer.Question(last)
 	if len(asked) == 0 || answer.Render(&a2a.Message{Parts: asked}) != answer.Render(message) {
 		// A reply must name the call that waits for it, which the message may only tell of.
@@ -82,7 +83,7 @@ func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact
 	case worded:
 		once.Parts = asked[1:]
 	}
-	return artifacts[:len(artifacts)-1], &once
+	return artifacts[:len(artifacts)-tokens], &once
 }
 
 // renderAnswer writes a result's artifacts and message under these labels, less what has been shown live.

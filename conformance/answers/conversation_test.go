@@ -1,9 +1,11 @@
 package answers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -135,6 +137,65 @@ func TestAQuestionIsFoundWhereverItIsPut(t *testing.T) {
 		of("in both an artifact and the status", artifact(1, "", text(question)), asking().stream[1]),
 		again,
 	)
+}
+
+// askingIn is a turn whose question is only in these artifacts.
+func askingIn(question string, artifacts ...any) turn {
+	return turn{stream: events(events(artifacts...), status(a2a.TaskStateInputRequired, nil)), question: question}
+}
+
+// tokenArtifacts gives each token an artifact of its own, numbered from 1 unless they have a name.
+func tokenArtifacts(id, name string, tokens ...string) []a2a.Event {
+	return each(tokens, func(n int, token *a2a.Part) a2a.Event {
+		return artifact(fmt.Sprint(id, n), cmp.Or(name, fmt.Sprint(n)), token)
+	})
+}
+
+func TestAQuestionInTokenArtifactsIsWhole(t *testing.T) {
+	var rows []row
+	for kind, name := range map[string]string{"numbered": "", "named alike": "response"} {
+		second := askingIn("On which day?", tokenArtifacts("b", name, "On", " which", " day?"))
+		second.says, second.absent = text("Pier 3."), []string{"pier?"}
+		r := row{name: kind, turn: askingIn(question, submitted(), tokenArtifacts("a", name, "From", " which pi", "er?"))}
+		rows, r.then = append(rows, r), &second
+		for _, m := range r.modes() {
+			playLibrary(t, serve(t, r, m))
+			playProxy(t, serve(t, r, m))
+		}
+	}
+	play(t, rows...)
+}
+
+func TestAnAnsweredQuestionLeavesTheResultInAnyProcessThatGoesOn(t *testing.T) {
+	t.Parallel()
+	for name, r := range map[string]row{
+		"whole": {turn: askingIn(question, submitted(), artifact(1, "", text(question))), then: replied(answerArtifact())},
+		"numbered": {
+			turn: askingIn(question, submitted(), tokenArtifacts("a", "", "From", " which pi", "er?")),
+			then: replied(tokenArtifacts("b", "", tokens...), completed()),
+		},
+	} {
+		for _, m := range r.modes() {
+			t.Run(name+"/"+string(m), func(t *testing.T) {
+				playLibrary(t, serve(t, r, m))
+				playCommand(t, serve(t, r, m), "text")
+
+				a := serve(t, r, m)
+				_, err := connect(t, a).Run(t.Context(), client.Text(request))
+				asked, ok := errors.AsType[*client.InputRequired](err)
+				if !ok {
+					t.Fatalf("got %v, want a question", err)
+				}
+				wiretest.Check(t, asked.Task.Reply(t.Context(), client.Message(a.then.says)))
+				var stored client.Checkpoint
+				wiretest.Check(t, json.Unmarshal(marshal(asked.Task.Checkpoint()), &stored))
+				resumed, err := connect(t, a).Resume(stored)
+				wiretest.Check(t, err)
+				done, err := resumed.Wait(t.Context())
+				a.then.checkResult(t, done, err)
+			})
+		}
+	}
 }
 
 func longRunningCall() row {

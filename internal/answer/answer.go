@@ -2,6 +2,7 @@ package answer
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,48 +31,63 @@ type section struct {
 func Of(artifacts []*a2a.Artifact, message *a2a.Message, pieces bool) Answer {
 	a := Answer{message: sectionOf(message)}
 	onlyDrafts := a.message.text == "" && !HasText(artifacts)
-	for len(artifacts) > 0 {
-		n := len(artifacts)
-		if !pieces {
-			n = countPieces(artifacts)
+	for run := range runs(artifacts, pieces) {
+		var parts []*a2a.Part
+		for _, artifact := range run {
+			whole := named(artifact)
+			parts = appendSaid(parts, artifact.Parts, func(p *a2a.Part) bool {
+				role := cmp.Or(whole, RoleOf(p, artifact.Metadata))
+				return role == Said || role == Draft && onlyDrafts && isText(p)
+			})
 		}
-		for _, run := range split(artifacts[:n], pieces || arePieces(artifacts[:n])) {
-			var parts []*a2a.Part
-			for _, artifact := range run {
-				whole := named(artifact)
-				parts = appendSaid(parts, artifact.Parts, func(p *a2a.Part) bool {
-					role := cmp.Or(whole, RoleOf(p, artifact.Metadata))
-					return role == Said || role == Draft && onlyDrafts && isText(p)
-				})
-			}
-			s := newSection(run[0].Name, parts)
-			s.first = run[0]
-			a.artifacts = append(a.artifacts, s)
-		}
-		artifacts = artifacts[n:]
+		s := newSection(run[0].Name, parts)
+		s.first = run[0]
+		a.artifacts = append(a.artifacts, s)
 	}
 	a.dropDrafts()
 	return a
 }
 
-// split returns the artifacts as one run, or as a run each.
-func split(artifacts []*a2a.Artifact, one bool) [][]*a2a.Artifact {
-	if one {
-		return [][]*a2a.Artifact{artifacts}
+// runs yields the artifacts that are the tokens of one text together, and each other by itself.
+func runs(artifacts []*a2a.Artifact, pieces bool) iter.Seq[[]*a2a.Artifact] {
+	return func(yield func([]*a2a.Artifact) bool) {
+		for rest := artifacts; len(rest) > 0; {
+			n := len(rest)
+			if !pieces {
+				n = countPieces(rest)
+			}
+			size := 1
+			if pieces || arePieces(rest[:n]) {
+				size = n
+			}
+			for ; n > 0; n, rest = n-size, rest[size:] {
+				if !yield(rest[:size]) {
+					return
+				}
+			}
+		}
 	}
-	return slices.Collect(slices.Chunk(artifacts, 1))
 }
 
 // countPieces returns how many artifacts, from the first, share a name or have names that count up.
+// A count may begin again, as it does in each turn.
 func countPieces(artifacts []*a2a.Artifact) (n int) {
 	if len(artifacts) == 1 {
 		return 1
 	}
-	first, err := strconv.Atoi(artifacts[0].Name)
-	for n = 1; n < len(artifacts); n++ {
-		if name := artifacts[n].Name; name != artifacts[0].Name && (err != nil || name != strconv.Itoa(first+n)) {
-			break
-		}
+	name := artifacts[0].Name
+	first, err := strconv.Atoi(name)
+	counts := func(i, by int) bool {
+		return err == nil && i < len(artifacts) && artifacts[i].Name == strconv.Itoa(first+by)
+	}
+	for n = 1; counts(n, n); {
+		n++
+	}
+	if n > 1 {
+		return n
+	}
+	for n < len(artifacts) && artifacts[n].Name == name && !counts(n+1, 1) {
+		n++
 	}
 	return n
 }

@@ -75,10 +75,8 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	if isCopy && len(whole.Artifacts) > 0 {
 		artifacts = whole.Artifacts
 	}
-	for i := 0; len(m.questions) > 0 && i < len(artifacts); i++ {
-		if asked, ok := m.questions[artifacts[i].ID]; ok && asked == answer.Of(artifacts[i:i+1], nil, false).Text() {
-			h.retire(artifacts[i])
-		}
+	for _, question := range answer.Answered(artifacts, m.strays > 1, m.record.Asked) {
+		h.retire(question)
 	}
 	if answer.HasText(artifacts) {
 		return true, nil
@@ -181,10 +179,7 @@ func (m *Machine) explain() {
 	var parts []*a2a.Part
 	switch {
 	case state.Interrupted():
-		var last *a2a.Artifact
-		if artifacts := m.artifacts.Artifacts(); len(artifacts) > 0 {
-			last = artifacts[len(artifacts)-1]
-		}
+		last, _ := answer.Last(m.artifacts.Artifacts(), m.strays > 1)
 		var inArtifact bool
 		if parts, inArtifact = answer.Asking(v.Status.Message, last, m.Size() != h.sizeBefore, said); inArtifact {
 			m.noteQuestion(last)
@@ -203,13 +198,9 @@ func (m *Machine) explain() {
 	}
 }
 
-// noteQuestion remembers an artifact that plainly asks, which stays in the task once it has been
-// answered. Any other may be a draft for approval, and so the result.
+// noteQuestion remembers an artifact that plainly asks, which stays in the task once it has been answered.
 func (m *Machine) noteQuestion(artifact *a2a.Artifact) {
-	if text := answer.Of([]*a2a.Artifact{artifact}, nil, false).Text(); len(text) < 1000 && strings.HasSuffix(strings.TrimSpace(text), "?") {
-		if m.questions == nil {
-			m.questions = map[a2a.ArtifactID]string{}
-		}
-		m.questions[artifact.ID] = text
+	if r, id := &m.record, answer.Fingerprint(artifact); id != "" && !m.signs() && !slices.Contains(r.Asked, id) {
+		r.Asked = append(slices.Clip(r.Asked), id)
 	}
 }

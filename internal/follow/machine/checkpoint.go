@@ -33,7 +33,7 @@ type record struct {
 type summary struct {
 	info                           a2a.TaskInfo
 	tenant, question, key, away    string
-	requests                       int
+	requests, asked                int
 	last                           streaming.Request
 	unanswered, lost, heard, ended bool
 }
@@ -58,7 +58,7 @@ func (m *Machine) restore(from streaming.Checkpoint) {
 func (m *Machine) summarize() summary {
 	r := &m.record
 	s := summary{
-		info: m.view.Info, tenant: r.Tenant, question: r.Question, requests: len(r.Requests),
+		info: m.view.Info, tenant: r.Tenant, question: r.Question, requests: len(r.Requests), asked: len(r.Asked),
 		unanswered: r.Unanswered, lost: r.Lost, heard: m.State() != task.StateUnknown, ended: m.view.Err != nil,
 	}
 	if s.key, s.away = r.Key, r.TurnedAway; s.requests > 0 {

@@ -62,8 +62,6 @@ type Machine struct {
 	incomplete, missedEvents bool
 	pollsOnly                bool // the agent won't take a subscription
 
-	questions map[a2a.ArtifactID]string // the text of those that came as artifacts
-
 	turn turn
 
 	displays    []*Display

@@ -18,9 +18,9 @@ var errTorn = fmt.Errorf("%w: the finished task doesn't keep the answer that was
 type hearing struct {
 	answer.Heard
 	hasArtifacts, hasText, hasData, tooLarge bool
-	// last is the last artifact, while that is small enough to be a question, and fresh says that it came as an update.
-	last     *a2a.Artifact
-	lastSize int
+	// tail is the last artifacts, as many as are small enough to be a question, and fresh says that one came as an update.
+	tail     []*a2a.Artifact
+	tailSize int
 	fresh    bool
 }
 
@@ -31,7 +31,10 @@ func (h *hearing) take(event a2a.Event, request string, maxBytes int64) {
 	switch e := event.(type) {
 	case *a2a.Task:
 		if artifacts = e.Artifacts; len(artifacts) > 0 {
-			h.keep(artifacts[len(artifacts)-1], false)
+			h.tail, h.tailSize = nil, 0
+		}
+		for _, artifact := range artifacts {
+			h.keep(artifact, false)
 		}
 	case *a2a.TaskArtifactUpdateEvent:
 		artifacts, h.fresh = []*a2a.Artifact{e.Artifact}, true
@@ -52,13 +55,23 @@ func (h *hearing) take(event a2a.Event, request string, maxBytes int64) {
 }
 
 func (h *hearing) keep(artifact *a2a.Artifact, appended bool) {
-	if !appended {
-		h.last, h.lastSize = &a2a.Artifact{ID: artifact.ID, Name: artifact.Name, Metadata: artifact.Metadata}, 0
+	n := len(h.tail)
+	same := n > 0 && h.tail[n-1].ID == artifact.ID
+	if appended && !same { // what it adds to is gone
+		h.tail, h.tailSize = nil, 0
+		return
 	}
-	if h.last != nil {
-		h.last.Parts, h.lastSize = append(h.last.Parts, artifact.Parts...), h.lastSize+digest.Size(artifact.Parts, artifact.Metadata)
-		if h.last.ID != artifact.ID || h.lastSize > smallBytes {
-			h.last = nil
+	if !appended {
+		if same {
+			n--
+		}
+		h.tail, n = append(h.tail[:n], &a2a.Artifact{ID: artifact.ID, Name: artifact.Name, Metadata: artifact.Metadata}), n+1
+	}
+	last := h.tail[n-1]
+	last.Parts = append(last.Parts, artifact.Parts...)
+	if h.tailSize += 1 + digest.Size(artifact.Parts, artifact.Metadata); h.tailSize > smallBytes {
+		if h.tail, h.tailSize = []*a2a.Artifact{last}, digest.Size(last.Parts, last.Metadata); h.tailSize > smallBytes {
+			h.tail, h.tailSize = nil, 0
 		}
 	}
 }
@@ -102,8 +115,9 @@ func (s *sealing) explain(it *item) (id string, status a2a.TaskStatus) {
 	}
 	// In a copy, an artifact is this turn's if there has been no other turn, or if the status only echoes the reply.
 	echoes := status.Message != nil && status.Message.Role == a2a.MessageRoleUser
-	fresh := s.heard.fresh || s.heard.last != nil && (echoes || len(s.marks(it)) == 1)
-	parts, _ := answer.Asking(status.Message, s.heard.last, fresh, said)
+	last, _ := answer.Last(s.heard.tail, false)
+	fresh := s.heard.fresh || last != nil && (echoes || len(s.marks(it)) == 1)
+	parts, _ := answer.Asking(status.Message, last, fresh, said)
 	if parts == nil {
 		return ledger.QuestionID(status), status
 	}
