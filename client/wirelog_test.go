@@ -3,6 +3,7 @@ package client_test
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -312,5 +313,24 @@ func TestAnEchoOfWhatAWrapperAddedIsRemoved(t *testing.T) {
 		if strings.Contains(shown, "s3cret") || !strings.Contains(shown, "no entry with [redacted]") {
 			t.Errorf("%s gave %s", name, shown)
 		}
+	}
+}
+
+func TestTheWireLogHidesASecretThatIsEchoedInAFile(t *testing.T) {
+	t.Parallel()
+	const secret = "bearer?>~s3cret-of-some-length"
+	vendor := vendorOf(t, agenttest.Bindings(everyBinding...))
+	for _, binding := range everyBinding {
+		c, view := watched(t, vendor.Entry())
+		agent := pki.Must(c.Agent(t.Context(), vendor.URL, client.WithBindings(binding), client.WithCredentials(auth.Bearer(secret))))
+		var parts []*a2a.Part
+		var encoded []string
+		for _, before := range []string{"", "a", "ab"} { // which shift its place in base64's groups of three
+			file := []byte(before + secret + "\n")
+			parts = append(parts, a2a.NewRawPart(file), a2a.NewTextPart(base64.URLEncoding.EncodeToString(file)))
+			encoded = append(encoded, base64.StdEncoding.EncodeToString(file)[4:28], base64.URLEncoding.EncodeToString(file)[4:28])
+		}
+		pki.Must(agent.Run(t.Context(), client.Message(parts...)))
+		view.expect(t, encoded, `< unverified: .*"raw":"[^"]*\[redacted\]`)
 	}
 }

@@ -1,6 +1,7 @@
 package wirelog
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -9,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/a2agate/a2agate/internal/lazy"
-
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/lazy"
 	"github.com/a2agate/a2agate/internal/platform"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
@@ -77,13 +77,16 @@ func secretsOf(req *http.Request, body []byte, purpose Purpose) []string {
 }
 
 // redactor knows these secrets and the recent ones, as they are and as JSON may have escaped them.
+// It also knows these inside a file, which is base64 on the wire.
 func (l *Log) redactor(secrets []string) wire.Redactor {
+	var encoded []string
 	for _, secret := range secrets {
 		if len(secret) >= minRecent {
 			l.recent.Add(secret, struct{}{})
+			encoded = append(encoded, inBase64(secret)...)
 		}
 	}
-	secrets = slices.Compact(slices.Sorted(slices.Values(append(l.recent.Keys(), secrets...))))
+	secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.recent.Keys(), secrets, encoded))))
 	for _, secret := range secrets {
 		html, _ := json.Marshal(secret) // a string can always be written
 		for _, quoted := range [][]byte{html, jsonval.AppendString(nil, secret)} {
@@ -93,6 +96,18 @@ func (l *Log) redactor(secrets []string) wire.Redactor {
 		}
 	}
 	return wire.NewRedactor(secrets)
+}
+
+// inBase64 returns the characters that only a secret decides, at each of its three
+// places in a group of bytes, and in both alphabets.
+func inBase64(secret string) (forms []string) {
+	for before := range 3 {
+		shifted := append(make([]byte, before), secret...)
+		for _, alphabet := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+			forms = append(forms, alphabet.EncodeToString(shifted)[(before*8+5)/6:len(shifted)*8/6])
+		}
+	}
+	return forms
 }
 
 var (
