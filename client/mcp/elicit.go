@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/printable"
 )
 
 const (
@@ -113,15 +113,12 @@ func prompt(r *run) string {
 	if r.outcome.replyLost {
 		proof = "The last answer has not reached it. " + proof
 	}
-	visible := func(char rune) rune {
-		if unicode.IsControl(char) && char != '\n' && char != '\t' || unicode.Is(unicode.Bidi_Control, char) {
-			return unicode.ReplacementChar
-		}
-		return char
+	lines := strings.Split(strings.ReplaceAll(r.outcome.texts[partQuestion], "\r\n", "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = "> " + printable.Line(line)
 	}
-	question := strings.Map(visible, strings.ReplaceAll(r.outcome.texts[partQuestion], "\r\n", "\n"))
-	return fmt.Sprintf("The agent %s, at %s, needs an answer. %s Give it no password or key.\n\n> %s",
-		r.agent.name, r.outcome.verification.URL, proof, strings.ReplaceAll(question, "\n", "\n> "))
+	return fmt.Sprintf("The agent %s, at %s, needs an answer. %s Give it no password or key.\n\n%s",
+		r.agent.name, r.outcome.verification.URL, proof, strings.Join(lines, "\n"))
 }
 
 // resume goes on with a call that returned to ask the user. Its state needs no seal of its own: a

@@ -107,6 +107,21 @@ func TestOnlyWhatTheUserTypesAnswersAForm(t *testing.T) {
 	}
 }
 
+func TestEveryLineOfAFormsQuestionIsQuoted(t *testing.T) {
+	prompts := make(chan string, 1)
+	s := offering(t, vendor(t, acting(func(_ context.Context, call turn) []a2a.Event {
+		return saying(call, a2a.TaskStateInputRequired, "a\r\nb\u2028c\u2029d\u202ee\x1b\tf")
+	})))
+	s.host.ElicitationHandler = func(_ context.Context, r *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+		prompts <- r.Params.Message
+		return &sdk.ElicitResult{Action: "decline"}, nil
+	}
+	s.start(t).ask("input_required", "go")
+	if prompt := <-prompts; !strings.HasSuffix(prompt, "\n\n> a\n> b\\u2028c\\u2029d\\u202ee\\x1b\tf") {
+		t.Errorf("the user was asked %q", prompt)
+	}
+}
+
 func TestAQuestionGoesToTheModelWhereAFormCannotBeShown(t *testing.T) {
 	v := vendor(t)
 	for version, capabilities := range map[string]*sdk.ClientCapabilities{
