@@ -174,6 +174,8 @@ func (t *Task) clearToSend(ctx context.Context, first bool) (*selection, error) 
 	selected, err := t.agent.ready(ctx)
 	if err == nil && !first {
 		err = belowTask(selected.card.Assurance(), *t.driver.Peek())
+	} else if err == nil {
+		err = selected.card.CheckCRLs()
 	}
 	if err != nil {
 		return nil, err

@@ -73,8 +73,8 @@ func TestALapsedCRLGivesNoVerdictUntilItIsReplaced(t *testing.T) {
 				if direct {
 					answer = n.directReply("ok", message)
 				}
-				until(time.Now().Add(-time.Minute))
-				c := n.client(n.script(result(send, answer)))
+				until(time.Now().Add(time.Second))
+				c := n.client(n.script(result(send, answer).After(time.Minute)))
 				_, err := admit(t, c, scriptedURL).Run(t.Context(), message)
 				handle := unjudged(t, err)
 				if ended := handle.Checkpoint().Ended; ended != nil {
@@ -86,6 +86,25 @@ func TestALapsedCRLGivesNoVerdictUntilItIsReplaced(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestNoTaskIsBegunUnderALapsedCRL(t *testing.T) {
+	vendor := vendorOf(t)
+	until := func(end time.Duration) *trust.Policy {
+		entry := vendor.Entry()
+		entry.CRLs = pki.Must(trust.ParseCRLs(vendor.CRL(time.Now().Add(-time.Hour), time.Now().Add(end))))
+		return policyOf(t, entry)
+	}
+	c := newClient(t, until(-time.Minute))
+	agent := admit(t, c, vendor.URL)
+	_, err := agent.Run(t.Context(), client.Text("hi"))
+	if !errors.Is(err, trust.CRLUnusable) || !client.SafeToFailOver(err) || len(vendor.Executions()) > 0 {
+		t.Errorf("got %v, after the runs %v", err, vendor.Executions())
+	}
+	c.SetPolicy(until(time.Hour))
+	if done, err := agent.Run(t.Context(), client.Text("hi")); done.Text() != "hi" {
+		t.Errorf("under a fresh CRL, got %v", err)
 	}
 }
 

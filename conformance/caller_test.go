@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/client/grpc"
+	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -20,6 +21,8 @@ type caller struct {
 	play  *play
 	// late keeps the honest card up until the task ends.
 	late bool
+	// sends says that the task is the caller's own.
+	sends bool
 
 	client    *client.Client
 	agent     *client.Agent
@@ -41,8 +44,21 @@ func (c *caller) connect(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the case's policy: %w", err)
 	}
+	// No task is begun under a CRL that can't be used, so the CRLs come as the first message leaves.
+	first, awaitsCRLs := policy, len(entry.CRLs) > 0 && c.sends && c.handle == nil
+	if entry.CRLs = nil; awaitsCRLs {
+		first = pki.Must(trust.NewPolicy(entry))
+	}
+	onCheckpoint := func(_ context.Context, saved client.Checkpoint) error {
+		if c.saw(saved); awaitsCRLs {
+			awaitsCRLs = false
+			c.client.SetPolicy(policy)
+			c.fetched++
+		}
+		return nil
+	}
 	audit := slog.New(slog.NewTextHandler(c, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	if c.client, err = client.New(policy, grpc.Option(), client.WithClock(c.play.now), client.WithLogger(audit)); err != nil {
+	if c.client, err = client.New(first, grpc.Option(), client.WithClock(c.play.now), client.WithLogger(audit)); err != nil {
 		return err
 	}
 	if script.SeenBefore {
@@ -53,7 +69,7 @@ func (c *caller) connect(ctx context.Context) error {
 	}
 	c.play.setTime(c.late || script.Rotated, c.late)
 	c.agent, err = c.client.Agent(ctx, script.Ask, client.WithBindings(c.play.binding), client.WithPollInterval(time.Millisecond),
-		client.OnCheckpoint(func(_ context.Context, saved client.Checkpoint) error { c.saw(saved); return nil }))
+		client.OnCheckpoint(onCheckpoint))
 	c.fetched = c.play.snapshot().cardFetches
 	return err
 }

@@ -88,7 +88,7 @@ func playCell(t *testing.T, s *stage, c catalogue.Case, script *catalogue.Script
 	defer cancel()
 	p := &play{script: script, site: s.site, binding: at.binding, pace: at.path.pace}
 	s.current.Store(p)
-	user := &caller{stage: s, play: p, late: c.OfCard && c.Code != "" && at.path.drive != nil}
+	user := &caller{stage: s, play: p, late: c.OfCard && c.Code != "" && at.path.drive != nil, sends: !at.path.joins}
 	defer user.close()
 	defer func() {
 		for _, fault := range p.snapshot().faults {

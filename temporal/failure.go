@@ -67,8 +67,8 @@ func transient(err error) bool {
 	case !ok:
 		return retry.Transient(err) || errors.Is(err, errUnrecorded) || errors.As(err, new(unsettled)) ||
 			errors.Is(err, client.ErrCircuitOpen) || errors.Is(err, client.ErrClosed)
-	case checked.Code == trust.CRLUnusable || checked.Code == trust.AssuranceTooLow:
-		return errors.Is(err, trust.ErrNoVerdict) // the worker's own policy is at fault, and may be mended
+	case checked.Code == trust.CRLUnusable || checked.Code == trust.AssuranceTooLow && errors.Is(err, trust.ErrNoVerdict):
+		return true // the worker's own policy is at fault, and may be mended
 	}
 	return checked.Code == trust.LimitExceeded && strings.HasPrefix(checked.Option, "Timeouts.")
 }

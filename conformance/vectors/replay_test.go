@@ -3,6 +3,7 @@ package vectors_test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,7 +77,14 @@ func replay(t *testing.T, v vector, policy *trust.Policy, joined bool) error {
 		}
 		w.now = v.Now
 	}
-	agent, err := c.Agent(t.Context(), v.ServedBy)
+	var options []client.CallOption
+	// No task is begun under a CRL that can't be used, so the CRLs come as the first message leaves.
+	if entry := policy.Entries()[0]; len(entry.CRLs) > 0 && !joined {
+		entry.CRLs = nil
+		c.SetPolicy(pki.Must(trust.NewPolicy(entry)))
+		options = append(options, client.OnCheckpoint(func(context.Context, client.Checkpoint) error { c.SetPolicy(policy); return nil }))
+	}
+	agent, err := c.Agent(t.Context(), v.ServedBy, options...)
 	if err != nil || v.Sent == nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 package resolver
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -60,8 +60,8 @@ func uncallable(kept policy.Kept) error {
 
 // CheckKeys says whether a result could pass the gate now. It returns nil if a
 // declared key passes steps 5 and 7 to 11, or the card's level waives seals, and
-// otherwise the first key's [*trust.Error]. It does no I/O, and a card walks each chain
-// once, so it is cheap to call before every send.
+// otherwise a key's [*trust.Error]: that of one which lacks only a usable CRL, or else the
+// first's. It does no I/O, and a card walks each chain once.
 func (c *Card) CheckKeys() (first error) {
 	if c.Assurance() != trust.VerifyArtifacts {
 		return nil
@@ -76,7 +76,21 @@ func (c *Card) CheckKeys() (first error) {
 		if failed < 0 {
 			return nil
 		}
-		first = cmp.Or(first, checks[failed].Err)
+		if err := checks[failed].Err; first == nil || errors.Is(err, trust.CRLUnusable) {
+			first = err
+		}
 	}
 	return first
+}
+
+// CheckCRLs returns CRL_UNUSABLE where the entry's own CRLs keep every result from passing the gate.
+// Any other fault of a chain is the agent's, and is left to the gate.
+func (c *Card) CheckCRLs() error {
+	if len(c.admitted.Route.Rule.CRLs) == 0 {
+		return nil
+	}
+	if err := c.CheckKeys(); errors.Is(err, trust.CRLUnusable) {
+		return err
+	}
+	return nil
 }

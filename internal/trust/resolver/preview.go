@@ -147,7 +147,7 @@ func (p *preview) refusal(ctx context.Context, claim gate.Claim, sent gate.Sent)
 	case err != nil || card.Level() != check.Artifacts:
 		return err
 	case sent.Version03:
-		return errors.New("the task ran in A2A 0.3, which can't carry a seal")
+		return errors.New("the task ran in A2A 0.3, which can't carry a seal: to preview it, pin the version to 1.0")
 	}
 	verdict := gate.Rehearse(card, claim, sent, p.resolver.now())
 	if verdict.NeedsNewerCard {
