@@ -54,6 +54,9 @@ func (c *Completed) Direct() bool { return c.judged().Direct() }
 // Parts returns all the parts of the artifacts or, without any, of the message, thoughts included.
 func (c *Completed) Parts() []*a2a.Part { return c.view().Copies.Parts(c.judged().Parts()) }
 
+// AnswerParts returns the parts that Text and Render draw on: without thoughts, calls of tools or repeated drafts.
+func (c *Completed) AnswerParts() []*a2a.Part { return c.view().Copies.Parts(c.answer().Parts()) }
+
 // Evidence says who vouches for the result, and how far.
 func (c *Completed) Evidence() trust.Evidence {
 	g := c.judged().Grounds()
@@ -133,7 +136,7 @@ func (c *Completed) changed() error {
 // the seal that it came under, so that receipts prove what was made from what.
 // If the caller has changed a file's bytes, none does.
 func (v *Verified) Forward() []*a2a.Part {
-	parts := v.view().Copies.Parts(v.answer().Parts())
+	parts := v.AnswerParts()
 	if v.changed() != nil {
 		return receipt.WithSource("", parts...)
 	}

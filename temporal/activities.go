@@ -123,7 +123,7 @@ func (a *attempt) send(ctx context.Context) error {
 	if a.heartbeat.inherited && from.Check() == nil && from.Lost && from.Requests[len(from.Requests)-1].MessageID == m.ID {
 		from.Lost, from.Unanswered = false, true // only the workflow may have a lost reply sent again
 	}
-	if from.TaskID == "" && len(from.Requests) == 0 {
+	if from.TaskID == "" && len(from.Requests) == 0 && from.TurnedAway == "" { // a message that was turned away keeps its key
 		err = a.start(ctx, m)
 	} else if err = a.resume(ctx, from, from.Lost); err == nil {
 		err = a.task.Reply(ctx, m) // which repeats a message that the checkpoint lists only under its key

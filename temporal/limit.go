@@ -18,17 +18,19 @@ const (
 	roomToGrow = 64 << 10
 )
 
-// refuseOversized refuses an activity's input that the server wouldn't take. That would
-// fail the workflow task, which is tried again for ever, and not the activity.
-func refuseOversized(ctx workflow.Context, in call, spare int) error {
+// makeRoom returns once the server would take an activity's input. It refuses one that is too large by
+// itself, since that would fail the workflow task, which is tried again for ever, and not the activity.
+func makeRoom(ctx workflow.Context, in call, spare int) error {
 	in.Question = nil
 	text, err := json.Marshal(in)
 	if err != nil {
 		return final(CallFailed, "the task can't be written as JSON: "+err.Error())
 	}
-	most := max(cmp.Or(in.MaxInputBytes, defaultMaxInputBytes)-spare, 0)
+	limit := cmp.Or(in.MaxInputBytes, defaultMaxInputBytes)
+	most := max(limit-spare, 0)
 	if len(text) <= most {
-		return nil
+		// The server's limit on a workflow task is twice that on an input. A quarter is left for the workflow's other commands.
+		return batchOf(ctx).add(ctx, len(text)+payloadOverhead, max(limit, defaultMaxInputBytes)/2*3)
 	}
 	// A history in which this input was scheduled must replay so. The change is named
 	// for this point of the history, since GetVersion gives one name one answer.

@@ -7,10 +7,13 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/temporal"
+	"github.com/a2agate/a2agate/temporal/internal/devserver"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -61,4 +64,29 @@ func TestEarlierMessagesCountAndARefusedReplyLeavesTheTaskAsItWas(t *testing.T) 
 	result, err := r.result(r.begin("custom"))
 	expectText(t, result, err, "short")
 	expectReceipt(t, agent, result, 2)
+}
+
+func TestLargeTasksThatBeginTogetherAreSpreadOverWorkflowTasks(t *testing.T) {
+	t.Parallel()
+	const tasks = 7
+	agent := start(t)
+	fanOut := func(ctx workflow.Context) (failed error) {
+		all := workflow.NewWaitGroup(ctx)
+		for range tasks {
+			all.Go(ctx, func(ctx workflow.Context) {
+				_, err := temporal.Start(ctx, temporal.Request{Message: padded("hold", 1_200_000)})
+				failed = errors.Join(failed, err)
+			})
+		}
+		all.Wait(ctx)
+		return failed
+	}
+	r := newRig(t, nil).work(calling(t, agent), fanOut)
+	run := r.begin("custom")
+	if check(t, run.Get(t.Context(), nil)); len(agent.Executions()) != tasks {
+		t.Errorf("expected %d runs, found %v", tasks, agent.Executions())
+	}
+	replayer := worker.NewWorkflowReplayer()
+	replayer.RegisterWorkflowWithOptions(fanOut, workflow.RegisterOptions{Name: "custom"})
+	check(t, replayer.ReplayWorkflowHistory(devserver.Quiet(), &history.History{Events: r.history(run)}))
 }

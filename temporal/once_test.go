@@ -16,6 +16,7 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/temporal"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -86,6 +87,26 @@ func TestAMessageWhoseAnswerIsLostGoesAgainOnlyUnderItsKey(t *testing.T) {
 				t.Errorf("expected another attempt only for want of a heartbeat, found one after %q", retried)
 			}
 		})
+	}
+}
+
+func TestAMessageThatAGatewayPassedOnAndTurnedAwayRunsOnce(t *testing.T) {
+	t.Parallel()
+	for _, id := range []string{"job/1", "job/2"} {
+		var sends atomic.Int32
+		agent := start(t, gateway(id, func(w http.ResponseWriter, deliver func()) bool {
+			if sends.Add(1) > 1 {
+				return false
+			}
+			deliver()
+			w.WriteHeader(http.StatusTooManyRequests)
+			return true
+		}))
+		r := newRig(t, nil).work(calling(t, agent, client.WithRetry(retry.Config{Attempts: 1})), nil)
+		result, err := r.result(r.begin(converse, script{ID: "job", Text: "ask", Receipt: true}))
+		expectText(t, result, err, "re What else?")
+		expectRuns(t, agent, "job/1", "job/2")
+		expectReceipt(t, agent, result, 2)
 	}
 }
 

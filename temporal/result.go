@@ -18,7 +18,7 @@ type Result struct {
 	TaskID    a2a.TaskID `json:"taskId,omitempty"`
 	ContextID string     `json:"contextId,omitempty"`
 	Text      string     `json:"text,omitempty"`
-	// Parts is what Forward returns. Of a result that isn't verified it has every part, thoughts included.
+	// Parts is the answer, as [task.Completed.AnswerParts] gives it.
 	Parts Parts `json:"parts,omitempty"`
 	// Evidence names the agent by its URL less the query.
 	Evidence trust.Evidence `json:"evidence"`
@@ -38,7 +38,7 @@ func (r *Result) Forward() ([]*a2a.Part, error) {
 }
 
 func record(done *task.Completed, withReceipt bool) (*Result, error) {
-	r := &Result{TaskID: done.ID(), ContextID: done.ContextID(), Text: done.Text(), Parts: done.Parts(), Evidence: done.Evidence()}
+	r := &Result{TaskID: done.ID(), ContextID: done.ContextID(), Text: done.Text(), Parts: done.AnswerParts(), Evidence: done.Evidence()}
 	r.Evidence.Agent, _, _ = strings.Cut(r.Evidence.Agent, "?")
 	verified, err := done.Verified()
 	if err == nil {

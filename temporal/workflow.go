@@ -82,7 +82,7 @@ func send(ctx workflow.Context, in call, m *a2a.Message) (_ Task, err error) {
 	if in.Message, err = encodeRequest(ctx, m); err != nil {
 		return in.Task, err
 	}
-	if err := refuseOversized(ctx, in, roomToGrow); err != nil {
+	if err := makeRoom(ctx, in, roomToGrow); err != nil {
 		return in.Task, err
 	}
 	// A send that is under way when the workflow is canceled still reports its task.
@@ -114,7 +114,7 @@ func encodeRequest(ctx workflow.Context, m *a2a.Message) (json.RawMessage, error
 
 // follow runs an activity that has no message to send.
 func follow(ctx workflow.Context, activity string, t Task) (Task, error) {
-	if err := refuseOversized(ctx, call{Task: t}, payloadOverhead); err != nil {
+	if err := makeRoom(ctx, call{Task: t}, payloadOverhead); err != nil {
 		return t, err
 	}
 	return execute(ctx, activity, call{Task: t})

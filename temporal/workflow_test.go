@@ -95,6 +95,21 @@ func TestAWaivedResultSaysSoAndCannotBeForwarded(t *testing.T) {
 	expectCode(t, err, trust.AssuranceTooLow)
 }
 
+func TestAResultsPartsLeaveOutThoughtsAtEveryLevel(t *testing.T) {
+	t.Parallel()
+	for _, agent := range []*agenttest.Agent{start(t), start(t, agenttest.Unsigned())} {
+		r := newRig(t, nil).work(calling(t, agent), func(ctx workflow.Context) (*temporal.Result, error) {
+			thought := a2a.NewTextPart("Hmm.")
+			thought.SetMeta("adk_thought", true)
+			return temporal.Run(ctx, temporal.Request{Message: client.Message(a2a.NewTextPart("echo"), thought)})
+		})
+		result, err := r.result(r.begin("custom"))
+		if expectText(t, result, err, "echo"); len(result.Parts) != 1 {
+			t.Errorf("at %s, expected only the answer's part, found %d", result.Evidence.Assurance, len(result.Parts))
+		}
+	}
+}
+
 func TestNoSecretEntersTheHistoryOrAHeartbeat(t *testing.T) {
 	t.Parallel()
 	var sessions atomic.Int32
