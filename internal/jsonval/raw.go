@@ -77,21 +77,23 @@ func (r *Reader) copyTo(b *Builder) {
 	switch r.Kind() {
 	case 0:
 	case '"':
-		b.quote(r.unquoteOrSlice())
+		content := r.quoted(',')
+		b.quote(content, r.verbatim)
 	case '0':
 		r.copyNumber(b)
 	case '{':
 		object, members := b.Open('{'), 0
-		for r.descend(); r.more(); members++ {
+		for name := range r.Members {
 			b.expect(len(r.text) - r.end)
-			b.name(r.unquoteOrSlice())
+			b.name(name, r.verbatim)
 			r.copyTo(b)
+			members++
 		}
 		b.Close(object)
 		r.spend(limit.MapCost(members))
 	case '[':
 		list := b.Open('[')
-		for r.descend(); r.more(); r.spend(limit.ValueCost) {
+		for r.descend(); r.more(']'); r.spend(limit.ValueCost) {
 			b.expect(len(r.text) - r.end)
 			b.Element()
 			r.copyTo(b)
