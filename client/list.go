@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/errgroup"
@@ -57,9 +58,10 @@ func (a *Agent) ListPage(ctx context.Context, filter a2a.ListTasksRequest, optio
 	tasks := make([]task.Snapshot, len(reply.Tasks))
 	config, from := a.with([]CallOption{OnCheckpoint(nil)}).following(false), a.checkpoint(a2a.TaskInfo{})
 	from.Joined, from.Assurance = true, a.assurance()
-	judge := func(first int) (err error) {
-		lister := follow.Lister{Config: config}
-		for i, from := first, from; i < len(tasks); i += workers {
+	var taken atomic.Int64
+	judge := func() (err error) {
+		lister, from := follow.Lister{Config: config}, from
+		for i := taken.Add(1) - 1; i < int64(len(tasks)); i = taken.Add(1) - 1 {
 			listed := reply.Tasks[i]
 			// An agent that ignores IncludeArtifacts must not have its tasks refused for it.
 			whole := len(listed.Artifacts) > 0 || filter.IncludeArtifacts && !signs
@@ -72,10 +74,10 @@ func (a *Agent) ListPage(ctx context.Context, filter a2a.ListTasksRequest, optio
 		return nil
 	}
 	var group errgroup.Group
-	for first := 1; first < workers; first++ {
-		group.Go(func() error { return judge(first) })
+	for range workers - 1 {
+		group.Go(judge)
 	}
-	if err := cmp.Or(judge(0), group.Wait()); err != nil {
+	if err := cmp.Or(judge(), group.Wait()); err != nil {
 		return Page{}, err
 	}
 	return Page{Tasks: tasks, NextPageToken: reply.NextPageToken, TotalSize: reply.TotalSize, PageSize: reply.PageSize}, nil

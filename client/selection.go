@@ -18,6 +18,7 @@ import (
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/platform"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/internal/wire"
@@ -41,6 +42,8 @@ type selection struct {
 	other    *binding.Endpoint // in the other version, where that may be tried
 	unusable error             // why no request can be made
 	unmet    error             // why no message can be sent
+	// sessionHeader is empty unless the agent is on a platform that has sessions.
+	sessionHeader string
 }
 
 func (s *selection) level() trust.Assurance { return trust.Assurance(s.lookup.Route.Rule.Level) }
@@ -54,6 +57,7 @@ func (c *conn) withCard(s selection, card *resolver.Card) *selection {
 	if s.chosen, s.binding, s.unusable = c.choose(card, s.remote); s.unusable != nil {
 		return &s
 	}
+	s.sessionHeader = platform.SessionHeader(s.chosen.URL)
 	s.binding = redacting{s.binding, s.remote.remoteKey, &client.secrets}
 	signs := card.Assurance() == trust.VerifyArtifacts
 	s.endpoint = &binding.Endpoint{

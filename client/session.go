@@ -43,8 +43,8 @@ func (c *conn) conversation(of a2a.TaskInfo, begins bool) conversation {
 			keeper.Keep(known)
 		}
 	}
-	if begins {
-		keeper.Keep(platform.NewSession(c.selection.Load().chosen.URL))
+	if header := c.selection.Load().sessionHeader; begins && header != "" {
+		keeper.Keep(platform.NewSession(header))
 	}
 	return conversation{c, keeper}
 }

@@ -10,11 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/a2agate/a2agate/internal/lazy"
-
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/lazy"
 )
 
 // Decode stores in v the first of the answer's values that suits v's type: a data

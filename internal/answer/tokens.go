@@ -5,11 +5,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/a2agate/a2agate/internal/lazy"
-
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/digest"
+	"github.com/a2agate/a2agate/internal/lazy"
 	"github.com/a2agate/a2agate/internal/limit"
 )
 

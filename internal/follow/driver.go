@@ -141,17 +141,18 @@ func (d *Driver) run(ctx context.Context, call *machine.Call, seen machine.Obser
 		}
 		d.mu.Lock()
 		action = d.machine.Step(call, at, seen)
+		stream := d.machine.OpenStream()
 		d.notify()
 		d.mu.Unlock()
 		if update, ok := seen.Event.(*a2a.TaskArtifactUpdateEvent); ok && !d.config.Chunks {
 			wire.Recycle(update)
 		}
-		switch a := action.(type) {
+		switch action.(type) {
 		case machine.Return, machine.Emit:
 			return action
 		case machine.ReadEvent: // not in perform, whose large frame an idle stream's stack would hold
 			seen = machine.Observation{}
-			seen.Event, seen.Err = a.Stream.Next()
+			seen.Event, seen.Err = stream.Next()
 		default:
 			seen = d.perform(ctx, action)
 		}

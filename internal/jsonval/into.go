@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/a2agate/a2agate/internal/lazy"
-
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/a2agate/a2agate/internal/lazy"
 )
 
 // Into stores a JSON value in dst as encoding/json would, and accepts a whole

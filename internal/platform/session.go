@@ -12,17 +12,22 @@ import (
 // Session is the header that routes a conversation to the instance that holds its tasks. The zero value is none.
 type Session struct{ Header, ID string }
 
-// NewSession returns a session for a new conversation, if endpoint is a platform's URL. The client names it, and
-// doesn't wait to be given one, so that a message whose answer is lost can still be looked for.
-func NewSession(endpoint string) Session {
+// SessionHeader returns the header that names a session, if endpoint is a platform's URL.
+func SessionHeader(endpoint string) string {
 	if u, err := url.Parse(endpoint); err == nil {
 		for _, p := range platforms {
 			if p.path.MatchString(u.Path) {
-				return Session{p.sessionHeader, rand.Text() + rand.Text()} // AgentCore wants at least 33 characters
+				return p.sessionHeader
 			}
 		}
 	}
-	return Session{}
+	return ""
+}
+
+// NewSession returns a session for a new conversation. The client names it, and doesn't wait
+// to be given one, so that a message whose answer is lost can still be looked for.
+func NewSession(header string) Session {
+	return Session{header, rand.Text() + rand.Text()} // AgentCore wants at least 33 characters
 }
 
 // SessionIn returns the session that some headers name. get is given a canonical name.

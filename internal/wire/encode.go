@@ -112,7 +112,10 @@ func (w *writer) messageMembers(m *a2a.Message) {
 	w.text("contextId", m.ContextID)
 	w.text("taskId", string(m.TaskID))
 	role := m.Role.String()
-	w.text("role", w.pick(role, enumName(role, "role"), role))
+	if w.Dialect == JSONRPC03 {
+		role = enumName(role, "role")
+	}
+	w.text("role", role)
 	list(w, w.pick("parts", "parts", "content"), m.Parts, w.part)
 	w.metadata(m.Metadata)
 	texts(w, "extensions", m.Extensions)

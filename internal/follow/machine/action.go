@@ -56,8 +56,8 @@ type Request struct {
 // RefreshCard has the agent's card fetched again, without waiting for that.
 type RefreshCard struct{}
 
-// ReadEvent waits for a stream's next event: Event or Err.
-type ReadEvent struct{ Stream Stream }
+// ReadEvent waits for the next event of the stream that is open at this step: Event or Err.
+type ReadEvent struct{}
 
 // CloseStream gives a stream up.
 type CloseStream struct {

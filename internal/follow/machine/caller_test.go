@@ -159,7 +159,7 @@ func (w *world) resume(call *machine.Call, callers bool, seen machine.Observatio
 		if callers {
 			at.Stopped = w.stopped
 		}
-		action := w.machine.Step(call, at, seen)
+		action, open := w.machine.Step(call, at, seen), w.machine.OpenStream()
 		w.checkState(action)
 		w.record(callers, action)
 		if end, over := action.(machine.Return); over {
@@ -173,6 +173,8 @@ func (w *world) resume(call *machine.Call, callers bool, seen machine.Observatio
 		}
 		if _, waits := action.(machine.ReadEvent); waits && at.Stopped != nil {
 			seen = machine.Observation{Err: at.Stopped}
+		} else if waits {
+			seen = w.swapQuestion(w.readEvent(open.(*stream)))
 		} else {
 			seen = w.perform(action)
 		}

@@ -32,7 +32,7 @@ func (m *Machine) follow(c *Call) Action {
 	case state == task.StateUnjudged && !m.incomplete:
 		return m.judge(c, m.Claim())
 	case m.stream != nil:
-		return ReadEvent{m.stream}
+		return ReadEvent{}
 	case m.Unsent():
 		return c.finish(streaming.ErrNothingSent)
 	case m.mustRecover():

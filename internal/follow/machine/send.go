@@ -72,9 +72,9 @@ func Send(r *wire.Request, s Sending) *Call {
 func (m *Machine) send(c *Call) Action {
 	switch s := c.send; {
 	case s.stage == departed && m.stream != nil && m.ID() == "" && m.State() < task.StateInputRequired:
-		return ReadEvent{m.stream} // without the id, nothing could be saved, canceled or resumed
+		return ReadEvent{} // without the id, nothing could be saved, canceled or resumed
 	case s.stage == departed && m.stream != nil && m.onlyMessages():
-		return ReadEvent{m.stream} // a direct reply is whole only at the stream's end
+		return ReadEvent{} // a direct reply is whole only at the stream's end
 	case s.stage == departed && m.mustRecover():
 		return m.recoverAnswer(c)
 	case s.stage == departed:

@@ -71,8 +71,6 @@ func (w *world) perform(action machine.Action) (seen machine.Observation) {
 			return w.list()
 		}
 		return w.swapQuestion(w.read(a.Request))
-	case machine.ReadEvent:
-		return w.swapQuestion(w.readEvent(a.Stream.(*stream)))
 	case machine.CloseStream:
 		a.Stream.Close(a.Finished)
 	case machine.Interrupt:
