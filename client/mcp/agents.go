@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/lazy"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -61,7 +61,7 @@ func agentsOf(policy *trust.Policy, config Config) (_ map[string]*agent, err err
 // maxName is that of an entry's name. With "ask_" and a host's prefix, it fits the 64 characters that models allow a tool.
 const maxName = 40
 
-var notInName = regexp.MustCompile(`[^a-z0-9-]+`)
+var notInName = lazy.Regexp(`[^a-z0-9-]+`)
 
 // nameOf returns an entry's name, or one made of its host and path.
 func nameOf(entry trust.Entry) string {
@@ -69,7 +69,7 @@ func nameOf(entry trust.Entry) string {
 		return entry.Name
 	}
 	_, address, _ := strings.Cut(origin.WithoutQuery(entry.URL), "://")
-	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(address), "_"), "_")
+	return strings.Trim(notInName().ReplaceAllString(strings.ToLower(address), "_"), "_")
 }
 
 // admit returns the agent under a current card, which the client caches.

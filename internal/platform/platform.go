@@ -1,17 +1,19 @@
 // Package platform is what is known of the services that host agents: how each routes a
-// conversation, and what its own errors mean. It imports nothing of this module.
+// conversation, and what its own errors mean. Of this module it imports only lazy.
 package platform
 
 import (
 	"net/http"
 	"regexp"
 	"slices"
+
+	"github.com/a2agate/a2agate/internal/lazy"
 )
 
 // platform is one hosting service.
 type platform struct {
 	// path matches the path of its agents' URLs. Their hosts differ by region, partition and private endpoint.
-	path *regexp.Regexp
+	path func() *regexp.Regexp
 	// sessionHeader names the instance that holds a conversation's tasks, in a request and in its response.
 	sessionHeader string
 	// codes are JSON-RPC codes of its own, by which its errors are known behind a gateway.
@@ -37,7 +39,7 @@ var platforms = []platform{
 	// Amazon Bedrock AgentCore Runtime. Sources: runtime-a2a-protocol-contract.html and runtime-sessions.html under
 	// https://docs.aws.amazon.com/bedrock-agentcore/latest/devguide/, and the API's InternalServerException.
 	{
-		path:          regexp.MustCompile(`^/runtimes/.+/invocations/?$`),
+		path:          lazy.Regexp(`^/runtimes/.+/invocations/?$`),
 		sessionHeader: "X-Amzn-Bedrock-Agentcore-Runtime-Session-Id",
 		codes:         []int{-32051, -32052, -32053, -32054, -32055},
 		faults: []fault{
@@ -53,7 +55,7 @@ var platforms = []platform{
 // Explain returns the meaning of an error response to a request for path. It is zero unless a platform gives it one.
 func Explain(path string, status, code int, message string) Meaning {
 	for _, p := range platforms {
-		if !slices.Contains(p.codes, code) && !p.path.MatchString(path) {
+		if !slices.Contains(p.codes, code) && !p.path().MatchString(path) {
 			continue
 		}
 		for _, f := range p.faults {

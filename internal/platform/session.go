@@ -16,7 +16,7 @@ type Session struct{ Header, ID string }
 func SessionHeader(endpoint string) string {
 	if u, err := url.Parse(endpoint); err == nil {
 		for _, p := range platforms {
-			if p.path.MatchString(u.Path) {
+			if p.path().MatchString(u.Path) {
 				return p.sessionHeader
 			}
 		}

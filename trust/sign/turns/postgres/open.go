@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/a2agate/a2agate/internal/lazy"
 	"github.com/a2agate/a2agate/trust/sign/turns"
 )
 
@@ -17,7 +17,7 @@ import (
 // what the URL leaves out. Any number of replicas may open one database at once.
 func Open(ctx context.Context, url string) (turns.Store, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil || !plainURL.MatchString(url) { // pgx's error quotes the URL, and can miss a password in a malformed one
+	if err != nil || !plainURL().MatchString(url) { // pgx's error quotes the URL, and can miss a password in a malformed one
 		return nil, errors.New("expected a URL such as postgres://user:password@host:5432/database?sslmode=verify-full, " +
 			"with valid settings, files that can be read, and any @ / ? or # in a value percent-encoded")
 	}
@@ -40,7 +40,7 @@ func Open(ctx context.Context, url string) (turns.Store, error) {
 }
 
 // plainURL has no stray @, with which part of a password would be taken for the host or the database, and be shown.
-var plainURL = regexp.MustCompile(`^postgres(ql)?://([^@/?#]*@)?[^@]*$`)
+var plainURL = lazy.Regexp(`^postgres(ql)?://([^@/?#]*@)?[^@]*$`)
 
 // migrations take the tables from each version to the next. One that has been released never changes.
 var migrations = []string{`
