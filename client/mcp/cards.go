@@ -2,12 +2,11 @@ package mcp
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/stagger"
 )
 
 const (
@@ -34,7 +33,7 @@ type description struct {
 
 // watchCards adds each agent's tool, and keeps its description up to date.
 func (t *Tools) watchCards() {
-	changes, turns := make(chan description), make(chan struct{}, fetchesAtOnce)
+	changes, turns := make(chan description), stagger.New(fetchesAtOnce, fetchTurn)
 	for _, a := range t.agents {
 		t.offer(description{agent: a, text: describeUnfetched(a)})
 		t.work.Go(func() { t.watchCard(a, turns, changes) })
@@ -93,11 +92,12 @@ func (t *Tools) offer(d description) {
 	}))
 }
 
-func (t *Tools) watchCard(a *agent, turns chan struct{}, changes chan<- description) {
+func (t *Tools) watchCard(a *agent, turns stagger.Queue, changes chan<- description) {
 	var last string
 	for retry := firstRetry; ; {
-		admitted, err := t.admitInTurn(a, turns)
-		if t.life.Err() != nil {
+		leave := turns.Enter(t.life)
+		admitted, err := t.admit(t.life, a)
+		if leave(); t.life.Err() != nil {
 			return
 		}
 		d, pause := description{agent: a, admitted: err == nil}, refreshEvery
@@ -119,16 +119,4 @@ func (t *Tools) watchCard(a *agent, turns chan struct{}, changes chan<- descript
 			return
 		}
 	}
-}
-
-func (t *Tools) admitInTurn(a *agent, turns chan struct{}) (*client.Agent, error) {
-	select {
-	case turns <- struct{}{}:
-	case <-t.life.Done():
-		return nil, t.life.Err()
-	}
-	yield := sync.OnceFunc(func() { <-turns })
-	defer yield()
-	defer time.AfterFunc(fetchTurn, yield).Stop()
-	return t.admit(t.life, a)
 }

@@ -78,9 +78,7 @@ func BenchmarkFleet(b *testing.B) {
 				}
 				policy := pki.Must(agenttest.WritePolicy(b.TempDir(), entries...))
 				b.Run("tools", func(b *testing.B) { timeToolList(b, policy) })
-				if !faults {
-					timeFleet(b, policy, entries[0].URL)
-				}
+				timeFleet(b, policy, entries[0].URL)
 			})
 		}
 	}

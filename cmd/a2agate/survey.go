@@ -13,12 +13,18 @@ import (
 
 	"github.com/a2agate/a2agate/client"
 	"github.com/a2agate/a2agate/internal/origin"
+	"github.com/a2agate/a2agate/internal/stagger"
 	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/trust"
 )
 
-// surveyWidth is how many agents are checked at once.
-const surveyWidth = 32
+// A survey checks surveyWidth agents at once, not counting those that have taken
+// longer than surveyTurn, and never more than surveyMost.
+const (
+	surveyWidth = 32
+	surveyTurn  = 500 * time.Millisecond
+	surveyMost  = 256
+)
 
 // survey is the diagnosis of each of a policy's entries, in their order.
 type survey struct {
@@ -70,9 +76,11 @@ func (c *connection) survey(cmd *cobra.Command, watch *watchFlags, names []strin
 	found := &survey{Agents: make([]*diagnosisReport, len(entries))}
 	var group errgroup.Group
 	var done atomic.Int64
-	group.SetLimit(surveyWidth)
+	group.SetLimit(surveyMost)
+	turns := stagger.New(surveyWidth, surveyTurn)
 	for i, entry := range entries {
 		group.Go(func() error {
+			defer turns.Enter(whole.ctx)()
 			s := &session{connection: c, cmd: cmd, ctx: whole.ctx, url: entry.URL, name: entry.Name, trusted: policy, inSurvey: true}
 			found.Agents[i] = s.examine(entry, time.Duration(watch.notice))
 			whole.progress.setf("checked %d of %d agents", done.Add(1), len(entries))

@@ -42,7 +42,11 @@ func sameRequests(a, b *lastreply.Record) bool {
 	return slices.EqualFunc(requestsOf(a), requestsOf(b), sameRequest)
 }
 
-func indexOfRequest(c *lastreply.Record, r streaming.Request) int {
+// indexOfRequest looks first at the place that r has in another list of the same task.
+func indexOfRequest(c *lastreply.Record, r streaming.Request, likely int) int {
+	if likely < len(requestsOf(c)) && sameRequest(c.Requests[likely], r) {
+		return likely
+	}
 	return slices.IndexFunc(requestsOf(c), func(other streaming.Request) bool { return sameRequest(r, other) })
 }
 
@@ -106,7 +110,7 @@ func merge(stored, seen *lastreply.Record, now lastreply.Record, replies bool) (
 	case sameRequests(stored, seen):
 		next.Requests = slices.Clone(now.Requests)
 		for i, r := range next.Requests {
-			if j := indexOfRequest(stored, r); j >= 0 {
+			if j := indexOfRequest(stored, r, i); j >= 0 {
 				next.Requests[i].Uncertain = r.Uncertain && stored.Requests[j].Uncertain
 			}
 		}
@@ -123,10 +127,10 @@ func merge(stored, seen *lastreply.Record, now lastreply.Record, replies bool) (
 		// requests, and its verdict, reached without that reply, is void.
 		next = *stored
 		next.Requests = nil
-		for _, r := range stored.Requests {
-			if i := indexOfRequest(&now, r); i >= 0 {
+		for at, r := range stored.Requests {
+			if i := indexOfRequest(&now, r, at); i >= 0 {
 				r.Uncertain = r.Uncertain && now.Requests[i].Uncertain
-			} else if indexOfRequest(seen, r) >= 0 {
+			} else if indexOfRequest(seen, r, at) >= 0 {
 				continue // the agent turned it away
 			}
 			next.Requests = append(next.Requests, r)

@@ -131,7 +131,8 @@ func IsSentence(s string) bool {
 const maxNote = 100
 
 var (
-	progress = lazy.Regexp(`(?i)^(\d+ ?%|\pL.*[\pL\pN](\.\.\.|…)|(one moment|just a (moment|second)|please wait|` +
+	trailsOff = lazy.Regexp(`(?i)^\pL.*[\pL\pN](\.\.\.|…)$`)
+	progress  = lazy.Regexp(`(?i)^(\d+ ?%|(one moment|just a (moment|second)|please wait|` +
 		`(work|think|look|search|check|start|load|fetch|generat|analy[sz])ing( on it| it up| into it)?|` +
 		`processing( (your |the )?(request|task))?|(task )?(started|submitted|received))(,? please)?[.!]?)$`)
 	closing = lazy.Regexp(`(?i)^((the )?(task|request|work) )?(is )?(done|completed?|finished)( successfully)?[.!]?$`)
@@ -139,7 +140,13 @@ var (
 
 // isProgress reports whether a whole message plainly says only that work goes on: it
 // is one short line that trails off, or one of the phrases that agents use for that.
-func isProgress(s string) bool { return len(s) <= maxNote && progress().MatchString(s) }
+func isProgress(s string) bool {
+	if strings.HasSuffix(s, "...") || strings.HasSuffix(s, "…") {
+		return len(s) <= maxNote && trailsOff().MatchString(s)
+	}
+	// Most tokens of a stream are shorter than any phrase, and are spared the search.
+	return len(s) <= maxNote && (len(s) >= len("working") || strings.HasSuffix(s, "%")) && progress().MatchString(s)
+}
 
 func isClosing(s string) bool { return len(s) <= maxNote && closing().MatchString(s) }
 

@@ -90,7 +90,9 @@ func ParseKey(file []byte) (crypto.Signer, error) {
 func blocks(file []byte) (all []*pem.Block) {
 	// A byte order mark hides the line that it begins, and joined files have several.
 	// pem.Decode doesn't know a lone CR as a line end.
-	file = []byte(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(file)))
+	if bytes.ContainsRune(file, '\ufeff') || bytes.ContainsRune(file, '\r') {
+		file = []byte(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(file)))
+	}
 	for block, rest := pem.Decode(file); block != nil; block, rest = pem.Decode(rest) {
 		all = append(all, block)
 	}

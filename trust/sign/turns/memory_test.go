@@ -2,6 +2,7 @@ package turns_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -13,6 +14,12 @@ func TestMemoryKeepsTheContract(t *testing.T) {
 	turnstest.Run(t, turnstest.Form{Create: func(*testing.T) func() (turns.Store, error) {
 		return func() (turns.Store, error) { return turns.NewMemory(turns.DefaultMemoryBytes), nil }
 	}})
+}
+
+func BenchmarkKeyedSend(b *testing.B) {
+	for _, records := range []int{0, 1_000_000} {
+		b.Run(fmt.Sprint("records=", records), func(b *testing.B) { turnstest.Benchmark(b, turns.NewMemory(1<<31-1), records) })
+	}
 }
 
 func TestFullMemoryRefusesOnlyNewWorkAndEvictsNothing(t *testing.T) {
