@@ -99,41 +99,58 @@ func BenchmarkSend(b *testing.B) {
 // BenchmarkRate has 256 callers send keyed messages that are answered at once, through httputil.ReverseProxy and
 // then through the proxy, with its store in a file. The callers and the upstream share its cores.
 func BenchmarkRate(b *testing.B) {
-	const callers = 256
-	for _, route := range []string{"httputil", "proxy"} {
-		b.Run(route, func(b *testing.B) {
-			r := newRig(b, cardV1).start(0)
-			var tasks atomic.Int64
-			r.answer(func(w http.ResponseWriter, req *http.Request) {
-				_, _ = io.Copy(io.Discard, req.Body)
-				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":7,"result":{"task":{"id":"%d%s}}`, tasks.Add(1), completedTask[len(`{"id":"t`):])
-			})
-			pooled := func() *http.Transport {
-				transport := &http.Transport{MaxIdleConnsPerHost: callers}
-				b.Cleanup(transport.CloseIdleConnections)
-				return transport
-			}
-			front, offer, web := r.config.URL, r.offer(), &http.Client{Transport: pooled()}
-			if route == "httputil" {
-				plain := httputil.NewSingleHostReverseProxy(pki.Must(url.Parse(r.upstream.URL)))
-				plain.Transport, front = pooled(), wiretest.Serve(b, plain)
-			}
-			b.SetParallelism(callers / runtime.GOMAXPROCS(0))
-			b.ReportAllocs()
-			b.ResetTimer()
-			b.RunParallel(func(pb *testing.PB) {
-				for pb.Next() {
-					keyed := fmt.Sprintf(`"%s","metadata":{%q:%q}`, a2a.NewMessageID(), profile.KeyMember, offer.NewKey())
-					body := strings.NewReader(rpc("SendMessage", strings.Replace(hello, `"`+helloID+`"`, keyed, 1)))
-					resp, err := web.Post(front+"/rpc", "application/json", body)
-					wiretest.Check(b, err)
-					answer := pki.Must(io.ReadAll(resp.Body))
-					if resp.Body.Close(); bytes.Contains(answer, []byte(profile.SealKey)) != (route == "proxy") {
-						b.Errorf("got %s", answer)
-					}
-				}
-			})
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "sends/s")
-		})
+	var tasks atomic.Int64
+	result := completedTask[strings.Index(completedTask, `"status"`):]
+	for _, agent := range []struct {
+		name string
+		task func(message []byte) string
+	}{
+		{"counted", func([]byte) string { return fmt.Sprintf(`{"id":"%d","contextId":"c",%s`, tasks.Add(1), result) }},
+		{"random", func([]byte) string {
+			return fmt.Sprintf(`{"id":"%s","contextId":"%s",%s`, a2a.NewTaskID(), a2a.NewContextID(), result)
+		}},
+		{"history", func(message []byte) string { // as the SDKs answer
+			dated := strings.Replace(result, `"state"`, `"timestamp":"`+time.Now().Format(time.RFC3339Nano)+`","state"`, 1)
+			return fmt.Sprintf(`{"id":"%s","contextId":"%s","history":[%s],%s`, a2a.NewTaskID(), a2a.NewContextID(), message, dated)
+		}},
+	} {
+		for _, route := range []string{"httputil", "proxy"} {
+			b.Run(agent.name+"/"+route, func(b *testing.B) { measureRate(b, route, agent.task) })
+		}
 	}
+}
+
+func measureRate(b *testing.B, route string, task func(message []byte) string) {
+	const callers = 256
+	r := newRig(b, cardV1).start(0)
+	r.answer(func(w http.ResponseWriter, req *http.Request) {
+		_, message, _ := bytes.Cut(pki.Must(io.ReadAll(req.Body)), []byte(`"message":`))
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":7,"result":{"task":%s}}`, task(message[:len(message)-len("}}")]))
+	})
+	pooled := func() *http.Transport {
+		transport := &http.Transport{MaxIdleConnsPerHost: callers}
+		b.Cleanup(transport.CloseIdleConnections)
+		return transport
+	}
+	front, offer, web := r.config.URL, r.offer(), &http.Client{Transport: pooled()}
+	if route == "httputil" {
+		plain := httputil.NewSingleHostReverseProxy(pki.Must(url.Parse(r.upstream.URL)))
+		plain.Transport, front = pooled(), wiretest.Serve(b, plain)
+	}
+	b.SetParallelism(callers / runtime.GOMAXPROCS(0))
+	b.ReportAllocs()
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			keyed := fmt.Sprintf(`"%s","metadata":{%q:%q}`, a2a.NewMessageID(), profile.KeyMember, offer.NewKey())
+			body := strings.NewReader(rpc("SendMessage", strings.Replace(hello, `"`+helloID+`"`, keyed, 1)))
+			resp, err := web.Post(front+"/rpc", "application/json", body)
+			wiretest.Check(b, err)
+			answer := pki.Must(io.ReadAll(resp.Body))
+			if resp.Body.Close(); bytes.Contains(answer, []byte(profile.SealKey)) != (route == "proxy") {
+				b.Errorf("got %s", answer)
+			}
+		}
+	})
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "sends/s")
 }
