@@ -87,15 +87,10 @@ func (c *Claim) Sign(requests []string, earlier string) (seal, stamp string, _ e
 		jws = key.questionJWS
 	}
 	payload := key.payload(claims, createdAt)
-	signed, err := jws.Sign(payload)
-	if err == nil {
-		seal, err = signed.CompactSerialize()
-	}
-	if err != nil {
+	if seal, err = jws.sign(payload); err != nil {
 		return "", "", fmt.Errorf("signing with key %q: %w", key.ID, err)
 	}
-	header, _, _ := strings.Cut(seal, ".")
-	return seal, strings.Join([]string{createdAt, key.fingerprint(payload), header, seal[strings.LastIndexByte(seal, '.')+1:]}, " "), nil
+	return seal, strings.Join([]string{createdAt, key.fingerprint(payload), jws.header, seal[strings.LastIndexByte(seal, '.')+1:]}, " "), nil
 }
 
 // restamp returns the seal that a stamp was taken from, or "".

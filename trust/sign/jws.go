@@ -7,6 +7,7 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -43,10 +44,34 @@ func newJWSKey(key crypto.Signer) (jwsKey, error) {
 	return jwsKey{key, jwk}, err
 }
 
-// signer names the key by its thumbprint where id is empty.
-func (k jwsKey) signer(id string, options *jose.SignerOptions) (jose.Signer, error) {
+// signer names the key by its thumbprint.
+func (k jwsKey) signer(options *jose.SignerOptions) (jose.Signer, error) {
 	signing := jose.SigningKey{Algorithm: jose.SignatureAlgorithm(k.jwk.Algorithm), Key: cryptosigner.Opaque(k)}
-	return jose.NewSigner(signing, options.WithHeader("kid", cmp.Or(id, k.jwk.KeyID)))
+	return jose.NewSigner(signing, options.WithHeader("kid", k.jwk.KeyID))
+}
+
+// compactSigner makes compact JWSs that all have one header, which a jose.Signer would encode twice for each.
+type compactSigner struct {
+	key       jose.OpaqueSigner
+	algorithm jose.SignatureAlgorithm
+	header    string // in base64
+}
+
+func (k jwsKey) compact(id, typ string) *compactSigner {
+	header, _ := json.Marshal(map[string]string{"alg": k.jwk.Algorithm, "kid": id, "typ": typ}) // strings encode
+	return &compactSigner{cryptosigner.Opaque(k), jose.SignatureAlgorithm(k.jwk.Algorithm), base64.RawURLEncoding.EncodeToString(header)}
+}
+
+func (s *compactSigner) sign(payload []byte) (string, error) {
+	const signatureBytes = 64 // as most are
+	encoding := base64.RawURLEncoding
+	jws := make([]byte, 0, len(s.header)+encoding.EncodedLen(len(payload)+signatureBytes)+4)
+	jws = encoding.AppendEncode(append(append(jws, s.header...), '.'), payload)
+	signature, err := s.key.SignPayload(jws, s.algorithm)
+	if err != nil {
+		return "", err
+	}
+	return string(encoding.AppendEncode(append(jws, '.'), signature)), nil
 }
 
 // Sign corrects go-jose, which asks for the longest salt. RFC 7518, 3.5 wants one

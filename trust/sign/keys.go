@@ -91,7 +91,7 @@ type delegated struct {
 	SealKey
 	declared profile.Key
 	// Each kind of seal has its own "typ". Both are nil for a retired key.
-	jws, questionJWS jose.Signer
+	jws, questionJWS *compactSigner
 }
 
 func newKeyring(keys Keys, jku string, now time.Time) (*keyring, error) {
@@ -143,7 +143,7 @@ func newCardKey(signer crypto.Signer, jku string) (cardKey, error) {
 	if err != nil {
 		return cardKey{}, err
 	}
-	jws, err := key.signer("", new(jose.SignerOptions).WithType("JOSE").WithHeader("jku", jku))
+	jws, err := key.signer(new(jose.SignerOptions).WithType("JOSE").WithHeader("jku", jku))
 	return cardKey{jws, key.jwk}, err
 }
 
@@ -178,16 +178,12 @@ func delegate(key SealKey) (delegated, error) {
 		return delegated{}, fmt.Errorf("its first certificate, %q, is for another key: "+
 			"pair each key with its own chain, and put the leaf first", leaf.Subject.CommonName)
 	}
-	err = ready.signWith(jwsKey{key.Signer, jwk})
-	return ready, err
+	ready.signWith(jwsKey{key.Signer, jwk})
+	return ready, nil
 }
 
-func (d *delegated) signWith(key jwsKey) (err error) {
-	d.jws, err = key.signer(d.ID, new(jose.SignerOptions).WithType(profile.SealType))
-	if err == nil {
-		d.questionJWS, err = key.signer(d.ID, new(jose.SignerOptions).WithType(profile.QuestionType))
-	}
-	return err
+func (d *delegated) signWith(key jwsKey) {
+	d.jws, d.questionJWS = key.compact(d.ID, profile.SealType), key.compact(d.ID, profile.QuestionType)
 }
 
 // settleAlgorithms tries only the keys that will be used: a key service may have
@@ -198,12 +194,10 @@ func (r *keyring) settleAlgorithms(now time.Time) error {
 			continue
 		}
 		key, err := newJWSKey(r.seal[i].Signer)
-		if err == nil {
-			err = r.seal[i].signWith(key)
-		}
 		if err != nil {
 			return fmt.Errorf("seal key %d: %w", i+1, err)
 		}
+		r.seal[i].signWith(key)
 	}
 	return nil
 }

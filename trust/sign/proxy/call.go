@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"net/http"
@@ -33,10 +34,13 @@ type call struct {
 	// ctx outlives the caller until endWithCaller is called, since only a send's answer names the task to record.
 	ctx    context.Context
 	cancel context.CancelFunc
+	detach func() bool // undoes endWithCaller
 
 	// turn is the message, if the call is a send.
 	turn      *ledger.Turn
 	messageID string
+	// writtenParts is the SHA-256 of its parts as they came, if they could be read.
+	writtenParts [sha256.Size]byte
 	// successor is the upstream's id for the task that the caller names, where that has another.
 	successor a2a.TaskID
 }
@@ -49,8 +53,7 @@ func (p *Proxy) serveCall(w http.ResponseWriter, in *http.Request, at *route) {
 		return
 	}
 	defer p.working.Done()
-	c.ctx, c.cancel = context.WithCancel(p.life)
-	defer c.cancel()
+	c.ctx = p.life
 	if err := c.serve(at); err != nil {
 		c.fail(err)
 	}
@@ -106,9 +109,9 @@ func (c *call) passThrough() error {
 	if err != nil {
 		return err
 	}
+	c.endWithCaller()
 	in := c.in.WithContext(c.ctx)
 	in.Body, in.ContentLength = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body))
-	c.endWithCaller()
 	c.status = c.relay(c.w, in, target)
 	return nil
 }
@@ -120,7 +123,18 @@ func (c *call) verifies(key ledger.Key) bool {
 	})
 }
 
-func (c *call) endWithCaller() { context.AfterFunc(c.in.Context(), c.cancel) }
+// ownContext gives the call a context that can be ended. A send that is answered once and sealed needs none.
+func (c *call) ownContext() {
+	if c.cancel == nil {
+		c.ctx, c.cancel = context.WithCancel(c.ctx)
+	}
+}
+
+func (c *call) endWithCaller() {
+	if c.ownContext(); c.detach == nil {
+		c.detach = context.AfterFunc(c.in.Context(), c.cancel)
+	}
+}
 
 // native reports whether the caller's bytes can go to the upstream, and the upstream's to the caller.
 func (c *call) native() bool { return c.face.speech == c.spoken && c.successor == "" }
@@ -142,7 +156,12 @@ func (c *call) encoder(side speech) wire.Encoder {
 }
 
 func (c *call) finish() {
-	c.share.keep(0)
+	if c.share.keep(0); c.detach != nil {
+		c.detach() // or each call's end would start a goroutine
+	}
+	if c.cancel != nil {
+		c.cancel()
+	}
 	operation := "other"
 	if c.Request != nil {
 		operation = c.Op.String()

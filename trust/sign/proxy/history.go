@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"slices"
 
@@ -42,8 +43,10 @@ func (c *call) marks(it *item) (history ledger.History) {
 		if said == nil || said.Role != a2a.MessageRoleUser {
 			continue
 		}
-		entry, written := ledger.Entry{Mark: ledger.MarkOf(said.ID, nil)}, place.Parts.Of(text)
-		if weight := weigh(d, written); weight <= 2*structureBytes {
+		entry, written := ledger.Entry{}, place.Parts.Of(text)
+		if c.turn != nil && said.ID == c.messageID && sha256.Sum256(written) == c.writtenParts { // so it needn't be decoded again
+			entry.Mark = c.turn.Mark
+		} else if weight := weigh(d, written); weight <= 2*structureBytes {
 			_ = c.budget.decode(c.ctx, weight+int64(len(written)), func() error { // what can't be read is known by its id
 				parts, err := d.Parts(written)
 				if err == nil {
@@ -52,6 +55,9 @@ func (c *call) marks(it *item) (history ledger.History) {
 				}
 				return err
 			})
+		}
+		if entry.Mark == "" {
+			entry.Mark = ledger.MarkOf(said.ID, nil)
 		}
 		history = append(history, entry)
 	}

@@ -88,10 +88,12 @@ func (c *call) editsOf(it *item) (edits []jsonval.Edit) {
 		edits = append(edits, it.Status.Set(it.text, "message", it.Message, it.message))
 	}
 	if metadata := it.Metadata.Of(it.text); it.seal != "" || !c.spoken.old && bytes.Contains(metadata, []byte(digest.Reserved)) {
+		if len(metadata) == 0 {
+			metadata = []byte("{}")
+		}
 		metadata = jsonval.Without(metadata, func(name []byte) bool { return strings.HasPrefix(string(name), digest.Reserved) })
-		if whole := (jsonval.Span{End: len(metadata)}); it.seal != "" {
-			seal := whole.Set(metadata, it.member, jsonval.Span{}, jsonval.AppendString(nil, it.seal))
-			metadata = bytes.Join(whole.Edited(metadata, []jsonval.Edit{seal}), nil)
+		if it.seal != "" {
+			metadata = withSeal(metadata, it.member, it.seal)
 		}
 		edits = append(edits, it.Whole.Set(it.text, "metadata", it.Metadata, metadata))
 	}
@@ -107,8 +109,24 @@ func (c *call) editsOf(it *item) (edits []jsonval.Edit) {
 	return edits
 }
 
+// withSeal adds a last member to an object. Neither its name nor a compact JWS needs escapes.
+func withSeal(metadata []byte, member, seal string) []byte {
+	open := bytes.TrimSpace(metadata[:bytes.LastIndexByte(metadata, '}')])
+	sealed := append(make([]byte, 0, len(open)+len(member)+len(seal)+len(`,"":""}`)), open...)
+	if len(open) > len("{") {
+		sealed = append(sealed, ',')
+	}
+	for _, piece := range []string{`"`, member, `":"`, seal, `"}`} {
+		sealed = append(sealed, piece...)
+	}
+	return sealed
+}
+
 // history returns where each message of a task's history lies.
 func (it *item) history() (messages []jsonval.Span) {
+	if it.History.Len() == 0 {
+		return nil
+	}
 	r := jsonval.NewReader(it.History.Of(it.text), false, jsonval.MaxDepth)
 	defer r.Close() // the outline has checked the text
 	for range r.Elements {

@@ -2,7 +2,7 @@ package proxy
 
 import (
 	"bytes"
-	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,7 +58,10 @@ func (c *call) readTurn() (*ledger.Turn, error) {
 	c.messageID = m.ID
 	turn := &ledger.Turn{Key: m.key, Task: m.TaskInfo(), Tenant: c.Tenant, Unwatched: c.spoken.old, Streams: c.Op.Streams()}
 	err := c.hash(params, m, turn)
-	if turn.Mark = cmp.Or(turn.Mark, ledger.MarkOf(m.ID, nil)); !c.verifies(turn.Key) && c.ctx.Err() == nil {
+	if turn.Mark == "" {
+		turn.Mark = ledger.MarkOf(m.ID, nil)
+	}
+	if !c.verifies(turn.Key) && c.ctx.Err() == nil {
 		err = nil // it has no need of a seal
 	}
 	return turn, err
@@ -150,6 +153,7 @@ func (c *call) hash(params []byte, m *sent, turn *ledger.Turn) error {
 		if err != nil {
 			return a2a.NewError(a2a.ErrInvalidParams, "no seal could list the message: "+err.Error())
 		}
+		c.writtenParts = sha256.Sum256(parts)
 		if turn.Mark = ledger.MarkOf(m.ID, m.Parts); c.translates() {
 			c.parts.Span, c.parts.decoded = m.parts, m.Parts
 		}

@@ -75,7 +75,9 @@ func (o *output) reply(status int, contentType string, pieces ...[]byte) {
 		length += len(piece)
 	}
 	o.w.Header()["Content-Length"] = []string{strconv.Itoa(length)}
-	o.writeHeader(status, contentType)
+	if o.writeHeader(status, contentType); length <= smallBytes { // each write sets two deadlines
+		pieces = [][]byte{bytes.Join(pieces, nil)}
+	}
 	o.write(pieces...)
 }
 

@@ -75,6 +75,7 @@ func New(ctx context.Context, config Config) (_ *Proxy, err error) {
 	p.nameOmissions(card)
 	p.metrics, p.site.documents = p.newCounts(), p.signer.Handler(nil)
 	p.life, p.end = context.WithCancel(log.AttachLogger(context.Background(), config.Logger))
+	p.ledger.Ended = p.life.Err
 	return p, nil
 }
 

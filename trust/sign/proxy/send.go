@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/log"
 
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
@@ -24,11 +25,11 @@ type delivery struct {
 // send forwards a message unless it is a repeat, and passes on the answer.
 func (c *call) send(out *outgoing) error {
 	d := &delivery{call: c, sealing: c.newSealing(c.TaskID)}
-	attended, leave := context.WithCancel(c.ctx)
-	defer leave()
-	defer context.AfterFunc(c.in.Context(), leave)()
+	if c.Op.Streams() {
+		c.ownContext()
+	}
 	answered := false
-	for event, err := range c.ledger.Send(attended, c.turn, d.agent(attended, out)) {
+	for event, err := range c.ledger.Send(log.AttachLogger(c.in.Context(), c.config.Logger), c.turn, d.agent(out)) {
 		var it *item
 		if err == nil {
 			it, err = d.itemOf(event)
@@ -54,14 +55,14 @@ func (c *call) send(out *outgoing) error {
 }
 
 // agent is the upstream as the ledger asks it, with the caller's own credentials. Only the message outlives its caller.
-func (d *delivery) agent(attended context.Context, out *outgoing) ledger.Agent {
+func (d *delivery) agent(out *outgoing) ledger.Agent {
 	agent := ledger.Agent{
 		Run:          d.events(d.run(out)),
 		TurnedAway:   turnedAway,
-		Authenticate: func() error { return d.authenticate(attended) },
+		Authenticate: func() error { return d.authenticate(d.attended()) },
 		Inspect:      d.inspect,
 		Read: func(id a2a.TaskID) (_ *a2a.Task, err error) {
-			if d.read, err = d.readTask(attended, id, false); err != nil {
+			if d.read, err = d.readTask(d.attended(), id, false); err != nil {
 				return nil, err
 			}
 			if d.TaskID == "" && d.marks(d.read).Lacks(d.turn.Mark) { // the agent has given its id to another
@@ -73,13 +74,19 @@ func (d *delivery) agent(attended context.Context, out *outgoing) ledger.Agent {
 	if d.Op == wire.SendStreaming {
 		agent.Subscribe = func(id a2a.TaskID) ledger.Events {
 			if d.face.old {
-				return d.events(d.watch(attended, id))
+				return d.events(d.watch(d.attended(), id))
 			}
 			subscription, _ := d.written(wire.Request{Op: wire.Subscribe, TaskID: id}) // it holds only strings
-			return d.events(d.stream(attended, subscription))
+			return d.events(d.stream(d.attended(), subscription))
 		}
 	}
 	return agent
+}
+
+// attended is the context for answering a repeat.
+func (d *delivery) attended() context.Context {
+	d.endWithCaller()
+	return d.ctx
 }
 
 // run forwards the message, and shows the ledger what it needs of the first event.
@@ -144,7 +151,10 @@ func (d *delivery) itemOf(event a2a.Event) (*item, error) {
 
 // begin takes the first event of the answer, once the ledger has it, and returns the one to serve.
 func (d *delivery) begin(first *item) (*item, error) {
-	if d.endWithCaller(); d.turn.Repeated {
+	if d.Op.Streams() || !d.turn.Sealed { // there may be more to ask the upstream
+		d.endWithCaller()
+	}
+	if d.turn.Repeated {
 		d.metrics.repeats.Inc()
 	}
 	if d.turn.Moved { // a seal must name the task that the caller did

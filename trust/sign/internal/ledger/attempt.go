@@ -26,6 +26,7 @@ type attempt struct {
 	name    string
 	claim   string // the id of the record that it holds while it runs, if any
 	message []byte
+	leased  []byte // that record, as it was admitted
 	// named is the task that it names, with a context only where several have that id.
 	named  a2a.TaskInfo
 	listed bool   // as a run of that task
@@ -69,7 +70,16 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		var earlier *keyRecord
 		var next step
-		err := a.update(context.WithoutCancel(ctx), func(t *transaction) { earlier, next = a.admit(t) })
+		admit := func(t *transaction) { earlier, next = a.admit(t) }
+		err := a.update(context.WithoutCancel(ctx), func(t *transaction) {
+			if a.claim != "" && pause == firstPoll {
+				t.expect(a.claim, nil)
+			}
+			admit(t)
+		})
+		if err != nil && a.Key != "" && pause == firstPoll { // the key may not be new, and a repeat needs no write
+			err = a.update(context.WithoutCancel(ctx), admit)
+		}
 		switch {
 		case err != nil:
 			return nil, a.refuse(ctx, err, !errors.Is(err, errUnread))
@@ -86,6 +96,9 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return nil, err
+		}
+		if a.Ended != nil && a.Ended() != nil {
+			return nil, a.Ended()
 		}
 	}
 }
@@ -106,10 +119,10 @@ func (a *attempt) admit(t *transaction) (*keyRecord, step) {
 	t.admits, a.listed = true, false
 	if a.claim != "" {
 		earlier := read[keyRecord](t, a.claim)
-		if next := earlier.next(a.message, t.now); next != runIt {
+		if next := earlier.next(a.message, t.now); next != runIt && earlier.Attempt != a.name {
 			return earlier, next
 		}
-		a.lease(t)
+		a.leased = a.lease(t)
 	}
 	if a.Retention > 0 && a.Task.TaskID != "" {
 		a.list(t)
@@ -117,8 +130,8 @@ func (a *attempt) admit(t *transaction) (*keyRecord, step) {
 	return nil, runIt
 }
 
-func (a *attempt) lease(t *transaction) {
-	t.write(a.claim, keyRecord{Message: a.message, Attempt: a.name, Lease: t.now.Add(lease).Unix()}, t.now.Add(a.Store.Window()))
+func (a *attempt) lease(t *transaction) []byte {
+	return t.write(a.claim, keyRecord{Message: a.message, Attempt: a.name, Lease: t.now.Add(lease).Unix()}, t.now.Add(a.Store.Window()))
 }
 
 // refuse turns a message away for its store's failure. A client sends it again without
@@ -185,6 +198,7 @@ func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool)
 func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool) error {
 	return a.update(context.WithoutCancel(ctx), func(t *transaction) {
 		if a.claim != "" {
+			t.expect(a.claim, a.leased)
 			switch r := read[keyRecord](t, a.claim); {
 			case r.Attempt != a.name:
 			case turnedAway || a.Key == "":

@@ -5,7 +5,6 @@ import (
 	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"time"
@@ -56,7 +55,7 @@ func TakeKey(message *a2a.Message) (Key, *a2a.Message, error) {
 
 func (k Key) recordID() string {
 	sum := sha256.Sum256([]byte(k))
-	return "key/" + hex.EncodeToString(sum[:])
+	return hexID("key/", sum[:])
 }
 
 // derive returns 256 bits that only a holder of the key can compute.

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2agate/a2agate/internal/profile"
@@ -26,9 +28,13 @@ type Ledger struct {
 	// Retention is how long after its last request a task's runs are kept. At zero
 	// only keys are, for an agent that keeps the runs in its tasks.
 	Retention time.Duration
+	// Ended, unless nil, returns an error once its server is closing. No repeat then waits for another replica.
+	Ended func() error
 
-	flights flights
-	held    sync.Map // a key's record id, to a channel that closes when this process is done with it
+	// idsRecur is set once the agent has given two tasks one id. Until then, a new task is expected to have no record.
+	idsRecur atomic.Bool
+	flights  flights
+	held     sync.Map // a key's record id, to a channel that closes when this process is done with it
 }
 
 // Offer returns what the agent's card declares.
@@ -57,7 +63,11 @@ func sleep(ctx context.Context, pause time.Duration) error {
 
 // transaction gathers changes to records that it has read.
 type transaction struct {
-	get     func(id string) ([]byte, error)
+	ctx   context.Context //nolint:containedctx // it lasts for one call
+	store turns.Store
+	// guesses says that a record may be taken for what it is expected to be, and guessed lists those that were.
+	guesses bool
+	guessed []string
 	now     time.Time
 	admits  bool
 	old     map[string][]byte
@@ -72,11 +82,13 @@ var errUnread = errors.New("reading the store of turns")
 func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	for {
-		t := &transaction{now: l.Now(), old: map[string][]byte{}}
-		t.get = func(id string) ([]byte, error) { return l.Store.Get(ctx, t.now, id) }
+	for first := true; ; first = false {
+		t := &transaction{ctx: ctx, store: l.Store, guesses: first, now: l.Now(), old: map[string][]byte{}}
 		if edit(t); t.err != nil {
 			return fmt.Errorf("%w: %w", errUnread, t.err)
+		}
+		if !t.checksGuesses() {
+			continue
 		}
 		if len(t.changes) == 0 {
 			return nil
@@ -87,11 +99,28 @@ func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 	}
 }
 
+// expect spares the first try a read, by taking a record to hold this value. If it doesn't, the swap conflicts.
+func (t *transaction) expect(id string, value []byte) {
+	if t.guesses {
+		t.old[id], t.guessed = value, append(t.guessed, id)
+	}
+}
+
+// checksGuesses reports whether the swap would compare each record that was guessed.
+func (t *transaction) checksGuesses() bool {
+	for _, id := range t.guessed {
+		if !slices.ContainsFunc(t.changes, func(c turns.Change) bool { return c.ID == id }) {
+			return false
+		}
+	}
+	return true
+}
+
 // read returns a record, or the zero value if it is absent or the transaction has failed.
 func read[R keyRecord | taskRecord | lossRecord | orphanRecord | reports](t *transaction, id string) *R {
 	record := new(R)
-	if t.err == nil {
-		t.old[id], t.err = t.get(id)
+	if t.err == nil && !slices.Contains(t.guessed, id) {
+		t.old[id], t.err = t.store.Get(t.ctx, t.now, id)
 	}
 	if t.err == nil && t.old[id] != nil {
 		t.err = json.Unmarshal(t.old[id], record)
@@ -100,12 +129,12 @@ func read[R keyRecord | taskRecord | lossRecord | orphanRecord | reports](t *tra
 }
 
 // write replaces a record that has been read, or removes it if record is nil.
-func (t *transaction) write(id string, record any, expires time.Time) {
-	var value []byte
+func (t *transaction) write(id string, record any, expires time.Time) (value []byte) {
 	if record != nil {
 		value, _ = json.Marshal(record) // it holds only strings, bytes and numbers
 	}
 	if !bytes.Equal(value, t.old[id]) {
 		t.changes = append(t.changes, turns.Change{ID: id, Old: t.old[id], New: value, Expires: expires, Admits: t.admits})
 	}
+	return value
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -16,7 +17,10 @@ import (
 // members or parts. It is short digests, with dots between them, of its id and of each kind of content.
 type Mark string
 
-const markBytes = 12
+const (
+	markBytes   = 12
+	longestMark = (markBytes + 1) * (kinds + 1)
+)
 
 // The kinds of content.
 const (
@@ -45,25 +49,32 @@ func MarkOf(id string, parts []*a2a.Part) Mark {
 		}
 		byKind[kind] = append(byKind[kind], &a2a.Part{Content: known})
 	}
-	mark := digest.Bytes([]byte(id))[:markBytes]
+	mark := appendField(make([]byte, 0, longestMark), []byte(id))
 	for _, parts := range byKind {
-		if mark += "."; parts != nil {
+		if mark = append(mark, '.'); parts != nil {
 			sum, _ := digest.Request(&a2a.Message{Parts: parts}) // what can't be hashed is left out
-			mark += sum[:min(len(sum), markBytes)]
+			mark = append(mark, sum[:min(len(sum), markBytes)]...)
 		}
 	}
 	return Mark(mark)
 }
 
+// appendField appends the start of a digest, as [digest.Bytes] spells it.
+func appendField(mark, content []byte) []byte {
+	sum := sha256.Sum256(content)
+	return base64.RawURLEncoding.AppendEncode(mark, sum[:markBytes/4*3])
+}
+
 // in returns the mark as a task's record has it. The store lacks the task's id, so nobody can try guesses at a short message.
 func (m Mark) in(task a2a.TaskID) Mark {
-	fields := strings.Split(string(m), ".")
-	for i, field := range fields {
+	mark, salted := make([]byte, 0, longestMark), make([]byte, 0, 128)
+	for field := range strings.SplitSeq(string(m), ".") {
 		if field != "" {
-			fields[i] = digest.Bytes([]byte(field + string(task)))[:markBytes]
+			mark = appendField(mark, append(append(salted, field...), task...))
 		}
+		mark = append(mark, '.')
 	}
-	return Mark(strings.Join(fields, "."))
+	return Mark(mark[:len(mark)-1])
 }
 
 func isBlank(data any) bool {
@@ -104,6 +115,9 @@ func (m Mark) sameID(other Mark) bool {
 func (m Mark) is(sent Mark, keepsIDs bool) bool {
 	if m == "" || sent == "" {
 		return false
+	}
+	if m == sent {
+		return true
 	}
 	if m.isBare() || sent.isBare() {
 		return m.sameID(sent)

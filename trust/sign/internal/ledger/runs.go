@@ -53,6 +53,7 @@ func (a *attempt) list(t *transaction) {
 	pending := run{Request: a.Request, Mark: a.Mark.in(a.Task.TaskID), Attempt: a.name, Pending: t.now.Add(pendingFor).Unix(), Unsure: true}
 	for i := range r.Lives {
 		if f := &r.Lives[i]; a.first == nil || f == r.begunBy(a.first) {
+			f.settle(a.name, false, true) // a try that failed may have been written
 			f.Runs, f.Expires, a.listed = append(f.Runs, pending), t.now.Add(a.Retention).Unix(), true
 			f.Unwatched = f.Unwatched || a.Unwatched
 		}
@@ -97,8 +98,15 @@ func ReplyTask(request Mark, reply *a2a.Message) a2a.TaskInfo {
 
 func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duration, ended bool) {
 	expires := t.now.Add(retention).Unix()
-	id, r := t.task(task)
-	if first := taskRecordID(task.TaskID); id != first {
+	first, opening := taskRecordID(task.TaskID), run{Request: a.Request, Mark: a.Mark.in(task.TaskID)}
+	if !a.idsRecur.Load() {
+		t.expect(first, nil)
+	}
+	id, r := t.taskAt(first, task)
+	if len(r.Lives) > 0 && r.begunBy(&opening) == nil || id != first {
+		a.idsRecur.Store(true)
+	}
+	if id != first {
 		// The flag outlasts the life, so that it is seldom written, and a reply can lengthen the life.
 		if r := read[taskRecord](t, first); r.Shared < expires+int64(retention/time.Second) {
 			r.Shared = expires + 2*int64(retention/time.Second)
@@ -109,8 +117,8 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 		r.ContextID = storedContext(task)
 	}
 	history := a.History.in(task.TaskID)
-	f, fresh, doubt := r.open(a.Tenant, run{Request: a.Request, Mark: a.Mark.in(task.TaskID)}, history)
-	if a.Doubt = doubt; f == nil {
+	f, fresh, doubt := r.open(a.Tenant, opening, history)
+	if a.Doubt, a.Sealed, a.Opened = doubt, false, fresh; f == nil { // an earlier try may have found no record
 		if len(history) == 0 && mayRecur(task, a.Task) { // it may be a new task, which now has no record
 			for i := range r.Lives {
 				r.Lives[i].Contested = true
@@ -123,10 +131,10 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 		f.MayBeEarlier = a.MayBeEarlier
 	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
-	if a.Opened, a.first = fresh, &f.Runs[0]; fresh && mayRecur(task, a.Task) {
+	if a.first = &f.Runs[0]; fresh && mayRecur(task, a.Task) {
 		f.Began = t.now.UnixMicro()
 	}
-	if a.Sealed = false; a.Result != nil && fresh { // which saves a write
+	if a.Result != nil && fresh { // which saves a write
 		doubt, err := f.seal(a.Result, history)
 		if a.Sealed = doubt == "" && err == nil; !a.Sealed {
 			f.Seals = nil
@@ -137,8 +145,11 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 
 // task reads the record that has a task, or that would be given it.
 func (t *transaction) task(task a2a.TaskInfo) (id string, r *taskRecord) {
-	id = taskRecordID(task.TaskID)
-	r = read[taskRecord](t, id)
+	return t.taskAt(taskRecordID(task.TaskID), task)
+}
+
+func (t *transaction) taskAt(id string, task a2a.TaskInfo) (string, *taskRecord) {
+	r := read[taskRecord](t, id)
 	if r.dropExpired(t.now); !r.describes(task) && task.ContextID != "" && (len(r.Lives) > 0 || r.Shared > t.now.Unix()) {
 		id = sharedRecordID(task)
 		r = read[taskRecord](t, id)

@@ -70,17 +70,14 @@ func mayRecur(task, named a2a.TaskInfo) bool {
 
 // LooksRandom is true of an id in which letters and digits mingle, as in a UUID, and false of a counter after a prefix.
 func LooksRandom(id string) bool {
-	if isRandomUUID(id) {
-		return true
-	}
 	changes := 0
-	for i := 1; i < len(id); i++ {
+	for i := 1; i < len(id) && changes < 4; i++ {
 		a, b := rune(id[i-1]), rune(id[i])
 		if unicode.IsLetter(a) && unicode.IsDigit(b) || unicode.IsDigit(a) && unicode.IsLetter(b) || unicode.IsLower(a) && unicode.IsUpper(b) {
 			changes++
 		}
 	}
-	return len(id) >= 16 && changes >= 4
+	return len(id) >= 16 && changes >= 4 || isRandomUUID(id)
 }
 
 // isRandomUUID is for the one in some thousands, of version 4 or 7, whose letters and digits happen to keep apart.
@@ -102,7 +99,11 @@ func sharedRecordID(task a2a.TaskInfo) string {
 	return "context/" + digest.Bytes([]byte(taskRecordID(task.TaskID)+task.ContextID))
 }
 
-func hashedTaskID(sum []byte) string { return "task/" + hex.EncodeToString(sum) }
+func hashedTaskID(sum []byte) string { return hexID("task/", sum) }
+
+func hexID(prefix string, sum []byte) string {
+	return string(hex.AppendEncode(append(make([]byte, 0, 80), prefix...), sum))
+}
 
 // Import returns the id and value of the record of a task whose questions weren't
 // watched, from the SHA-256 of its id.

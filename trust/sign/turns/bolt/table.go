@@ -46,7 +46,7 @@ var errMissing = fmt.Errorf("%w (a record is missing)", errCorrupt)
 type digest [16]byte
 
 func digestOf(id string) digest {
-	sum := sha256.Sum256([]byte(id))
+	sum := sha256.Sum256(append(make([]byte, 0, maxID), id...)) // which stays on the stack
 	return digest(sum[:])
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/a2agate/a2agate/trust/sign/turns"
 )
@@ -13,11 +14,16 @@ import (
 // A group is closed to more calls once it has this many, or this many bytes.
 const maxCalls, maxBytes = 512, 4 << 20
 
+// maxYields bounds how long a steady flow of calls can put a group off.
+const maxYields = 8
+
 // Queue serves one group at a time. A call that finds it idle is served at once, and
 // those that come meanwhile form the next group, so none waits for company.
 type Queue[C any] struct {
 	// Serve leaves each call's result in the call.
 	Serve func(calls []C)
+
+	joined atomic.Uint64 // counts the calls
 
 	mu      sync.Mutex
 	waiting []*group[C]
@@ -36,6 +42,7 @@ func (q *Queue[C]) Do(ctx context.Context, call C, bytes int) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	q.joined.Add(1)
 	q.mu.Lock()
 	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].calls) >= maxCalls || q.waiting[n-1].bytes >= maxBytes {
 		q.waiting = append(q.waiting, &group[C]{served: make(chan struct{})})
@@ -57,7 +64,7 @@ func (q *Queue[C]) Do(ctx context.Context, call C, bytes int) error {
 
 func (q *Queue[C]) serveAll() {
 	for {
-		runtime.Gosched() // on busy processors, this lets the callers that are ready to run join
+		q.gather()
 		q.mu.Lock()
 		if q.busy = len(q.waiting) > 0; !q.busy {
 			q.mu.Unlock()
@@ -68,6 +75,16 @@ func (q *Queue[C]) serveAll() {
 		q.mu.Unlock()
 		q.Serve(g.calls)
 		close(g.served)
+	}
+}
+
+// gather lets the callers that are ready to run join the next group, for as long as more do. On idle processors it takes no time.
+func (q *Queue[C]) gather() {
+	for range maxYields {
+		before := q.joined.Load()
+		if runtime.Gosched(); q.joined.Load() == before {
+			return
+		}
 	}
 }
 
