@@ -3,6 +3,7 @@ package temporal_test
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -35,6 +36,10 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 		return
+	}
+	// The tests mostly wait on the server's timers, so more can overlap than there are cores. -parallel still overrides this.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
 	}
 	defer server.Stop()
 	m.Run()

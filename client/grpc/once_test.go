@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -124,7 +125,9 @@ func (f faulting) SendStreamingMessage(ctx context.Context, req *a2a.SendMessage
 
 func TestAKeysFaultIsReadOnEveryBinding(t *testing.T) {
 	everyBinding(t, func(t *testing.T, c cell) {
-		t.Parallel() // since the search for a lost task takes seconds
+		t.Parallel()
+		var sends sync.WaitGroup // since each search for a lost task takes seconds
+		defer sends.Wait()
 		for fault, want := range map[profile.KeyFault]error{
 			profile.KeyUnavailable: nil, // it is sent without a key
 			profile.KeyUnknown:     trust.DeliveryUnknown,
@@ -133,10 +136,12 @@ func TestAKeysFaultIsReadOnEveryBinding(t *testing.T) {
 		} {
 			_, agent := c.start(t, agenttest.WrapHandler(func(h a2asrv.RequestHandler) a2asrv.RequestHandler { return faulting{h, fault} }))
 			for _, options := range waysToSend {
-				_, err := agent.Run(t.Context(), client.Text("hi"), options...)
-				if !errors.Is(err, want) || err != nil && profile.KeyFaultOf(err) != fault {
-					t.Errorf("for %s got %v, want %v", fault, err, want)
-				}
+				sends.Go(func() {
+					_, err := agent.Run(t.Context(), client.Text("hi"), options...)
+					if !errors.Is(err, want) || err != nil && profile.KeyFaultOf(err) != fault {
+						t.Errorf("for %s got %v, want %v", fault, err, want)
+					}
+				})
 			}
 		}
 	})
@@ -145,8 +150,8 @@ func TestAKeysFaultIsReadOnEveryBinding(t *testing.T) {
 func TestAForgedQuestionIsRefusedOnEveryBinding(t *testing.T) {
 	everyBinding(t, func(t *testing.T, c cell) {
 		for _, lie := range agenttest.QuestionMisbehaviors() {
-			_, agent := c.start(t, agenttest.Misbehave(lie))
 			for _, options := range waysToSend {
+				_, agent := c.start(t, agenttest.Misbehave(lie)) // one client would wait a second between fetches of the card
 				_, err := agent.Run(t.Context(), client.Text("ask"), options...)
 				if !errors.Is(err, lie.Code()) || strings.Contains(err.Error(), agenttest.ForgedText) {
 					t.Errorf("for %s got %v", lie, err)
