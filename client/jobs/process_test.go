@@ -27,7 +27,9 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	ctx := context.Background()
-	agent := must(must(client.New(must(trust.LoadPolicy(os.Args[2])))).Agent(ctx, os.Args[3]))
+	// A process waits for so long on a send that a killed one had begun.
+	patience := client.WithTimeouts(client.Timeouts{Grace: 3 * time.Second})
+	agent := must(must(client.New(must(trust.LoadPolicy(os.Args[2])), patience)).Agent(ctx, os.Args[3]))
 	fmt.Println("ready")
 	must(io.ReadAll(os.Stdin))
 	if err := fanOut(ctx, agent, must(jobs.Open(os.Args[4])), os.Args[5], must(strconv.Atoi(os.Args[6])), os.Stdout); err != nil {
