@@ -131,8 +131,8 @@ func (c *conn) Traits() machine.Traits {
 	}
 	spoken, _ := selected.endpoints()
 	return machine.Traits{
-		Version03: spoken != nil && spoken.Version == binding.Version03,
-		Signs:     card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(), PreviewsSeals: card.PreviewsSeals(),
+		Version03: spoken != nil && spoken.Version == binding.Version03, Pinned: c.version != "",
+		Signs: card.Assurance() == trust.VerifyArtifacts, SealsQuestions: card.SealsQuestions(), PreviewsSeals: card.PreviewsSeals(),
 		Streams: card.Capabilities().Streaming, Lists: selected.chosen.Version == a2a.Version,
 	}
 }

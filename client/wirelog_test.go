@@ -264,7 +264,7 @@ func TestTheWireLogReadsEveryGRPCOperationInBothVersions(t *testing.T) {
 		}
 		pki.Must(0, agent.DeletePushConfig(ctx, id, hook.ID))
 		pki.Must(agent.ListPage(ctx, a2a.ListTasksRequest{}))
-		subscribed := agent.Join(id)
+		subscribed := agent.Join(id, client.WithVersion(version))
 		var following sync.WaitGroup
 		following.Go(func() { transcribe(ctx, subscribed, nil) })
 		<-subscriptions

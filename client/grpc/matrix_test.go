@@ -128,7 +128,7 @@ func TestEveryOperationWorksOnEveryBindingAndVersion(t *testing.T) {
 		}},
 		{agenttest.Subscribe, func(t *testing.T, c cell, agent *client.Agent) {
 			var last streaming.Event
-			for event, err := range agent.Join(held(agent)).Events(ctx) { // which alone subscribes in 0.3
+			for event, err := range agent.Join(held(agent), client.WithVersion(c.version)).Events(ctx) { // which alone subscribes in 0.3
 				last = must(event, err)
 			}
 			c.wantResult(t, last.(streaming.Result).Completed, "hold")

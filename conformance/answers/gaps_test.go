@@ -7,6 +7,10 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/streaming"
 )
 
 // forgetful is a finished task as a store holds it that keeps neither status messages nor chunks.
@@ -59,6 +63,19 @@ func TestAResumedStreamNeitherLosesNorRepeatsAToken(t *testing.T) {
 		}
 	}
 	playQuickly(t, rows...)
+}
+
+// The agent fails the test on a subscription.
+func TestWatchingAnOldAgentsTaskLeavesItsCopyWhole(t *testing.T) {
+	t.Parallel()
+	a := serve(t, row{version: "0.3", turn: turn{stream: events(submitted(), chunks(1, "", tokens), completed()), answer: answer}}, streamed)
+	_, err := connect(t, a).Start(t.Context(), client.Text(request), client.WithoutStreaming())
+	wiretest.Check(t, err)
+	var last streaming.Event
+	for last, err = range connect(t, a).Join(taskID).Events(t.Context()) {
+		wiretest.Check(t, err)
+	}
+	a.checkResult(t, last.(streaming.Result).Completed, nil)
 }
 
 func TestAMessagesIDDoesNotDecideHowTokensJoin(t *testing.T) {

@@ -76,9 +76,9 @@ func (m *Machine) stopped() error {
 // for its caller could stay silent for ever.
 func (m *Machine) shouldSubscribe() bool {
 	t, state := &m.turn, m.State()
-	// A subscription can corrupt a 0.3 server's copy of the task, so it is only for a caller
-	// who asks for the events of someone else's task, and isn't renewed.
-	if m.at.Version03 && (len(m.displays) == 0 || len(m.record.Requests) > 0 || t.heard.broke) {
+	// A subscription can corrupt a 0.3 server's copy of the task, so it is only for a caller who has
+	// chosen that version and asks for the events of someone else's task. It isn't renewed.
+	if m.at.Version03 && (!m.at.Pinned || len(m.displays) == 0 || len(m.record.Requests) > 0 || t.heard.broke) {
 		return false
 	}
 	mayBeWaiting := m.record.Unanswered || m.record.Lost || t.passedOver || t.doubted || state == task.StateUnknown && !t.polled

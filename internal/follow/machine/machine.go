@@ -40,8 +40,8 @@ type Moment struct {
 	Traits
 }
 
-// Traits are what the policy and the card say of the agent.
-type Traits struct{ Signs, PreviewsSeals, SealsQuestions, Streams, Lists, Version03 bool }
+// Traits are what the policy and the card say of the agent. Pinned says that the caller chose the version.
+type Traits struct{ Signs, PreviewsSeals, SealsQuestions, Streams, Lists, Version03, Pinned bool }
 
 // Machine is the state of one task's conversation.
 type Machine struct {
