@@ -9,7 +9,6 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -39,7 +38,7 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 			v.publish()
 		}, "ppppppppfpp p pppffs", trust.CardStale},
 		{"a revoked key", func(v *vendor) {
-			v.entry.Revoked = []string{chain.Fingerprint(v.leaf.Cert)}
+			v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)}
 			v.publish()
 		}, "ppppppppppp p pppppf", trust.KeyRevoked},
 		{"an expired key beside a good one", func(v *vendor) {
@@ -54,12 +53,12 @@ func TestDiagnosisReportsEveryStep(t *testing.T) {
 			v.publishWith(v.leaf)
 		}, "ppppppppppp p pfpsps pfpsps", trust.ChainExpired},
 		{"a revoked key beside a good one", func(v *vendor) {
-			v.entry.Revoked = []string{chain.Fingerprint(v.leaf.Cert)}
+			v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)}
 			v.publishWith(must(v.ca.Leaf(spec(issuer, nil))))
 		}, "ppppppppppp p pppppp pppppf", trust.KeyRevoked},
 		{"an expired and revoked key beside a good one", func(v *vendor) {
 			old := must(v.ca.Leaf(spec(issuer, expired)))
-			v.entry.Revoked = []string{chain.Fingerprint(old.Cert)}
+			v.entry.Revoked = []string{trust.Fingerprint(old.Cert)}
 			v.publishWith(old)
 		}, "ppppppppppp p pfpspf pppppp", trust.KeyRevoked},
 		{"an expired key of no root beside a good one", func(v *vendor) {

@@ -20,7 +20,6 @@ import (
 	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
@@ -152,9 +151,9 @@ func TestEachGateStepRefusesWhatItShould(t *testing.T) {
 			v.key["issuer"], d.claims["iss"] = lookalike, lookalike
 		}},
 		{"11: a denied intermediate", trust.KeyRevoked, func(v *vendor, _ *delivery) {
-			v.entry.Revoked = []string{strings.ToUpper(chain.Fingerprint(v.ca.Cert))}
+			v.entry.Revoked = []string{strings.ToUpper(trust.Fingerprint(v.ca.Cert))}
 		}},
-		{"11: a denied root", trust.KeyRevoked, func(v *vendor, _ *delivery) { v.entry.Revoked = []string{chain.Fingerprint(v.root.Cert)} }},
+		{"11: a denied root", trust.KeyRevoked, func(v *vendor, _ *delivery) { v.entry.Revoked = []string{trust.Fingerprint(v.root.Cert)} }},
 		{"11: a current CRL without it", ok, func(v *vendor, _ *delivery) { crl(v, v.ca, time.Hour, v.ca.Cert) }},
 		{"11: a leaf on its CRL", trust.KeyRevoked, func(v *vendor, _ *delivery) { crl(v, v.ca, time.Hour, v.leaf.Cert) }},
 		{"11: an intermediate on the root's CRL", trust.KeyRevoked, func(v *vendor, _ *delivery) { crl(v, v.root, time.Hour, v.ca.Cert) }},
@@ -284,7 +283,7 @@ func TestAResultHoldsOnlyWhatWasSealed(t *testing.T) {
 		t.Errorf("the result is %s", text)
 	}
 	e := result.Evidence()
-	wantChain := []string{chain.Fingerprint(v.leaf.Cert), chain.Fingerprint(v.ca.Cert)}
+	wantChain := []string{trust.Fingerprint(v.leaf.Cert), trust.Fingerprint(v.ca.Cert)}
 	if e.Assurance != trust.VerifyArtifacts || e.Issuer != issuer || e.KeyID != "k1" || e.Peer != home ||
 		!slices.Equal(e.Chain, wantChain) || !e.SealedAt.Equal(start) {
 		t.Errorf("the evidence is %+v", e)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/a2agate/a2agate/conformance/pkitest"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/check"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/trust"
@@ -104,7 +103,7 @@ func TestAMovedInterfaceCostsOneCardFetch(t *testing.T) {
 }
 
 func TestACardSaysWhenNoneOfItsKeysCouldPass(t *testing.T) {
-	revoke := func(v *vendor) { v.entry.Revoked = []string{chain.Fingerprint(v.leaf.Cert)} }
+	revoke := func(v *vendor) { v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)} }
 	for _, c := range []struct {
 		name    string
 		want    trust.Code

@@ -41,6 +41,10 @@ func ParseCardKeys(file []byte) ([]jose.JSONWebKey, error) {
 	return jws.ParseKeys(file, check.Limits{}.WithDefaults().JSONDepth)
 }
 
+// Fingerprint returns a certificate's SHA-256 in hex, as [Entry.Revoked] and
+// [Evidence.Chain] write it.
+func Fingerprint(cert *x509.Certificate) string { return chain.Fingerprint(cert) }
+
 // material prepares each set of certificates or keys once, however many
 // entries share it.
 type material struct {

@@ -115,12 +115,14 @@ type Proof struct {
 	ArtifactDigests   map[a2a.ArtifactID]string
 	MessageDigest     string
 
-	// HasContent reports that the receipt holds the result, which matches the
-	// seal. Requests may be fewer than RequestDigests, as after a resume.
+	// HasContent reports that the receipt holds the result, which matches the seal.
 	HasContent bool
 	Requests   []*a2a.Message
 	Artifacts  []*a2a.Artifact
 	Message    *a2a.Message
+	// MissingRequests is how many of the sealed requests the receipt lacks, as
+	// after a resume. Whatever was forwarded in those is unknown.
+	MissingRequests int
 
 	// These rest on the recorder's word. Recorder is the key that countersigned,
 	// or nil; RecorderTrusted, that it is one of [VerifyOptions.Recorders].
@@ -135,12 +137,8 @@ type Proof struct {
 	sealHashes []string // SealHash, and that of its signature's twin
 }
 
-// MissingRequests returns how many of the sealed requests the receipt lacks.
-// Whatever was forwarded in those is unknown.
-func (p *Proof) MissingRequests() int { return len(p.RequestDigests) - len(p.Requests) }
-
 func (p *Proof) explain() {
-	p.Proved, p.Unproved = nil, nil
+	p.Proved, p.Unproved, p.MissingRequests = nil, nil, len(p.RequestDigests)-len(p.Requests)
 	say := func(proved bool, format string, args ...any) {
 		if proved {
 			p.Proved = append(p.Proved, fmt.Sprintf(format, args...))
@@ -159,7 +157,7 @@ func (p *Proof) explain() {
 		say(true, "The result answers the requests in the receipt (%d of the %d that were sealed).",
 			len(p.Requests), len(p.RequestDigests))
 	}
-	if missing := p.MissingRequests(); missing > 0 {
+	if missing := p.MissingRequests; missing > 0 {
 		say(false, "The receipt has only the digests of %d of the %d requests, so it shows neither their content nor their sources.",
 			missing, len(p.RequestDigests))
 	}

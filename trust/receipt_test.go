@@ -17,7 +17,6 @@ import (
 
 	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/receipt"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -106,7 +105,7 @@ func TestAReceiptIsTrustedOnlyAsFarAsTheVerifiersPolicySays(t *testing.T) {
 		{"an entry without seals", trust.AssuranceTooLow, func(a *audit) { a.entry.Verify = trust.VerifyCard }},
 		{"another card key", trust.CardSignatureInvalid, func(a *audit) { a.entry.CardKeys[0].Key = must(pki.NewKey(pki.ES256)).Public() }},
 		{"another root", trust.ChainUntrusted, func(a *audit) { a.entry.Roots = []*x509.Certificate{must(pki.NewRoot(spec("root", nil))).Cert} }},
-		{"revoked since", trust.KeyRevoked, func(a *audit) { a.entry.Revoked = []string{chain.Fingerprint(a.leaf.Cert)} }},
+		{"revoked since", trust.KeyRevoked, func(a *audit) { a.entry.Revoked = []string{trust.Fingerprint(a.leaf.Cert)} }},
 		{"on a later CRL", trust.KeyRevoked, func(a *audit) {
 			a.entry.CRLs = must(trust.ParseCRLs(must(pkitest.CRL(a.ca, start.AddDate(1, 0, 0), start.AddDate(2, 0, 0), a.leaf.Cert))))
 		}},

@@ -170,11 +170,11 @@ func TestALineageUsesAllThatAnyCopyOfAReceiptShows(t *testing.T) {
 	}
 
 	stripped := must(v.lineage(onlyRequest(1))).Nodes[0]
-	if stripped.MissingRequests() != 1 {
+	if stripped.MissingRequests != 1 {
 		t.Errorf("a stripped receipt proves %+v", stripped.Proof)
 	}
 	nodes := must(v.lineage(without("requests", source), without("result", source))).Nodes
-	if n := nodes[0]; len(nodes) != 1 || !n.HasContent || n.MissingRequests() != 0 || fmt.Sprint(n.Copies) != "[1]" ||
+	if n := nodes[0]; len(nodes) != 1 || !n.HasContent || n.MissingRequests != 0 || fmt.Sprint(n.Copies) != "[1]" ||
 		strings.Contains(fmt.Sprint(n.Unproved), "digests") {
 		t.Errorf("two halves prove %+v", n.Proof)
 	}

@@ -20,7 +20,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -146,7 +145,7 @@ func TestCachedCardsAreKeptApart(t *testing.T) {
 		"not by an equal policy": {func(*vendor) {}, 1},
 		"by scope":               {func(v *vendor) { v.scope = "another customer" }, 2},
 		"by relay":               {func(v *vendor) { v.url = relayURL }, 2},
-		"by revocation":          {func(v *vendor) { v.entry.Revoked = []string{chain.Fingerprint(v.leaf.Cert)} }, 2},
+		"by revocation":          {func(v *vendor) { v.entry.Revoked = []string{trust.Fingerprint(v.leaf.Cert)} }, 2},
 		"by roots":               {func(v *vendor) { v.entry.Roots = []*x509.Certificate{v.ca.Cert} }, 2},
 		"by level":               {func(v *vendor) { v.entry.Verify = trust.VerifyCard }, 2},
 	} {

@@ -31,7 +31,6 @@ import (
 	"github.com/a2agate/a2agate/conformance/agenttest"
 	"github.com/a2agate/a2agate/internal/agentcard"
 	"github.com/a2agate/a2agate/internal/pki"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/wire"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -101,7 +100,7 @@ func (s *stage) agent(ts *testscript.TestScript, args []string) {
 	ts.Setenv(name, a.URL)
 	ts.Setenv(name+"_HOST", a.URL[strings.LastIndexByte(a.URL, '/')+1:])
 	for _, root := range a.Entry().Roots {
-		ts.Setenv(name+"_ROOT", chain.Fingerprint(root))
+		ts.Setenv(name+"_ROOT", trust.Fingerprint(root))
 	}
 	if declared, _ := agentcard.Declaration(cardDocument(a)); len(declared.Keys) > 0 {
 		chain := declared.Keys[0].DelegationCert

@@ -12,7 +12,6 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/a2agate/a2agate/internal/origin"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -75,7 +74,7 @@ func thumbprint(key jose.JSONWebKey) string {
 }
 
 func describeCertificate(cert *x509.Certificate) *custodyCertificate {
-	return &custodyCertificate{cert.Subject.String(), cert.Issuer.String(), cert.NotAfter, chain.Fingerprint(cert)}
+	return &custodyCertificate{cert.Subject.String(), cert.Issuer.String(), cert.NotAfter, trust.Fingerprint(cert)}
 }
 
 func (c *custody) draw() string {

@@ -45,11 +45,11 @@ func tree(nodes []*trust.Node) string {
 
 // caveat flags a result that may have sources that the graph can't show.
 func caveat(separator string, node *trust.Node) string {
-	if node.MissingRequests() == 0 {
+	if node.MissingRequests == 0 {
 		return ""
 	}
 	const text = "%s%d of %d requests missing, so sources may be too"
-	return fmt.Sprintf(text, separator, node.MissingRequests(), len(node.RequestDigests))
+	return fmt.Sprintf(text, separator, node.MissingRequests, len(node.RequestDigests))
 }
 
 func edgeLabel(source trust.Source) string {

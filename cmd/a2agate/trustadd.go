@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/internal/origin"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/policy"
 	"github.com/a2agate/a2agate/trust"
 )
@@ -227,7 +226,7 @@ func (c *trustAddCommand) confirmedRoot(s *session, d *trust.Diagnosis) (_ []*x5
 	for _, key := range d.Unverified.Keys {
 		for _, link := range key.Chain {
 			if link.IsCA {
-				authorities[chain.Fingerprint(link)] = link
+				authorities[trust.Fingerprint(link)] = link
 			}
 		}
 	}

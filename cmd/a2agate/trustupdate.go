@@ -12,7 +12,6 @@ import (
 
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/internal/pki"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/internal/trust/policy"
 	"github.com/a2agate/a2agate/internal/trust/resolver"
 	"github.com/a2agate/a2agate/trust"
@@ -221,7 +220,7 @@ func (u *update) render(w *textWriter) {
 	keys("New card key", keysLacking(u.next.CardKeys, u.old.CardKeys))
 	keys("Dropped card key", keysLacking(u.old.CardKeys, u.next.CardKeys))
 	for _, root := range u.next.Roots[len(u.old.Roots):] {
-		w.field("New root", fmt.Sprintf("%.200q, with the SHA-256 %s", root.Subject, chain.Fingerprint(root)))
+		w.field("New root", fmt.Sprintf("%.200q, with the SHA-256 %s", root.Subject, trust.Fingerprint(root)))
 	}
 	if u.next.AllowUndatedCard && !u.old.AllowUndatedCard {
 		w.field("Note", undatedNote)

@@ -191,7 +191,7 @@ func receiptReports(nodes []*trust.Node) (reports []receiptReport) {
 			Issuer: n.Issuer, KeyID: n.KeyID, Chain: n.Chain, SealHash: n.SealHash, SealedAt: n.SealedAt, JudgedAt: n.JudgedAt,
 			HasContent: n.HasContent, AgentProved: n.AgentProved, CardProved: n.CardProved,
 			Copies: append([]string{}, n.Copies...), Interface: origin.WithoutQuery(n.Interface), Tenant: n.Tenant,
-			ResultID: n.ResultID, MissingRequests: n.MissingRequests(), Countersigned: n.Recorder != nil, RecorderTrusted: n.RecorderTrusted,
+			ResultID: n.ResultID, MissingRequests: n.MissingRequests, Countersigned: n.Recorder != nil, RecorderTrusted: n.RecorderTrusted,
 			Proved: n.Proved, Unproved: append([]string{}, n.Unproved...), Sources: sources,
 		})
 	}

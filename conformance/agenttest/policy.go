@@ -12,7 +12,6 @@ import (
 	"github.com/a2agate/a2agate/conformance/internal/policydoc"
 	"github.com/a2agate/a2agate/conformance/pkitest"
 	"github.com/a2agate/a2agate/internal/pki"
-	"github.com/a2agate/a2agate/internal/trust/chain"
 	"github.com/a2agate/a2agate/trust"
 )
 
@@ -38,7 +37,7 @@ func (a *Agent) Entry() trust.Entry {
 
 // Fingerprint returns the SHA-256 of a signing agent's leaf certificate, as an
 // entry's Revoked lists it.
-func (a *Agent) Fingerprint() string { return chain.Fingerprint(a.leaf.Cert) }
+func (a *Agent) Fingerprint() string { return trust.Fingerprint(a.leaf.Cert) }
 
 // CRL returns a signing agent's root's CRL, in DER, with these dates and nothing revoked.
 func (a *Agent) CRL(thisUpdate, nextUpdate time.Time) []byte {

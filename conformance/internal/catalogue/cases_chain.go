@@ -1,7 +1,6 @@
 package catalogue
 
 import (
-	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
@@ -208,7 +207,7 @@ func chain(of func(*Keys) []*x509.Certificate) change {
 }
 
 func denied(which func(*Keys) *pki.Identity) change {
-	return func(s *Scene) { s.entry.Revoked = []string{fmt.Sprintf("%x", sha256.Sum256(which(s.keys).Cert.Raw))} }
+	return func(s *Scene) { s.entry.Revoked = []string{trust.Fingerprint(which(s.keys).Cert)} }
 }
 
 func crl(of func(*Keys) (authority *pki.Identity, revoked []*x509.Certificate)) change {
