@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -26,7 +27,8 @@ type attempt struct {
 	name    string
 	claim   string // the id of the record that it holds while it runs, if any
 	message []byte
-	leased  []byte // that record, as it was admitted
+	leased  []byte // that record, as it was last written
+	renewer renewer
 	// named is the task that it names, with a context only where several have that id.
 	named  a2a.TaskInfo
 	listed bool   // as a run of that task
@@ -147,27 +149,40 @@ func (a *attempt) refuse(ctx context.Context, cause error, admitted bool) error 
 	return ErrNotRun
 }
 
-// keepAlive renews the key's lease until stop is called.
-func (a *attempt) keepAlive(ctx context.Context) (stop func()) {
+// renewer keeps a key's lease alive until it is stopped.
+type renewer struct {
+	mu    sync.Mutex
+	timer *time.Timer // nil once it is stopped
+}
+
+func (a *attempt) keepAlive(ctx context.Context) {
 	if a.Key == "" {
-		return func() {}
+		return
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan struct{})
-	timer := time.AfterFunc(renewal, func() { // most attempts are answered sooner
-		defer close(stopped)
-		for alive := true; alive; alive = sleep(ctx, renewal) == nil {
-			_ = a.update(ctx, func(t *transaction) { // if it lapses, a repeat is told "unknown"
-				if read[keyRecord](t, a.claim).Attempt == a.name {
-					a.lease(t)
-				}
-			})
+	r := &a.renewer
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.timer = time.AfterFunc(renewal, func() { // most attempts are answered sooner
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.timer == nil {
+			return
 		}
+		_ = a.update(context.WithoutCancel(ctx), func(t *transaction) { // if it lapses, a repeat is told "unknown"
+			if read[keyRecord](t, a.claim).Attempt == a.name {
+				a.leased = a.lease(t)
+			}
+		})
+		r.timer.Reset(renewal)
 	})
-	return func() {
-		if cancel(); !timer.Stop() {
-			<-stopped
-		}
+}
+
+func (r *renewer) stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
 	}
 }
 

@@ -91,13 +91,14 @@ func (l *Ledger) Send(ctx context.Context, turn *Turn, agent Agent) Events {
 }
 
 func (a *attempt) run(ctx context.Context, agent Agent, release func(), yield func(a2a.Event, error) bool) {
-	stop, settled := a.keepAlive(ctx), false
+	a.keepAlive(ctx)
+	settled := false
 	settle := func(answer a2a.Event, turnedAway bool) error {
 		if settled {
 			return nil
 		}
 		settled = true
-		stop()
+		a.renewer.stop()
 		defer release()
 		return a.settle(ctx, answer, turnedAway)
 	}
