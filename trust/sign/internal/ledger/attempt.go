@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -136,6 +137,10 @@ func (a *attempt) lease(t *transaction) []byte {
 	return t.write(a.claim, keyRecord{Message: a.message, Attempt: a.name, Lease: t.now.Add(lease).Unix()}, t.now.Add(a.Store.Window()))
 }
 
+func (a *attempt) holdsClaim(t *transaction) bool {
+	return a.leased != nil && bytes.Equal(t.old(a.claim), a.leased) || read[keyRecord](t, a.claim).Attempt == a.name
+}
+
 // refuse turns a message away for its store's failure. A client sends it again without
 // its key on "unavailable", so that is said only of a key that is known to be new: one that was, or may have been, admitted.
 func (a *attempt) refuse(ctx context.Context, cause error, admitted bool) error {
@@ -169,7 +174,7 @@ func (a *attempt) keepAlive(ctx context.Context) {
 			return
 		}
 		_ = a.update(context.WithoutCancel(ctx), func(t *transaction) { // if it lapses, a repeat is told "unknown"
-			if read[keyRecord](t, a.claim).Attempt == a.name {
+			if a.holdsClaim(t) {
 				a.leased = a.lease(t)
 			}
 		})
@@ -214,12 +219,12 @@ func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool)
 	return a.update(context.WithoutCancel(ctx), func(t *transaction) {
 		if a.claim != "" {
 			t.expect(a.claim, a.leased)
-			switch r := read[keyRecord](t, a.claim); {
-			case r.Attempt != a.name:
+			switch {
+			case !a.holdsClaim(t):
 			case turnedAway || a.Key == "":
 				t.write(a.claim, nil, t.now)
 			default:
-				t.write(a.claim, r.settled(a.Key, answer), t.now.Add(a.Store.Window()))
+				t.write(a.claim, settled(a.message, a.Key, answer), t.now.Add(a.Store.Window()))
 			}
 		}
 		if a.Retention > 0 {

@@ -132,8 +132,8 @@ func (r keyRecord) next(message []byte, now time.Time) step {
 }
 
 // settled returns the record of an attempt that wasn't turned away. Its answer is nil if none came.
-func (r keyRecord) settled(key Key, answer a2a.Event) keyRecord {
-	done := keyRecord{Message: r.Message}
+func settled(message []byte, key Key, answer a2a.Event) keyRecord {
+	done := keyRecord{Message: message}
 	if reply, direct := answer.(*a2a.Message); direct {
 		done.Reply = key.encrypt(reply)
 	} else if answer != nil && len(answer.TaskInfo().TaskID) <= maxKeptID {

@@ -65,14 +65,20 @@ func sleep(ctx context.Context, pause time.Duration) error {
 type transaction struct {
 	ctx   context.Context //nolint:containedctx // it lasts for one call
 	store turns.Store
-	// guesses says that a record may be taken for what it is expected to be, and guessed lists those that were.
+	// guesses says that a record may be taken for what it is expected to be.
 	guesses bool
-	guessed []string
 	now     time.Time
 	admits  bool
-	old     map[string][]byte
+	seen    []seenRecord
 	changes []turns.Change
 	err     error
+}
+
+// seenRecord is a record's value as it was read, or guessed.
+type seenRecord struct {
+	id      string
+	value   []byte
+	guessed bool
 }
 
 // errUnread wraps a failure before anything was written.
@@ -83,7 +89,7 @@ func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	for first := true; ; first = false {
-		t := &transaction{ctx: ctx, store: l.Store, guesses: first, now: l.Now(), old: map[string][]byte{}}
+		t := &transaction{ctx: ctx, store: l.Store, guesses: first, now: l.Now()}
 		if edit(t); t.err != nil {
 			return fmt.Errorf("%w: %w", errUnread, t.err)
 		}
@@ -102,14 +108,14 @@ func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 // expect spares the first try a read, by taking a record to hold this value. If it doesn't, the swap conflicts.
 func (t *transaction) expect(id string, value []byte) {
 	if t.guesses {
-		t.old[id], t.guessed = value, append(t.guessed, id)
+		t.seen = append(t.seen, seenRecord{id, value, true})
 	}
 }
 
 // checksGuesses reports whether the swap would compare each record that was guessed.
 func (t *transaction) checksGuesses() bool {
-	for _, id := range t.guessed {
-		if !slices.ContainsFunc(t.changes, func(c turns.Change) bool { return c.ID == id }) {
+	for _, r := range t.seen {
+		if r.guessed && !slices.ContainsFunc(t.changes, func(c turns.Change) bool { return c.ID == r.id }) {
 			return false
 		}
 	}
@@ -119,13 +125,22 @@ func (t *transaction) checksGuesses() bool {
 // read returns a record, or the zero value if it is absent or the transaction has failed.
 func read[R keyRecord | taskRecord | lossRecord | orphanRecord | reports](t *transaction, id string) *R {
 	record := new(R)
-	if t.err == nil && !slices.Contains(t.guessed, id) {
-		t.old[id], t.err = t.store.Get(t.ctx, t.now, id)
-	}
-	if t.err == nil && t.old[id] != nil {
-		t.err = json.Unmarshal(t.old[id], record)
+	if value := t.old(id); t.err == nil && value != nil {
+		t.err = json.Unmarshal(value, record)
 	}
 	return record
+}
+
+// old returns a record's value before the transaction, which reads it once.
+func (t *transaction) old(id string) (value []byte) {
+	if i := slices.IndexFunc(t.seen, func(r seenRecord) bool { return r.id == id }); i >= 0 {
+		return t.seen[i].value
+	}
+	if t.err == nil {
+		value, t.err = t.store.Get(t.ctx, t.now, id)
+		t.seen = append(t.seen, seenRecord{id: id, value: value})
+	}
+	return value
 }
 
 // write replaces a record that has been read, or removes it if record is nil.
@@ -133,8 +148,8 @@ func (t *transaction) write(id string, record any, expires time.Time) (value []b
 	if record != nil {
 		value, _ = json.Marshal(record) // it holds only strings, bytes and numbers
 	}
-	if !bytes.Equal(value, t.old[id]) {
-		t.changes = append(t.changes, turns.Change{ID: id, Old: t.old[id], New: value, Expires: expires, Admits: t.admits})
+	if old := t.old(id); !bytes.Equal(value, old) {
+		t.changes = append(t.changes, turns.Change{ID: id, Old: old, New: value, Expires: expires, Admits: t.admits})
 	}
 	return value
 }

@@ -20,6 +20,9 @@ import (
 // lockTimeout is how long Open waits for a process that may be about to close the file.
 const lockTimeout = time.Second
 
+// callerWork is a little less than it takes to forward a message, or to answer one.
+const callerWork = 70 * time.Microsecond
+
 var errClosed = errors.New("the store of turns is closed")
 
 type store struct {
@@ -88,7 +91,7 @@ func start(path string, open func(*store) error) (turns.Store, error) {
 		return nil, err
 	}
 	s := &store{path: absolute, turnstile: openTurnstile(path + ".lock"), closed: make(chan struct{}), recent: newRecent()}
-	s.calls.Serve, s.close = s.serve, sync.OnceValue(s.shut)
+	s.calls.Serve, s.calls.Work, s.close = s.serve, callerWork, sync.OnceValue(s.shut)
 	if err = s.guard(func() error { return open(s) }); err == nil {
 		s.watching.Go(s.watchTurnstile)
 		return s, nil

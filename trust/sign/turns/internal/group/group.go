@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/a2agate/a2agate/trust/sign/turns"
 )
@@ -14,16 +14,17 @@ import (
 // A group is closed to more calls once it has this many, or this many bytes.
 const maxCalls, maxBytes = 512, 4 << 20
 
-// maxYields bounds how long a steady flow of calls can put a group off.
-const maxYields = 8
+// crowd is a group whose callers are worth a wait.
+const crowd = 16
 
 // Queue serves one group at a time. A call that finds it idle is served at once, and
-// those that come meanwhile form the next group, so none waits for company.
+// those that come meanwhile form the next group.
 type Queue[C any] struct {
 	// Serve leaves each call's result in the call.
 	Serve func(calls []C)
-
-	joined atomic.Uint64 // counts the calls
+	// Work is the least processor time that a caller takes once it is served. After a crowd, the processors
+	// are busy for that long anyway, so the next group gathers meanwhile, and more calls share its cost.
+	Work time.Duration
 
 	mu      sync.Mutex
 	waiting []*group[C]
@@ -42,7 +43,6 @@ func (q *Queue[C]) Do(ctx context.Context, call C, bytes int) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	q.joined.Add(1)
 	q.mu.Lock()
 	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].calls) >= maxCalls || q.waiting[n-1].bytes >= maxBytes {
 		q.waiting = append(q.waiting, &group[C]{served: make(chan struct{})})
@@ -64,7 +64,7 @@ func (q *Queue[C]) Do(ctx context.Context, call C, bytes int) error {
 
 func (q *Queue[C]) serveAll() {
 	for {
-		q.gather()
+		runtime.Gosched() // on busy processors, this lets the callers that are ready to run join
 		q.mu.Lock()
 		if q.busy = len(q.waiting) > 0; !q.busy {
 			q.mu.Unlock()
@@ -74,16 +74,8 @@ func (q *Queue[C]) serveAll() {
 		q.waiting = slices.Delete(q.waiting, 0, 1)
 		q.mu.Unlock()
 		q.Serve(g.calls)
-		close(g.served)
-	}
-}
-
-// gather lets the callers that are ready to run join the next group, for as long as more do. On idle processors it takes no time.
-func (q *Queue[C]) gather() {
-	for range maxYields {
-		before := q.joined.Load()
-		if runtime.Gosched(); q.joined.Load() == before {
-			return
+		if close(g.served); len(g.calls) >= crowd {
+			time.Sleep(q.Work * time.Duration(len(g.calls)) / time.Duration(runtime.GOMAXPROCS(0)))
 		}
 	}
 }
