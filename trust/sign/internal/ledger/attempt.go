@@ -74,14 +74,14 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 		var earlier *keyRecord
 		var next step
 		admit := func(t *transaction) { earlier, next = a.admit(t) }
-		err := a.update(context.WithoutCancel(ctx), func(t *transaction) {
+		err := a.updateRegardless(ctx, func(t *transaction) {
 			if a.claim != "" && pause == firstPoll {
 				t.expect(a.claim, nil)
 			}
 			admit(t)
 		})
 		if err != nil && a.Key != "" && pause == firstPoll { // the key may not be new, and a repeat needs no write
-			err = a.update(context.WithoutCancel(ctx), admit)
+			err = a.updateRegardless(ctx, admit)
 		}
 		switch {
 		case err != nil:
@@ -173,7 +173,7 @@ func (a *attempt) keepAlive(ctx context.Context) {
 		if r.timer == nil {
 			return
 		}
-		_ = a.update(context.WithoutCancel(ctx), func(t *transaction) { // if it lapses, a repeat is told "unknown"
+		_ = a.updateRegardless(ctx, func(t *transaction) { // if it lapses, a repeat is told "unknown"
 			if a.holdsClaim(t) {
 				a.leased = a.lease(t)
 			}
@@ -216,7 +216,7 @@ func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool)
 
 // record is safe to repeat.
 func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool) error {
-	return a.update(context.WithoutCancel(ctx), func(t *transaction) {
+	return a.updateRegardless(ctx, func(t *transaction) {
 		if a.claim != "" {
 			t.expect(a.claim, a.leased)
 			switch {

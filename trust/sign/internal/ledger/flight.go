@@ -67,7 +67,7 @@ func (l *Ledger) takeOff(ctx context.Context) (flight uint64, _ error) {
 	if f.mu.Unlock(); listed {
 		return flight, nil
 	}
-	return flight, l.report(context.WithoutCancel(ctx), true)
+	return flight, l.report(ctx, true)
 }
 
 // land ends a flight. Task is the one that it was answered with, if any.
@@ -121,7 +121,7 @@ func (l *Ledger) report(ctx context.Context, onlyToList bool) error {
 	}
 	f.mu.Unlock()
 
-	err := l.update(ctx, func(t *transaction) {
+	err := l.updateRegardless(ctx, func(t *transaction) {
 		all := t.liveReports(f.name, lost > 0, l.Retention)
 		if all[f.name] = own; idle {
 			delete(all, f.name)

@@ -33,6 +33,7 @@ type Ledger struct {
 
 	// idsRecur is set once the agent has given two tasks one id. Until then, a new task is expected to have no record.
 	idsRecur atomic.Bool
+	deadline atomic.Pointer[deadline]
 	flights  flights
 	held     sync.Map // a key's record id, to a channel that closes when this process is done with it
 }
@@ -88,6 +89,10 @@ var errUnread = errors.New("reading the store of turns")
 func (l *Ledger) update(ctx context.Context, edit func(*transaction)) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	return l.transact(ctx, edit)
+}
+
+func (l *Ledger) transact(ctx context.Context, edit func(*transaction)) error {
 	for first := true; ; first = false {
 		t := &transaction{ctx: ctx, store: l.Store, guesses: first, now: l.Now()}
 		if edit(t); t.err != nil {

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/conformance/wiretest"
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/trust/sign/internal/ledger"
@@ -130,4 +132,76 @@ func TestAQuestionKeepsTheRequestsThatItFollowed(t *testing.T) {
 	pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r3", Task: task}, 0, nil))
 	want("q2", "r3", "r1", "r2", "r3")
 	want("q2", "", "r1", "r2", "r3")
+}
+
+// countedStore counts its calls, and reports the swap that is named as failed, having made it.
+type countedStore struct {
+	turns.Store
+	gets, swaps, doubted atomic.Int32
+}
+
+func (s *countedStore) Get(ctx context.Context, now time.Time, id string) ([]byte, error) {
+	s.gets.Add(1)
+	return s.Store.Get(ctx, now, id)
+}
+
+func (s *countedStore) Swap(ctx context.Context, now time.Time, changes ...turns.Change) error {
+	err := s.Store.Swap(ctx, now, changes...)
+	if s.swaps.Add(1) == s.doubted.Load() {
+		return errors.New("the connection broke after the commit")
+	}
+	return err
+}
+
+func TestASendWithARandomTaskIDTakesTwoSwapsAndNoRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &countedStore{Store: turns.NewMemory(turns.DefaultMemoryBytes)}
+		l := replica(store)
+		send := func() {
+			run := func(yield func(a2a.Event, error) bool) { yield(&a2a.Task{ID: a2a.NewTaskID()}, nil) }
+			for _, err := range l.Send(t.Context(), &ledger.Turn{Key: ledger.Key(l.Offer().NewKey()), Request: "r"}, ledger.Agent{Run: run}) {
+				wiretest.Check(t, err)
+			}
+			time.Sleep(400 * time.Millisecond)
+		}
+		for range 5 { // in which it learns what kind of ids the agent gives
+			send()
+		}
+		store.gets.Store(0)
+		store.swaps.Store(0)
+		for range 100 {
+			send()
+		}
+		if gets, swaps := store.gets.Load(), store.swaps.Load(); gets != 0 || swaps != 200 {
+			t.Errorf("100 sends took %d reads and %d swaps", gets, swaps)
+		}
+	})
+}
+
+func TestAReplyWhoseAdmissionIsInDoubtRunsAndIsListedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, task := &countedStore{Store: turns.NewMemory(turns.DefaultMemoryBytes)}, a2a.TaskInfo{TaskID: "t"}
+		l := replica(store)
+		pki.Must(deliver(t.Context(), l, ledger.Turn{Request: "r1"}, 0, nil))
+		store.doubted.Store(store.swaps.Load() + 1)
+		ran := pki.Must(deliver(t.Context(), l, ledger.Turn{Key: ledger.Key(l.Offer().NewKey()), Request: "r2", Task: task}, 0, nil))
+		seen := ledger.Sighting{TaskInfo: task, History: func() (ledger.History, error) { return nil, nil }}
+		if got, _, err := l.Asked(t.Context(), seen, "q", ""); !ran || !slices.Equal(got, []string{"r1", "r2"}) {
+			t.Errorf("it ran: %t, and the question follows %v, with %v", ran, got, err)
+		}
+	})
+}
+
+func TestAReplicaThatHasClosedLeavesNoDoubtOnCountedTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := turns.NewMemory(turns.DefaultMemoryBytes)
+		old := replica(store)
+		pki.Must(deliver(t.Context(), old, ledger.Turn{Request: "r1"}, 0, nil))
+		old.Close()
+		began := time.Now()
+		seen := ledger.Sighting{TaskInfo: a2a.TaskInfo{TaskID: "t"}, History: func() (ledger.History, error) { return nil, nil }}
+		if _, doubt, err := replica(store).Asked(t.Context(), seen, "q", ""); doubt != "" || err != nil || time.Since(began) > 0 {
+			t.Errorf("after %v, got the doubt %q, with %v", time.Since(began), doubt, err)
+		}
+	})
 }
