@@ -73,9 +73,11 @@ func (q *Queue[C]) serveAll() {
 		g := q.waiting[0]
 		q.waiting = slices.Delete(q.waiting, 0, 1)
 		q.mu.Unlock()
+		began := time.Now()
 		q.Serve(g.calls)
 		if close(g.served); len(g.calls) >= crowd {
-			time.Sleep(q.Work * time.Duration(len(g.calls)) / time.Duration(runtime.GOMAXPROCS(0)))
+			// The next is served, in about as long, before the processors run out of work.
+			time.Sleep(q.Work*time.Duration(len(g.calls))/time.Duration(runtime.GOMAXPROCS(0)) - time.Since(began))
 		}
 	}
 }
