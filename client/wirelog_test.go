@@ -332,5 +332,7 @@ func TestTheWireLogHidesASecretThatIsEchoedInAFile(t *testing.T) {
 		}
 		pki.Must(agent.Run(t.Context(), client.Message(parts...)))
 		view.expect(t, encoded, `< unverified: .*"raw":"[^"]*\[redacted\]`)
+		pki.Must(agent.Run(t.Context(), client.Message(parts...), client.WithCredentials(auth.Bearer("a-later-token"))))
+		view.expect(t, encoded, `< unverified: .*"raw":"[^"]*\[redacted\]`)
 	}
 }

@@ -64,7 +64,7 @@ func contentOf(artifacts []*a2a.Artifact, message *a2a.Message, s task.Snapshot)
 
 // askedOnce puts a question that came in the last artifact in the message, and there alone.
 func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact, *a2a.Message) {
-	last, tokens := answer.Last(artifacts, false)
+	last, tokens := answer.Last(artifacts, 0, false)
 	once := *cmp.Or(message, new(a2a.Message))
 	asked, known := answer.Question(last)
 	if len(asked) == 0 || answer.Render(&a2a.Message{Parts: asked}) != answer.Render(message) {

@@ -166,10 +166,37 @@ func TestAQuestionInTokenArtifactsIsWhole(t *testing.T) {
 	play(t, rows...)
 }
 
+func TestWhatCameBeforeAQuestionStaysInTheResult(t *testing.T) {
+	t.Parallel()
+	file := a2a.NewRawPart([]byte("%PDF"))
+	file.Filename = "report.pdf"
+	for kept, part := range map[string]*a2a.Part{
+		"report.pdf": file, `{"price":42}`: data(map[string]any{"price": 42}), "Dear Ann": text("Dear Ann, it is attached. "),
+	} {
+		first := askingIn(question, submitted(), artifact(1, "response", part), tokenArtifacts("a", "response", "From", " which pi", "er?"))
+		r := row{turn: first, then: replied(completed())}
+		for _, m := range r.modes() {
+			_, err := connect(t, serve(t, r, m)).Run(t.Context(), client.Text(request))
+			asked, ok := errors.AsType[*client.InputRequired](err)
+			if !ok {
+				t.Fatalf("got %v, want a question", err)
+			}
+			wiretest.Check(t, asked.Task.Reply(t.Context(), client.Message(r.then.says)))
+			done, err := asked.Task.Wait(t.Context())
+			wiretest.Check(t, err)
+			r.then.checkHolds(t, "the result", done.Render(), kept)
+		}
+	}
+}
+
 func TestAnAnsweredQuestionLeavesTheResultInAnyProcessThatGoesOn(t *testing.T) {
 	t.Parallel()
 	for name, r := range map[string]row{
 		"whole": {turn: askingIn(question, submitted(), artifact(1, "", text(question))), then: replied(answerArtifact())},
+		"then tokens that start with a digit": {
+			turn: askingIn(question, submitted(), tokenArtifacts("a", "response", "From", " which pi", "er?")),
+			then: &turn{says: text("3"), stream: events(tokenArtifacts("b", "response", "42", " euros", "."), completed()), answer: "42 euros."},
+		},
 		"numbered": {
 			turn: askingIn(question, submitted(), tokenArtifacts("a", "", "From", " which pi", "er?")),
 			then: replied(tokenArtifacts("b", "", tokens...), completed()),

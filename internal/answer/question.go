@@ -2,8 +2,6 @@ package answer
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
 	"iter"
 	"slices"
 	"strings"
@@ -17,7 +15,6 @@ import (
 // utterances groups artifacts as [Of] does, but also ends a run of tokens where a question
 // ends and the next token begins a sentence with no space, as a later turn's first does.
 func utterances(artifacts []*a2a.Artifact, pieces bool) iter.Seq[[]*a2a.Artifact] {
-	textOf := func(a *a2a.Artifact) string { return newSection("", appendSaid(nil, a.Parts, isText)).text }
 	return func(yield func([]*a2a.Artifact) bool) {
 		for run := range runs(artifacts, pieces) {
 			start := 0
@@ -39,9 +36,11 @@ func utterances(artifacts []*a2a.Artifact, pieces bool) iter.Seq[[]*a2a.Artifact
 	}
 }
 
+func textOf(a *a2a.Artifact) string { return newSection("", appendSaid(nil, a.Parts, isText)).text }
+
 // Last returns a task's last artifact, or nil. If that is the last token of a text, it
-// returns the n tokens as one artifact, under the first one's id.
-func Last(artifacts []*a2a.Artifact, pieces bool) (last *a2a.Artifact, n int) {
+// returns the n tokens as one artifact, under the first one's id. The first earlier artifacts are of other turns.
+func Last(artifacts []*a2a.Artifact, earlier int, pieces bool) (last *a2a.Artifact, n int) {
 	var run []*a2a.Artifact
 	for next := range utterances(artifacts, pieces) {
 		run = next
@@ -49,7 +48,7 @@ func Last(artifacts []*a2a.Artifact, pieces bool) (last *a2a.Artifact, n int) {
 	if len(run) == 0 {
 		return nil, 0
 	}
-	if len(run) > 1 {
+	if run = run[max(0, len(run)-max(len(artifacts)-earlier, 1)):]; len(run) > 1 {
 		if joined := Of(run, nil, true).Artifacts(); len(joined) > 0 {
 			return joined[0], len(run)
 		}
@@ -92,34 +91,4 @@ func Asking(status *a2a.Message, last *a2a.Artifact, fresh bool, said *Heard) (p
 		return said.Message().Parts, false
 	}
 	return nil, false
-}
-
-// Fingerprint identifies the artifacts of a text that plainly asks, and is empty for any
-// other: that may be a draft for approval, and so the result.
-func Fingerprint(run ...*a2a.Artifact) string {
-	const longest = 1000
-	text := Of(run, nil, true).Text()
-	if len(text) >= longest || !strings.HasSuffix(strings.TrimSpace(text), "?") {
-		return ""
-	}
-	sum := sha256.Sum256([]byte(string(run[0].ID) + "\x00" + text))
-	return base64.RawURLEncoding.EncodeToString(sum[:12])
-}
-
-// Answered returns the artifacts of the questions that have these fingerprints.
-func Answered(artifacts []*a2a.Artifact, pieces bool, asked []string) (questions []*a2a.Artifact) {
-	if len(asked) == 0 {
-		return nil
-	}
-	for run := range utterances(artifacts, pieces) {
-		if id := Fingerprint(run...); id != "" && slices.Contains(asked, id) {
-			questions = append(questions, run...)
-		}
-	}
-	return questions
-}
-
-// Retire marks an artifact as a question that has been answered, and so no part of the result.
-func Retire(artifact *a2a.Artifact) {
-	artifact.Metadata = withRole(&a2a.Part{Metadata: artifact.Metadata}, Asked).Metadata
 }

@@ -2,6 +2,7 @@ package jsonval
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"slices"
@@ -23,9 +24,10 @@ type Reader struct {
 
 	text       []byte
 	strict     bool
-	checked    bool // jsontext accepts the whole text
-	start, end int  // of the next token, and of the last
-	name       int  // where the name that Members last gave starts
+	checked    bool  // by jsontext, after which text is only as much as is sound
+	flaw       error // what is wrong where that ends
+	start, end int   // of the next token, and of the last
+	name       int   // where the name that Members last gave starts
 	err        error
 	next       jsontext.Kind // zero at the end, and after an error
 	verbatim   bool          // the last string was read just as it lay between its quotes
@@ -46,7 +48,7 @@ var readers = sync.Pool{New: func() any { return new(Reader) }}
 func NewReader(b []byte, strict bool, maxDepth int) *Reader {
 	r := readers.Get().(*Reader)
 	r.Budget, r.text, r.strict, r.maxDepth = limit.Budget{}, b, strict, min(maxDepth, MaxDepth)
-	r.checked, r.err, r.depth, r.names = false, nil, 0, r.names[:0]
+	r.checked, r.flaw, r.err, r.depth, r.names = false, nil, nil, 0, r.names[:0]
 	r.advance(0, 0)
 	return r
 }
@@ -64,7 +66,7 @@ func (r *Reader) Close() error {
 	if r.next != 0 {
 		r.Fail(errMoreText)
 	}
-	err := r.err
+	err := cmp.Or(r.err, r.flaw)
 	r.text = nil
 	readers.Put(r)
 	return err
@@ -115,7 +117,7 @@ func (r *Reader) more(bracket jsontext.Kind) bool {
 		r.depth--
 		r.advance(r.start+1, ',')
 	case '}', ']':
-		r.doubt()
+		r.refuse()
 	default:
 		return true
 	}
@@ -149,7 +151,7 @@ func (r *Reader) Members(yield func(name []byte) bool) {
 		if r.strict && !r.checked {
 			mark, earlier := fingerprint(name), r.names[first:]
 			if r.names = append(r.names, mark); len(earlier) == widest || slices.Contains(earlier, mark) {
-				r.doubt()
+				r.doubt(r.start)
 			}
 		}
 		if r.err != nil || !yield(name) {
@@ -157,7 +159,7 @@ func (r *Reader) Members(yield func(name []byte) bool) {
 		}
 	}
 	if r.names = r.names[:first]; r.more('}') {
-		r.doubt()
+		r.refuse()
 	}
 }
 

@@ -89,6 +89,24 @@ func TestEveryByteOfAStringIsCheckedWhereverItLies(t *testing.T) {
 	}
 }
 
+func TestWhatComesBeforeAFlawIsReadEvenAfterSomethingOdd(t *testing.T) {
+	for odd, strict := range map[string]bool{"\"\xe9\"": false, `"\ud800"`: false, samples()[4]: true, samples()[2]: true} {
+		for _, flawed := range []string{``, `,"b":"cut`, `} more`, `,"b":nul}`, `,"id":"twice",}`} {
+			r, ids := jsonval.NewReader([]byte(`{"a":`+odd+`,"id":"t1"`+flawed), strict, 8), []string{}
+			for name := range r.Members {
+				if string(name) == "id" {
+					ids = append(ids, r.Text())
+				} else {
+					r.Skip()
+				}
+			}
+			if err := r.Close(); err == nil || len(ids) == 0 || ids[0] != "t1" || strict && len(ids) > 1 {
+				t.Errorf("after %.20s and before %s, found the ids %q, with %v", odd, flawed, ids, err)
+			}
+		}
+	}
+}
+
 func FuzzReader(f *testing.F) {
 	for _, text := range append(samples(), malformed...) {
 		f.Add([]byte(text))

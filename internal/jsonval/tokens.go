@@ -13,23 +13,36 @@ import (
 
 var errMoreText = errors.New("more text follows the JSON value")
 
-// doubt has jsontext check the whole text, and fails the reader with its error.
-func (r *Reader) doubt() {
-	if r.checked || r.err != nil {
-		return
+// doubt has jsontext check the whole text, once, and fails the reader if there is a flaw up to
+// this offset. A later flaw ends the text, since what comes before it may still name a task.
+func (r *Reader) doubt(upTo int) {
+	if !r.checked && r.err == nil {
+		var sound int
+		sound, r.flaw = check(r.text, r.strict)
+		r.checked, r.text = true, r.text[:sound]
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(r.text), // which it reads in place
-		jsontext.AllowDuplicateNames(!r.strict), jsontext.AllowInvalidUTF8(!r.strict))
-	switch _, err := dec.ReadValue(); {
-	case errors.Is(err, io.EOF):
-		r.Fail(io.ErrUnexpectedEOF)
-	case err != nil:
-		r.Fail(err)
-	case len(bytes.TrimLeft(r.text[dec.InputOffset():], " \t\r\n")) > 0:
-		r.Fail(errMoreText)
-	default:
-		r.checked = true
+	if r.flaw != nil && upTo >= len(r.text) {
+		r.Fail(r.flaw)
 	}
+}
+
+// refuse fails the reader with jsontext's error.
+func (r *Reader) refuse() { r.doubt(len(r.text)) }
+
+// check returns how far a text is sound, and what is wrong there.
+func check(text []byte, strict bool) (sound int, flaw error) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), // which it reads in place
+		jsontext.AllowDuplicateNames(!strict), jsontext.AllowInvalidUTF8(!strict))
+	_, flaw = dec.ReadValue()
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](flaw); ok {
+		return int(bad.ByteOffset), flaw
+	} else if flaw != nil {
+		return 0, io.ErrUnexpectedEOF
+	}
+	if sound = int(dec.InputOffset()); len(bytes.TrimLeft(text[sound:], " \t\r\n")) > 0 {
+		return sound, errMoreText
+	}
+	return len(text), nil
 }
 
 // kinds maps the byte that a token starts with to its kind, and white space to a space.
@@ -56,12 +69,12 @@ func (r *Reader) advance(end int, separator byte) {
 		}
 		r.start, r.next = end, kind
 		if closes := kind == '}' || kind == ']'; kind == 0 || closes && separator == ':' || separated != (separator != 0 && !closes) {
-			r.doubt()
+			r.refuse()
 		}
 		return
 	}
 	if r.next = 0; separated || separator != ',' || r.depth > 0 {
-		r.doubt()
+		r.refuse()
 	}
 }
 
@@ -73,7 +86,7 @@ func (r *Reader) word() []byte {
 	}
 	word := text[:n]
 	if !plainWord(word) && !jsontext.Value(word).IsValid() || n == len(text) && r.depth > 0 { // it may have been cut short
-		if r.doubt(); r.err != nil {
+		if r.refuse(); r.err != nil {
 			return nil
 		}
 	}
@@ -116,7 +129,7 @@ func (r *Reader) quoted(separator byte) []byte {
 	}
 	var err error
 	if r.unquoted, err = jsontext.AppendUnquote(r.unquoted[:0], token); err != nil {
-		if r.doubt(); r.err != nil {
+		if r.doubt(end); r.err != nil {
 			return nil
 		}
 	}
@@ -128,7 +141,7 @@ func (r *Reader) quoted(separator byte) []byte {
 func (r *Reader) skipQuoted() {
 	end, plain := r.stringEnd()
 	if !plain && !r.checked && !jsontext.Value(r.text[r.start:end]).IsValid() {
-		r.doubt()
+		r.doubt(end)
 	}
 	if r.err == nil {
 		r.advance(end, ',')

@@ -76,18 +76,19 @@ func secretsOf(req *http.Request, body []byte, purpose Purpose) []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < wire.MinSecret })
 }
 
-// redactor knows these secrets and the recent ones, as they are and as JSON may have escaped them.
-// It also knows these inside a file, which is base64 on the wire.
+// redactor knows these secrets and the recent ones, as they are, as JSON may have
+// escaped them, and inside a file, which is base64 on the wire.
 func (l *Log) redactor(secrets []string) wire.Redactor {
-	var encoded []string
 	for _, secret := range secrets {
 		if len(secret) >= minRecent {
 			l.recent.Add(secret, struct{}{})
-			encoded = append(encoded, inBase64(secret)...)
 		}
 	}
-	secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.recent.Keys(), secrets, encoded))))
+	secrets = slices.Compact(slices.Sorted(slices.Values(append(l.recent.Keys(), secrets...))))
 	for _, secret := range secrets {
+		if len(secret) >= minRecent {
+			secrets = append(secrets, inBase64(secret)...)
+		}
 		html, _ := json.Marshal(secret) // a string can always be written
 		for _, quoted := range [][]byte{html, jsonval.AppendString(nil, secret)} {
 			if escaped := string(quoted[1 : len(quoted)-1]); escaped != secret {

@@ -31,9 +31,11 @@ type hearing struct {
 	pieces    int // how many such there have been
 	// wantsHistory says that the caller's history length has cut off what may be the answer.
 	wantsHistory bool
-	sizeBefore   int64  // of the artifacts, when the turn began
-	request      string // the id of the message that began it
-	edits        gate.Edits
+	// The artifacts' size and number when the turn began, and the id of the message that began it.
+	sizeBefore      int64
+	artifactsBefore int
+	request         string
+	edits           gate.Edits
 }
 
 var errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task doesn't hold what was streamed",
@@ -75,7 +77,8 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	if isCopy && len(whole.Artifacts) > 0 {
 		artifacts = whole.Artifacts
 	}
-	for _, question := range answer.Answered(artifacts, m.strays > 1, m.record.Asked) {
+	questions, _ := answer.Answered(artifacts, m.record.Asked)
+	for _, question := range questions {
 		h.retire(question)
 	}
 	if answer.HasText(artifacts) {
@@ -179,10 +182,11 @@ func (m *Machine) explain() {
 	var parts []*a2a.Part
 	switch {
 	case state.Interrupted():
-		last, _ := answer.Last(m.artifacts.Artifacts(), m.strays > 1)
+		artifacts := m.artifacts.Artifacts()
+		last, n := answer.Last(artifacts, m.earlierArtifacts(artifacts), m.strays > 1)
 		var inArtifact bool
 		if parts, inArtifact = answer.Asking(v.Status.Message, last, m.Size() != h.sizeBefore, said); inArtifact {
-			m.noteQuestion(last)
+			m.noteQuestion(artifacts[len(artifacts)-n:])
 		}
 	case silent && said.Substantial() && answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer
 		parts = said.Last().Parts
@@ -198,9 +202,18 @@ func (m *Machine) explain() {
 	}
 }
 
-// noteQuestion remembers an artifact that plainly asks, which stays in the task once it has been answered.
-func (m *Machine) noteQuestion(artifact *a2a.Artifact) {
-	if r, id := &m.record, answer.Fingerprint(artifact); id != "" && !m.signs() && !slices.Contains(r.Asked, id) {
+// earlierArtifacts returns how many of the task's artifacts are known to be of a turn before the last one's.
+func (m *Machine) earlierArtifacts(all []*a2a.Artifact) int {
+	if before := m.turn.heard.artifactsBefore; len(all) == 0 || 0 < before && before < len(all) {
+		return before
+	}
+	_, end := answer.Answered(all[:len(all)-1], m.record.Asked)
+	return end
+}
+
+// noteQuestion remembers artifacts that plainly ask, which stay in the task once they have been answered.
+func (m *Machine) noteQuestion(run []*a2a.Artifact) {
+	if r, id := &m.record, answer.Fingerprint(run); id != "" && !m.signs() && !slices.Contains(r.Asked, id) {
 		r.Asked = append(slices.Clip(r.Asked), id)
 	}
 }

@@ -220,7 +220,7 @@ func (m *Machine) deliver(c *Call) Action {
 	}
 	s, r := c.send, new(*c.send.request)
 	s.stage, s.answered, m.record.unnamed, m.unconfirmed = departed, false, m.ID() == "", s
-	m.turn = turn{heard: hearing{sizeBefore: m.Size(), request: s.entry.MessageID}}
+	m.turn = turn{heard: hearing{sizeBefore: m.Size(), artifactsBefore: len(m.artifacts.Artifacts()), request: s.entry.MessageID}}
 	if r.Op, r.HistoryLength = wire.SendStreaming, m.config.HistoryLength; !m.streams() {
 		// Not waiting for the work is how a new task's id is learned before a fault
 		// can lose it. A later turn has the id, and an early answer to it could be
@@ -322,7 +322,8 @@ func (m *Machine) takeAnswer(c *Call, first a2a.Event, fresh bool) {
 func (m *Machine) followSuccessor(said a2a.TaskInfo) {
 	if info := m.view.Info; !m.signs() && differs(said.TaskID, info.TaskID) && said.ContextID == info.ContextID && !m.State().Terminal() {
 		m.Task, m.record.TaskID, m.record.unnamed = NewTask(said, m.config.MaxBytes), said.TaskID, true
-		m.incomplete, m.missedEvents, m.turn.heard.sizeBefore = false, false, 0
+		m.incomplete, m.missedEvents = false, false
+		m.turn.heard.sizeBefore, m.turn.heard.artifactsBefore = 0, 0
 		m.markOutdated()
 		m.markAnswered()
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -78,7 +79,7 @@ func (s *Seal) readClaims(maxDepth int) error {
 	r.texts.Grow(len(s.JWS.Payload))
 	r.expect('{')
 	for name := range r.Members {
-		switch string(name) {
+		switch r.claim = r.Name().Of(s.JWS.Payload); string(name) {
 		case "iss":
 			s.Issuer = r.text()
 		case "agent":
@@ -119,12 +120,13 @@ const digestBytes = len(`"",`) + 43
 // claimReader takes null for an absent value, and refuses any other of the wrong type.
 type claimReader struct {
 	*jsonval.Reader
+	claim []byte          // the name of the one being read, in quotes
 	texts strings.Builder // one allocation for all strings, since a seal lists each of its task's requests
 }
 
 func (r *claimReader) expect(kind jsontext.Kind) {
 	if found := r.Kind(); found != kind && found != 'n' {
-		r.Fail(fmt.Errorf("expected %v after byte %d, found %v", kind, r.Offset(), found))
+		r.Fail(fmt.Errorf("expected %v in %s, found %v", kind, cmp.Or(string(r.claim), "it"), found))
 	}
 }
 

@@ -115,7 +115,7 @@ func (s *sealing) explain(it *item) (id string, status a2a.TaskStatus) {
 	}
 	// In a copy, an artifact is this turn's if there has been no other turn, or if the status only echoes the reply.
 	echoes := status.Message != nil && status.Message.Role == a2a.MessageRoleUser
-	last, _ := answer.Last(s.heard.tail, false)
+	last, _ := answer.Last(s.heard.tail, 0, false)
 	fresh := s.heard.fresh || last != nil && (echoes || len(s.marks(it)) == 1)
 	parts, _ := answer.Asking(status.Message, last, fresh, said)
 	if parts == nil {
