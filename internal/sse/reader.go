@@ -26,6 +26,7 @@ type Reader struct {
 	started     bool
 	eventType   string
 	id          []byte
+	retry       string
 	values      *jsontext.Decoder // set where the body is JSON
 }
 
@@ -41,6 +42,9 @@ func (r *Reader) Type() string { return r.eventType }
 
 // ID returns the id that the last event itself had, if any. It is valid until Next is called.
 func (r *Reader) ID() []byte { return r.id }
+
+// Retry returns the last time to wait before reconnecting that the stream has named, as it was written.
+func (r *Reader) Retry() string { return r.retry }
 
 // Next returns the next event's data, valid until the next call. It returns
 // io.EOF only where the body ends between events.
@@ -154,6 +158,8 @@ func (r *Reader) nextEvent() ([]byte, error) {
 			r.eventType = string(value)
 		case string(field) == "id" && len(value) < framing:
 			r.id = append(r.id[:0], value...)
+		case string(field) == "retry" && len(value) < framing:
+			r.retry = string(value)
 		case string(field) != "data":
 		case size < 0:
 			r.keep, size = r.pos-1-len(value), len(value)

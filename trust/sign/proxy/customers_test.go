@@ -87,7 +87,7 @@ func TestACallAndItsAnswerPassByteForByteButForTheSeal(t *testing.T) {
 		t.Errorf("the caller got the headers %v", h)
 	}
 
-	answer = "id: 1\nevent: news\ndata: {\"result\":" + workingTask + "}\n\ndata: {\"result\":{\"usage\":1}}\n\n" +
+	answer = "retry: 3000\nid: 1\nevent: news\ndata: {\"result\":" + workingTask + "}\n\ndata: {\"result\":{\"usage\":1}}\n\n" +
 		"data: {\"result\":" + completion + "}\n\n"
 	r.replay("text/event-stream", strings.ReplaceAll(answer, `"t"`, `"u"`))
 	body := r.post("/rpc", strings.Replace(request, "SendMessage", "SendStreamingMessage", 1)).Body.String()

@@ -153,7 +153,7 @@ func (x *exchange) replies(body io.Reader) iter.Seq2[reply, error] {
 				r, err = x.outline(r.text, events.Type())
 			}
 			if x.out.native {
-				x.eventType, x.eventID = events.Type(), events.ID()
+				x.eventType, x.eventID, x.retry = events.Type(), events.ID(), events.Retry()
 			}
 			if !yield(r, err) || err != nil {
 				return

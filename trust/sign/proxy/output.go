@@ -42,6 +42,8 @@ type framing struct {
 	// The fields of the upstream's last event.
 	eventType string
 	eventID   []byte
+	// retry is the upstream's time to wait before reconnecting, and toldRetry the last that the caller was given.
+	retry, toldRetry string
 
 	heard, unflushed bool // since the last flush
 	written          time.Time
@@ -146,6 +148,10 @@ func (o *output) event(pieces ...[]byte) {
 		return
 	}
 	o.openStream()
+	if o.retry != o.toldRetry {
+		o.write([]byte("retry: " + o.retry + "\n"))
+		o.toldRetry = o.retry
+	}
 	if len(o.eventID) > 0 {
 		o.write([]byte("id: "), o.eventID, []byte("\n"))
 	}
