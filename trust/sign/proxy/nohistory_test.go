@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -110,7 +111,9 @@ func TestCountedTasksAreSealedThoughSomeSendIsAlwaysInFlight(t *testing.T) {
 	upstream := &clerk{oneContext: true, noHistory: true}
 	r, far, _ := upstream.replicas(t)
 	owner := r.dial(jsonrpc)
-	owner.Do(wire.Send, "slow A")
+	first := owner.Request(wire.Send, "slow A")
+	first.Message.SetMeta(profile.KeyMember, r.offer().NewKey())
+	pki.Must(owner.Try(first))
 	// Each send is answered only when a later one has come.
 	var waiting atomic.Pointer[chan struct{}]
 	steady := make(chan struct{})
@@ -129,7 +132,7 @@ func TestCountedTasksAreSealedThoughSomeSendIsAlwaysInFlight(t *testing.T) {
 		}
 		upstream.ServeHTTP(w, req)
 	})
-	upstream.tasks["others"] = []*a2a.Task{{}} // so that none has the owner's id
+	upstream.tasks["others"] = []*a2a.Task{{ID: "unused"}} // so that none has the owner's id
 	var traffic sync.WaitGroup
 	t.Cleanup(traffic.Wait)
 	for i := range 4 {
@@ -160,13 +163,15 @@ func TestATaskFromBeforeTheProxyIsNotTakenForANewOne(t *testing.T) {
 		"a chosen id, and no date":               {id: "job-1", keyed: true, age: none},
 		"an old status, by a clock that is fast": {id: "job-1", age: time.Minute, clockSkew: time.Hour},
 		"a status that is dated in the future":   {id: "job-1", age: -time.Hour},
-		"a copied id, and an old status":         {id: a2a.NewMessageID(), age: time.Minute},
+		"an id of words":                         {id: "payInvoiceForAcmeCorp", keyed: true, age: time.Minute},
+		"an id of words and digits":              {id: "invoice-2027Q1-b2b", keyed: true, age: time.Minute},
+		"a counter after a UUID":                 {id: a2a.NewMessageID() + "/1", keyed: true, age: time.Minute},
 
-		"a chosen id, and a new status":          {id: "job-1", keyed: true, sealed: true},
-		"a new status, by a clock that is slow":  {id: "job-1", clockSkew: -time.Hour, sealed: true},
-		"a random id, and no date":               {id: a2a.NewMessageID(), age: none, sealed: true},
-		"a random id with few changes of kind":   {id: "12345678-9012-4345-8678-abcdefabcdef", age: none, sealed: true},
-		"a verifier's random id, and a bad date": {id: a2a.NewMessageID(), keyed: true, age: time.Minute, sealed: true},
+		"a chosen id, and a new status":         {id: "job-1", keyed: true, sealed: true},
+		"a new status, by a clock that is slow": {id: "job-1", clockSkew: -time.Hour, sealed: true},
+		"a random id, and no date":              {id: a2a.NewMessageID(), age: none, sealed: true},
+		"a random id with few changes of kind":  {id: "12345678-9012-4345-8678-abcdefabcdef", age: none, sealed: true},
+		"a random id, and a bad date":           {id: "msg-" + a2a.NewMessageID(), age: time.Minute, sealed: true},
 		"a history that has the message": {
 			id: "job-1", age: time.Minute, sealed: true,
 			history: `"history":[{"messageId":"job-1","role":"ROLE_USER","parts":[{"text":"pay invoice 99"}]}],`,
@@ -197,4 +202,66 @@ func TestATaskFromBeforeTheProxyIsNotTakenForANewOne(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATaskIsNotSealedOnceAnotherMayHaveItsID(t *testing.T) {
+	const lost, reply = "", `{"message":{"messageId":"m","role":"ROLE_AGENT","taskId":"ID","contextId":"CONTEXT","parts":[{"text":"accepted"}]}}`
+	for name, test := range map[string]struct{ id, context, second string }{
+		"in a random context":                 {"1", a2a.NewContextID(), lost},
+		"after a prefix that has digits":      {"a2a-k8s-task-0001", "c", lost},
+		"as a direct reply that names a task": {"1", "c", reply},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ids := strings.NewReplacer(`"t"`, `"`+test.id+`"`, `"c"`, `"`+test.context+`"`, "ID", test.id, "CONTEXT", test.context)
+			r := newRig(t, cardV1).start(0)
+			a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+			r.replay("application/json", `{"result":`+ids.Replace(workingTask)+`}`)
+			a.Do(wire.Send, "A")
+			if r.replay("application/json", `{"result":`+ids.Replace(test.second)+`}`); test.second == lost {
+				r.answer(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+			}
+			second := b.Request(wire.Send, "B")
+			second.Message.ContextID = test.context
+			_, _ = b.Try(second)
+			r.replay("application/json", `{"result":`+ids.Replace(completedTask)+`}`)
+			r.wantUnsealed(a.Do(wire.GetTask, ""), "ambiguous")
+		})
+	}
+}
+
+func TestATaskOfTheFirstFormatIsNotSealedAfterALostAnswer(t *testing.T) {
+	r := newRig(t, cardV1).firstFormat(0).start(0)
+	r.answer(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+	_, _ = b.Try(b.Request(wire.Send, "B"))
+	r.answerByMethod(map[string][]string{"GetTask": {completedTask}})
+	a.Sent.TaskID = "t"
+	r.wantUnsealed(a.Do(wire.GetTask, ""), "ambiguous")
+}
+
+func TestATaskThatTheProxyPollsForASendIsHeldAgainstItsHistory(t *testing.T) {
+	const working = `{"kind":"task","id":"t","contextId":"c","status":{"state":"working"}}`
+	anothers := `{"history":[{"messageId":"b","role":"user","parts":[{"text":"B"}]}],` + completedTask[1:]
+	r := newRig(t, card03).start(0)
+	r.answerByMethod(map[string][]string{"message/send": {working}, "tasks/get": {anothers}})
+	r.wantUnsealed(r.dial(jsonrpc).Do(wire.Send, "A"), "other_history")
+}
+
+func TestAListingWaitsOnceForAnUnansweredSend(t *testing.T) {
+	t.Parallel()
+	const listed = 1300 // to wait for each would outlast the tests
+	upstream := &clerk{oneContext: true, noHistory: true}
+	r := upstream.behindProxy(t)
+	var tasks []a2a.Event
+	for i := range listed {
+		r.dial(jsonrpc).Do(wire.Send, "slow A")
+		tasks = append(tasks, upstream.show(upstream.tasks[""][i], false))
+	}
+	defer r.stall(upstream, r.dial(jsonrpc), "B")()
+	r.answer(func(w http.ResponseWriter, _ *http.Request) {
+		r.answer(upstream.ServeHTTP)
+		fmt.Fprintf(w, `{"result":{"tasks":%s}}`, pki.Must(json.Marshal(tasks)))
+	})
+	wantAll(t, "the page", r.post("/rpc", rpc("ListTasks", `{"includeArtifacts":true}`)).Body.String(), `"task-1299"`)
+	wantAll(t, "the metrics", r.metrics(), `unsealed_total{reason="ambiguous"} 1300`)
 }

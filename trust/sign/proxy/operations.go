@@ -148,10 +148,11 @@ func (c *call) list(out *outgoing) error {
 	}
 	var edits []jsonval.Edit
 	var tasks [][]byte
+	page := new(ledger.Page)
 	for _, at := range r.places[:min(len(r.places), len(r.Tasks))] {
 		it, err := c.newItem(r.text, at, false)
 		if err == nil {
-			it, err = c.listed(it)
+			it, err = c.listed(it, page)
 		}
 		if err != nil {
 			return err
@@ -167,13 +168,13 @@ func (c *call) list(out *outgoing) error {
 		return nil
 	}
 	token := jsonval.AppendString(nil, r.NextPageToken)
-	page := fmt.Sprintf(`],"nextPageToken":%s,"pageSize":%d,"totalSize":%d}`, token, r.PageSize, r.TotalSize)
-	c.reply(0, "", c.enveloped("result", enclosed(`{"tasks":[`, tasks, page)...)...)
+	end := fmt.Sprintf(`],"nextPageToken":%s,"pageSize":%d,"totalSize":%d}`, token, r.PageSize, r.TotalSize)
+	c.reply(0, "", c.enveloped("result", enclosed(`{"tasks":[`, tasks, end)...)...)
 	return nil
 }
 
 // listed seals a task in a listing only with all of its content.
-func (c *call) listed(it *item) (_ *item, err error) {
+func (c *call) listed(it *item, page *ledger.Page) (_ *item, err error) {
 	status, id := ledger.StatusOf(it.Event), it.Event.TaskInfo().TaskID
 	if c.spoken.old || !c.List.IncludeArtifacts && !ledger.IsQuestion(status) { // whose seal covers no artifact
 		return it, nil
@@ -183,9 +184,11 @@ func (c *call) listed(it *item) (_ *item, err error) {
 		if it, err = c.readTask(c.ctx, id, true); err != nil {
 			return nil, &sealingError{err}
 		}
-		c.historyLength = cmp.Or(c.HistoryLength, c.historyLength)
+		c.historyLength, page = cmp.Or(c.HistoryLength, c.historyLength), nil
 	}
-	served, err := c.newSealing(id).pass(it)
+	s := c.newSealing(id)
+	s.page = page
+	served, err := s.pass(it)
 	if err != nil {
 		return nil, err
 	}

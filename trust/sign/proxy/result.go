@@ -67,7 +67,7 @@ func (s *sealing) vouch(last *item, result *ledger.Result) (ledger.Doubt, error)
 }
 
 func (s *sealing) sighting(it *item) ledger.Sighting {
-	return ledger.Sighting{TaskInfo: s.task, Tenant: s.Tenant, Turn: s.turn, History: func() (ledger.History, error) {
+	return ledger.Sighting{TaskInfo: s.task, Tenant: s.Tenant, Turn: s.turn, Page: s.page, History: func() (ledger.History, error) {
 		whole, err := s.withHistory(it)
 		return s.marks(whole), err
 	}}

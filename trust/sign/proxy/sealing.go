@@ -55,6 +55,8 @@ type sealing struct {
 	size  int64
 	// whole is a copy of the task with its whole history, once one has been read.
 	whole *item
+	// page is the listing that the task came in, if any.
+	page *ledger.Page
 }
 
 func (c *call) newSealing(id a2a.TaskID) *sealing {
@@ -128,9 +130,20 @@ func (s *sealing) echoes(said *a2a.Message) bool { return s.messageID != "" && s
 
 // leave notes that a result or a question goes unsealed.
 func (s *sealing) leave(why reason) {
-	if s.metrics.unsealed(why); why != oldCaller {
-		s.config.Logger.Warn("leaving a task unsealed", "task", fmt.Sprintf("%.200s", s.task.TaskID), "reason", string(why))
+	if s.metrics.unsealed(why); why == oldCaller {
+		return
 	}
+	about := []any{"task", fmt.Sprintf("%.200s", s.task.TaskID), "reason", string(why)}
+	if remedy := remedies[ledger.Doubt(why)]; remedy != "" {
+		about = append(about, "remedy", remedy)
+	}
+	s.config.Logger.Warn("leaving a task unsealed", about...)
+}
+
+// remedies are for the doubts that an honest agent's tasks can meet.
+var remedies = map[ledger.Doubt]string{
+	ledger.Ambiguous:    "have the agent keep each task's history, or give its tasks UUIDs",
+	ledger.MaybeEarlier: "have the agent keep each task's history or date its statuses with a time zone, or have callers give messages UUIDs",
 }
 
 // question seals a question for the requests that it followed.

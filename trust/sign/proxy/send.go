@@ -174,6 +174,7 @@ func (d *delivery) begin(first *item) (*item, error) {
 		if err != nil {
 			break
 		}
+		d.turn.Reread()
 		if first = it; ledger.IsQuestion(ledger.StatusOf(it.Event)) {
 			break
 		}

@@ -25,7 +25,9 @@ type life struct {
 	Runs    []run  `json:"runs"`
 	Expires int64  `json:"expires"` // Unix seconds
 	// Began is when it was recorded, in Unix microseconds, if its ids are such as another task may be given.
+	// Keyed, set with it, says that its sender had a key, and so needs its seal.
 	Began int64 `json:"began,omitempty"`
+	Keyed bool  `json:"keyed,omitempty"`
 	// Contested says that a later message has been answered with its ids, and has no life of its own.
 	Contested bool `json:"contested,omitempty"`
 	// MayBeEarlier says that only a history with its first request can show that the agent didn't have it already.

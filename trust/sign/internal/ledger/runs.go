@@ -86,14 +86,33 @@ func (a *attempt) recordRun(t *transaction, answer a2a.Event, turnedAway bool) {
 		a.open(t, answer.TaskInfo(), a.Retention, StatusOf(answer).State.Terminal())
 	case direct && a.Task.TaskID == "":
 		a.open(t, ReplyTask(a.Mark, answer.(*a2a.Message)), min(a.Retention, a.Store.Window()), true)
+		if named := answer.TaskInfo(); named.TaskID != "" {
+			t.contest(named)
+		}
 	}
 }
+
+// contest notes that a task which has no record may have taken the ids of those that have.
+func (t *transaction) contest(task a2a.TaskInfo) {
+	if !mayRecur(task.TaskID) {
+		return
+	}
+	if id, r := t.task(task); r.describes(task) {
+		for i := range r.Lives {
+			r.Lives[i].Contested = true
+		}
+		t.write(id, r, r.expires())
+	}
+}
+
+// replyPrefix begins the task id under which a direct reply is recorded.
+const replyPrefix = "\x00"
 
 // ReplyTask returns the ids under which a direct reply is recorded, as a task of its own. An agent that
 // deduplicates by message id gives the same content under the same id, and so the same ids here.
 func ReplyTask(request Mark, reply *a2a.Message) a2a.TaskInfo {
 	content, _ := digest.Request(&a2a.Message{Parts: reply.Parts}) // what can't be hashed isn't sealed
-	return a2a.TaskInfo{TaskID: a2a.TaskID("\x00" + string(request[:min(len(request), markBytes)]) + content)}
+	return a2a.TaskInfo{TaskID: a2a.TaskID(replyPrefix + string(request[:min(len(request), markBytes)]) + content)}
 }
 
 func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duration, ended bool) {
@@ -119,11 +138,8 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 	history := a.History.in(task.TaskID)
 	f, fresh, doubt := r.open(a.Tenant, opening, history)
 	if a.Doubt, a.Sealed, a.Opened = doubt, false, fresh; f == nil { // an earlier try may have found no record
-		if len(history) == 0 && mayRecur(task, a.Task) { // it may be a new task, which now has no record
-			for i := range r.Lives {
-				r.Lives[i].Contested = true
-			}
-			t.write(id, r, r.expires())
+		if len(history) == 0 {
+			t.contest(task)
 		}
 		return
 	}
@@ -131,8 +147,8 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 		f.MayBeEarlier = a.MayBeEarlier
 	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
-	if a.first = &f.Runs[0]; fresh && mayRecur(task, a.Task) {
-		f.Began = t.now.UnixMicro()
+	if a.first = &f.Runs[0]; fresh && mayRecur(task.TaskID) {
+		f.Began, f.Keyed = t.now.UnixMicro(), a.Key != ""
 	}
 	if a.Result != nil && fresh { // which saves a write
 		doubt, err := f.seal(a.Result, history)

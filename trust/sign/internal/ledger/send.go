@@ -50,6 +50,9 @@ type Turn struct {
 	first *run // of its task, where that is known
 }
 
+// Reread says that what follows is a later read of the task, which may by then be another with its ids.
+func (t *Turn) Reread() { t.Opened, t.first = false, nil }
+
 // Agent is what a message is sent to. Each of its calls carries the caller's credentials.
 type Agent struct {
 	// Run runs the message. It must go on to its first event even if the caller leaves.

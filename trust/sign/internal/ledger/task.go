@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
-	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -61,33 +60,6 @@ const lossRecordID = "loss"
 
 func (t *transaction) recordLoss(at int64, retention time.Duration) {
 	t.write(lossRecordID, lossRecord{max(at, read[lossRecord](t, lossRecordID).At)}, t.now.Add(retention))
-}
-
-// mayRecur reports whether another task could be given a task's ids. A context that its caller named is no help.
-func mayRecur(task, named a2a.TaskInfo) bool {
-	return !LooksRandom(string(task.TaskID)) && (named.ContextID != "" || !LooksRandom(task.ContextID))
-}
-
-// LooksRandom is true of an id in which letters and digits mingle, as in a UUID, and false of a counter after a prefix.
-func LooksRandom(id string) bool {
-	changes := 0
-	for i := 1; i < len(id) && changes < 4; i++ {
-		a, b := rune(id[i-1]), rune(id[i])
-		if unicode.IsLetter(a) && unicode.IsDigit(b) || unicode.IsDigit(a) && unicode.IsLetter(b) || unicode.IsLower(a) && unicode.IsUpper(b) {
-			changes++
-		}
-	}
-	return len(id) >= 16 && changes >= 4 || isRandomUUID(id)
-}
-
-// isRandomUUID is for the one in some thousands, of version 4 or 7, whose letters and digits happen to keep apart.
-func isRandomUUID(id string) bool {
-	if len(id) != 36 || id[8] != '-' || id[13] != '-' || id[14] != '4' && id[14] != '7' {
-		return false
-	}
-	symbols := []byte(id)
-	slices.Sort(symbols)
-	return len(slices.Compact(symbols)) > 8
 }
 
 func taskRecordID(id a2a.TaskID) string {

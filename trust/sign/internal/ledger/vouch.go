@@ -13,12 +13,20 @@ import (
 // answers promptly about a task that is over, or that is waiting.
 const settleWait = 5 * time.Second
 
+// briefWait is how long a task whose sender may not verify waits for flights: several of a replica's reports.
+const briefWait = 10 * whileCounted
+
+// Page is the tasks of one listing, which were read at one moment, and so share one wait for flights.
+type Page struct{ waited, landed bool }
+
 // Sighting is a task as one caller has been shown it.
 type Sighting struct {
 	a2a.TaskInfo
 	Tenant string
 	// Turn is the message that this is the answer to, if it is one.
 	Turn *Turn
+	// Page is the listing that it came in, if any.
+	Page *Page
 	// History reads the task's own history, as that caller. It is called only where the record doesn't suffice.
 	History func() (History, error)
 	// SignQuestion, unless nil, is for a question what [Result.Sign] is for a result.
@@ -94,7 +102,8 @@ func (l *Ledger) vouch(
 	}
 	var history History
 	var runs []run // at the first reading
-	deadline, hasHistory, mayAdopt, landed := time.Now().Add(settleWait), false, true, false
+	deadline, hasHistory, mayAdopt := time.Now().Add(settleWait), false, true
+	page, patience := cmp.Or(seen.Page, new(Page)), briefWait
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		var waits, needsHistory, needsLanding bool
 		err := l.update(ctx, func(t *transaction) {
@@ -119,12 +128,15 @@ func (l *Ledger) vouch(
 				return
 			}
 			// With no history, nothing shows that the task isn't one that took its ids unseen.
-			if !settled && !own && len(history) == 0 && (f.Began != 0 || f.Contested) {
-				if f.Contested || read[lossRecord](t, lossRecordID).At >= f.Began {
+			if !settled && !own && len(history) == 0 && mayRecur(seen.TaskID) {
+				if lost := read[lossRecord](t, lossRecordID).At; f.Contested || lost != 0 && lost >= f.Began || page.waited && !page.landed {
 					doubt = Ambiguous
 					return
 				}
-				if needsLanding = !landed; needsLanding {
+				if f.Keyed {
+					patience = settleWait
+				}
+				if needsLanding = !page.waited; needsLanding {
 					return
 				}
 			}
@@ -139,9 +151,8 @@ func (l *Ledger) vouch(
 			history, err = seen.History()
 			history, hasHistory = history.in(seen.TaskID), true
 		case needsLanding: // and then the records are read again, for what those flights have left there
-			if landed, err = l.awaitFlights(ctx, deadline); err == nil && !landed {
-				return Ambiguous, nil
-			}
+			page.waited = true
+			page.landed, err = l.awaitFlights(ctx, time.Now().Add(patience))
 		case waits:
 			err = sleep(ctx, pause)
 		case doubt == Unrecorded && mayAdopt:
