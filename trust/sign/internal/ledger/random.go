@@ -1,7 +1,7 @@
 package ledger
 
 import (
-	"slices"
+	"math/bits"
 	"strings"
 	"unicode"
 
@@ -16,13 +16,16 @@ func mayRecur(task a2a.TaskID) bool {
 // LooksRandom is true of an id that ends in a UUID, or in 16 or more letters and digits that mingle.
 // It is false of words, and of a counter after any prefix.
 func LooksRandom(id string) bool {
+	if endsInUUID(id) {
+		return true
+	}
 	length, changes := 0, 0
 	for i := len(id) - 1; i >= 0 && isAlphanumeric(id[i]); i-- {
 		if length++; length > 1 && isDigit(id[i]) != isDigit(id[i+1]) {
 			changes++
 		}
 	}
-	return length >= 16 && changes >= 4 || endsInUUID(id)
+	return length >= 16 && changes >= 4
 }
 
 func isDigit(c byte) bool { return unicode.IsDigit(rune(c)) }
@@ -37,10 +40,13 @@ func endsInUUID(id string) bool {
 	if len(id) < length {
 		return false
 	}
-	uuid := []byte(id[len(id)-length:])
+	uuid := id[len(id)-length:]
 	if uuid[8] != '-' || uuid[13] != '-' || uuid[18] != '-' || uuid[23] != '-' || !strings.ContainsRune("1467", rune(uuid[version])) {
 		return false
 	}
-	slices.Sort(uuid)
-	return len(slices.Compact(uuid)) > 8
+	var symbols uint64
+	for _, c := range []byte(uuid) {
+		symbols |= 1 << (c % 64)
+	}
+	return bits.OnesCount64(symbols) > 8
 }
