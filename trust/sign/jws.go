@@ -3,6 +3,7 @@ package sign
 import (
 	"cmp"
 	"crypto"
+	"crypto/ecdsa"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/sha256"
@@ -79,6 +80,9 @@ func (s *compactSigner) sign(payload []byte) (string, error) {
 func (k jwsKey) Sign(random io.Reader, digest []byte, options crypto.SignerOpts) ([]byte, error) {
 	if _, pss := options.(*rsa.PSSOptions); pss {
 		options = ps256()
+	}
+	if _, local := k.Signer.(*ecdsa.PrivateKey); local {
+		random = nil // for RFC 6979's nonce, as RFC 8725, 3.2 advises
 	}
 	return k.Signer.Sign(random, digest, options)
 }

@@ -11,16 +11,16 @@ import (
 const clockSlack = 3 * time.Second
 
 // mayBeEarlier reports whether a task with no history could be one that the agent already had for the message's id.
-// A random id is a new one. For any other, the task's own date decides.
+// A random id is a new one. For any other, the task's date decides, if it has one.
 func (d *delivery) mayBeEarlier(first *item) bool {
-	if ledger.LooksRandom(d.messageID) {
+	dated := ledger.StatusOf(first.Event).Timestamp
+	if dated == nil || ledger.LooksRandom(d.messageID) {
 		return false
 	}
 	var ahead time.Duration // the agent's clock, of this one
 	if date, err := http.ParseTime(d.passed.Get("Date")); err == nil {
 		ahead = date.Sub(d.answeredAt)
 	}
-	dated := ledger.StatusOf(first.Event).Timestamp
 	// Local time, in the east, is in the future when it passes for UTC.
-	return dated == nil || dated.Before(d.forwardedAt.Add(ahead-clockSlack)) || dated.After(time.Now().Add(ahead+clockSlack))
+	return dated.Before(d.forwardedAt.Add(ahead-clockSlack)) || dated.After(time.Now().Add(ahead+clockSlack))
 }

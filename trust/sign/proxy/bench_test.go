@@ -28,8 +28,9 @@ func eachRoute(b *testing.B, sizes []int, run func(b *testing.B, r *rig, c *wire
 	for _, size := range sizes {
 		for _, route := range []string{"direct", "proxied"} {
 			b.Run(fmt.Sprintf("%dB/%s", size, route), func(b *testing.B) {
-				r := newRig(b, cardV1).start(0)
-				c := r.direct()
+				r := newRig(b, cardV1)
+				r.config.MaxBytes = 1 << 40 // since one result has as many chunks as the benchmark asks for
+				c := r.start(0).direct()
 				if route == "proxied" {
 					c = r.dial(jsonrpc)
 				}

@@ -160,7 +160,6 @@ func TestATaskFromBeforeTheProxyIsNotTakenForANewOne(t *testing.T) {
 		sealed         bool
 	}{
 		"a chosen id, and an old status":         {id: "job-1", keyed: true, age: time.Minute},
-		"a chosen id, and no date":               {id: "job-1", keyed: true, age: none},
 		"an old status, by a clock that is fast": {id: "job-1", age: time.Minute, clockSkew: time.Hour},
 		"a status that is dated in the future":   {id: "job-1", age: -time.Hour},
 		"an id of words":                         {id: "payInvoiceForAcmeCorp", keyed: true, age: time.Minute},
@@ -168,9 +167,10 @@ func TestATaskFromBeforeTheProxyIsNotTakenForANewOne(t *testing.T) {
 		"a counter after a UUID":                 {id: a2a.NewMessageID() + "/1", keyed: true, age: time.Minute},
 
 		"a chosen id, and a new status":         {id: "job-1", keyed: true, sealed: true},
+		"a chosen id, and no date":              {id: "job-1", keyed: true, age: none, sealed: true},
 		"a new status, by a clock that is slow": {id: "job-1", clockSkew: -time.Hour, sealed: true},
 		"a random id, and no date":              {id: a2a.NewMessageID(), age: none, sealed: true},
-		"a random id with few changes of kind":  {id: "12345678-9012-4345-8678-abcdefabcdef", age: none, sealed: true},
+		"a random id with few changes of kind":  {id: "12345678-9012-4345-8678-abcdefabcdef", age: time.Minute, sealed: true},
 		"a random id, and a bad date":           {id: "msg-" + a2a.NewMessageID(), age: time.Minute, sealed: true},
 		"a history that has the message": {
 			id: "job-1", age: time.Minute, sealed: true,

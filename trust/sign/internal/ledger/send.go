@@ -36,7 +36,7 @@ type Turn struct {
 	// History and Result are what the first event has of each. Agent.Run sets them before it yields that.
 	History History
 	Result  *Result
-	// MayBeEarlier, set with them, says that nothing in that event shows its task to be new.
+	// MayBeEarlier, set with them, says that its task's date in that event isn't that of a new one.
 	MayBeEarlier bool
 
 	// These are set before the first event is yielded. Opened says that it is of a task that no one has seen before,
