@@ -205,7 +205,8 @@ func TestATaskFromBeforeTheProxyIsNotTakenForANewOne(t *testing.T) {
 }
 
 func TestATaskIsNotSealedOnceAnotherMayHaveItsID(t *testing.T) {
-	const lost, reply = "", `{"message":{"messageId":"m","role":"ROLE_AGENT","taskId":"ID","contextId":"CONTEXT","parts":[{"text":"accepted"}]}}`
+	const lost = ""
+	const reply = `{"message":{"messageId":"m","role":"ROLE_AGENT","taskId":"ID","contextId":"CONTEXT","parts":[{"text":"accepted"}]}}`
 	for name, test := range map[string]struct{ id, context, second string }{
 		"in a random context":                 {"1", a2a.NewContextID(), lost},
 		"after a prefix that has digits":      {"a2a-k8s-task-0001", "c", lost},
