@@ -236,8 +236,7 @@ func TestRecordsAgeOutAndLeaveTheStore(t *testing.T) {
 
 func TestTheStoresFormatIsPinned(t *testing.T) {
 	r := newRig(t, cardV1).at(time.Unix(1800000000, 0))
-	dated := strings.Replace(workingTask, `"state"`, `"timestamp":"`+time.Now().Format(time.RFC3339)+`","state"`, 1)
-	r.start(0).answerByMethod(map[string][]string{"SendMessage": {dated}})
+	r.start(0).answerByMethod(map[string][]string{"SendMessage": {workingTask}})
 	send := httptest.NewRequest(http.MethodPost, "/rest/message:send?A2A-Version=1.0",
 		strings.NewReader(`{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hi"}]}}`))
 	r.proxy.ServeHTTP(httptest.NewRecorder(), send)
