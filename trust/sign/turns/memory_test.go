@@ -3,6 +3,7 @@ package turns_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -18,7 +19,7 @@ func TestMemoryKeepsTheContract(t *testing.T) {
 
 func BenchmarkKeyedSend(b *testing.B) {
 	for _, records := range []int{0, 1_000_000} {
-		b.Run(fmt.Sprint("records=", records), func(b *testing.B) { turnstest.Benchmark(b, turns.NewMemory(1<<31-1), records) })
+		b.Run(fmt.Sprint("records=", records), func(b *testing.B) { turnstest.Benchmark(b, turns.NewMemory(math.MaxInt), records) })
 	}
 }
 

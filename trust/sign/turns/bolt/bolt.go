@@ -20,7 +20,7 @@ import (
 // lockTimeout is how long Open waits for a process that may be about to close the file.
 const lockTimeout = time.Second
 
-// callerWork is a little less than it takes to forward a message, or to answer one.
+// callerWork is about what it takes to forward a message, or to answer one.
 const callerWork = 70 * time.Microsecond
 
 var errClosed = errors.New("the store of turns is closed")

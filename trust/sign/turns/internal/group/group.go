@@ -22,13 +22,16 @@ const crowd = 16
 type Queue[C any] struct {
 	// Serve leaves each call's result in the call.
 	Serve func(calls []C)
-	// Work is the least processor time that a caller takes once it is served. After a crowd, the processors
-	// are busy for that long anyway, so the next group gathers meanwhile, and more calls share its cost.
+	// Work is about the processor time that a caller takes once it is served. After a crowd, the processors are busy
+	// for that long anyway, so the next group may gather meanwhile until it is as large, and more calls share its cost.
 	Work time.Duration
 
 	mu      sync.Mutex
 	waiting []*group[C]
 	busy    bool
+	// gathered, unless nil, is closed once the first group has wanted calls.
+	gathered chan struct{}
+	wanted   int
 }
 
 type group[C any] struct {
@@ -49,6 +52,10 @@ func (q *Queue[C]) Do(ctx context.Context, call C, bytes int) error {
 	}
 	g := q.waiting[len(q.waiting)-1]
 	g.calls, g.bytes = append(g.calls, call), g.bytes+bytes
+	if q.gathered != nil && q.hasGathered() {
+		close(q.gathered)
+		q.gathered = nil
+	}
 	if !q.busy {
 		q.busy = true
 		go q.serveAll()
@@ -77,9 +84,28 @@ func (q *Queue[C]) serveAll() {
 		q.Serve(g.calls)
 		if close(g.served); len(g.calls) >= crowd {
 			// The next is served, in about as long, before the processors run out of work.
-			time.Sleep(q.Work*time.Duration(len(g.calls))/time.Duration(runtime.GOMAXPROCS(0)) - time.Since(began))
+			q.gather(len(g.calls), q.Work*time.Duration(len(g.calls))/time.Duration(runtime.GOMAXPROCS(0))-time.Since(began))
 		}
 	}
+}
+
+// gather waits until the next group has so many calls, or can take no more.
+func (q *Queue[C]) gather(calls int, most time.Duration) {
+	gathered := make(chan struct{})
+	q.mu.Lock()
+	if q.gathered, q.wanted = gathered, calls; most <= 0 || q.hasGathered() {
+		q.mu.Unlock()
+		return
+	}
+	q.mu.Unlock()
+	select {
+	case <-gathered:
+	case <-time.After(most):
+	}
+}
+
+func (q *Queue[C]) hasGathered() bool {
+	return len(q.waiting) > 1 || len(q.waiting) == 1 && len(q.waiting[0].calls) >= q.wanted
 }
 
 // Bytes is the size of the values that changes write.
