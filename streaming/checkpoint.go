@@ -43,6 +43,8 @@ type Checkpoint struct {
 	Question   string `json:"question,omitempty"`
 	// Asked identifies the questions that came as artifacts, which are no part of the answer.
 	Asked []string `json:"asked,omitempty"`
+	// Before identifies what the task held when the last request replied, which is no part of that turn.
+	Before []string `json:"before,omitempty"`
 	// Key lets the last request be sent again until RepeatUntil, while it is in
 	// doubt. Whoever has it and the message can read the agent's answer.
 	Key         string    `json:"key,omitempty"`

@@ -50,7 +50,7 @@ func contentOf(artifacts []*a2a.Artifact, message *a2a.Message, s task.Snapshot)
 			c.asides = append(c.asides, &aside)
 		}
 	}
-	if s.State().Interrupted() && len(artifacts) > 0 {
+	if s.State().Interrupted() {
 		artifacts, message = askedOnce(artifacts, message)
 	}
 	done := s.Result()
@@ -64,7 +64,10 @@ func contentOf(artifacts []*a2a.Artifact, message *a2a.Message, s task.Snapshot)
 
 // askedOnce puts a question that came in the last artifact in the message, and there alone.
 func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact, *a2a.Message) {
-	last, tokens := answer.Last(artifacts, 0, false)
+	last, run := answer.Last(artifacts, 0, false)
+	if last == nil {
+		return artifacts, message
+	}
 	once := *cmp.Or(message, new(a2a.Message))
 	asked, known := answer.Question(last)
 	if len(asked) == 0 || answer.Render(&a2a.Message{Parts: asked}) != answer.Render(message) {
@@ -83,7 +86,7 @@ func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact
 	case worded:
 		once.Parts = asked[1:]
 	}
-	return artifacts[:len(artifacts)-tokens], &once
+	return artifacts[:slices.Index(artifacts, run[0])], &once
 }
 
 // renderAnswer writes a result's artifacts and message under these labels, less what has been shown live.

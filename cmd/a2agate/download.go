@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/a2agate/a2agate/client"
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/origin"
 	"github.com/a2agate/a2agate/task"
 )
@@ -68,9 +70,11 @@ func (p *printer) download(s task.Snapshot, dir string, options client.DownloadO
 	defer root.Close()
 	into := &folder{Root: root, taken: map[string]int{}}
 	s = forPrinting(s)
-	artifacts := s.Result().Artifacts()
-	if len(artifacts) == 0 {
-		artifacts = []*a2a.Artifact{{Name: "message", Parts: s.Result().Parts()}}
+	artifacts, message := s.Result().Artifacts(), s.Result().Message()
+	questions, answers := answer.QuestionsBefore(message, artifacts)
+	artifacts = slices.DeleteFunc(artifacts, func(a *a2a.Artifact) bool { return questions[a] })
+	if message != nil && (answers || len(artifacts) == 0) {
+		artifacts = append(artifacts, &a2a.Artifact{Name: "message", Parts: message.Parts})
 	}
 	saved := []savedFile{}
 	for _, a := range artifacts {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -222,6 +224,23 @@ func TestAnAnsweredQuestionLeavesTheResultInAnyProcessThatGoesOn(t *testing.T) {
 				a.then.checkResult(t, done, err)
 			})
 		}
+	}
+}
+
+func TestDownloadSavesTheAnswerAndNotTheQuestion(t *testing.T) {
+	t.Parallel()
+	a := serve(t, row{
+		turn: askingIn(question, submitted(), artifact(1, "", text(question))),
+		then: replied(status(a2a.TaskStateCompleted, taskMessage(2, text(answer)))),
+	}, streamed)
+	home, dir := t.TempDir(), t.TempDir()
+	for _, args := range [][]string{{"send", request}, {"send", "--task-id", taskID, "Pier 3."}, {"task", "download", taskID, "--dir", dir}} {
+		_, err := command(t, a, home, args...)
+		wiretest.Check(t, err)
+	}
+	files, _ := os.ReadDir(dir)
+	if saved, _ := os.ReadFile(filepath.Join(dir, "message.txt")); len(files) != 1 || string(saved) != answer {
+		t.Errorf("saved %v, with the message %q", files, saved)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 type Answer struct {
 	artifacts []section
 	message   section
+	// afterQuestion says that the artifacts' text is of earlier turns, so the message isn't its cover.
+	afterQuestion bool
 }
 
 // section is one artifact's or message's share of the answer, or that of a run
@@ -29,12 +31,16 @@ type section struct {
 
 // Of returns the answer in a result. With pieces, its artifacts are known to be the chunks of one.
 func Of(artifacts []*a2a.Artifact, message *a2a.Message, pieces bool) Answer {
-	a := Answer{message: sectionOf(message)}
+	questions, afterQuestion := QuestionsBefore(message, artifacts)
+	a := Answer{message: sectionOf(message), afterQuestion: afterQuestion}
 	onlyDrafts := a.message.text == "" && !HasText(artifacts)
-	for run := range runs(artifacts, pieces) {
+	for run := range split(runs(artifacts, pieces), endsQuestion) {
 		var parts []*a2a.Part
 		for _, artifact := range run {
 			whole := named(artifact)
+			if questions[artifact] {
+				whole = Asked
+			}
 			parts = appendSaid(parts, artifact.Parts, func(p *a2a.Part) bool {
 				role := cmp.Or(whole, RoleOf(p, artifact.Metadata))
 				return role == Said || role == Draft && onlyDrafts && isText(p)
@@ -67,6 +73,29 @@ func runs(artifacts []*a2a.Artifact, pieces bool) iter.Seq[[]*a2a.Artifact] {
 			}
 		}
 	}
+}
+
+// split also ends a run between any two artifacts that parts is true of.
+func split(runs iter.Seq[[]*a2a.Artifact], parts func(before, after *a2a.Artifact) bool) iter.Seq[[]*a2a.Artifact] {
+	return func(yield func([]*a2a.Artifact) bool) {
+		for run := range runs {
+			start := 0
+			for i := 1; i <= len(run); i++ {
+				if i < len(run) && !parts(run[i-1], run[i]) {
+					continue
+				}
+				if !yield(run[start:i]) {
+					return
+				}
+				start = i
+			}
+		}
+	}
+}
+
+// endsQuestion reports whether an answered question ends between two artifacts, and its turn with it.
+func endsQuestion(before, after *a2a.Artifact) bool {
+	return marked(before.Metadata) == Asked && marked(after.Metadata) != Asked
 }
 
 // countPieces returns how many artifacts, from the first, share a name or have names that count up.
@@ -199,7 +228,7 @@ func (a *Answer) dropDrafts() {
 // sections returns the artifacts' and, unless one of them has text, the message's.
 // Beside text, a message only covers the answer.
 func (a Answer) sections() []section {
-	if slices.ContainsFunc(a.artifacts, func(s section) bool { return s.text != "" }) {
+	if !a.afterQuestion && slices.ContainsFunc(a.artifacts, func(s section) bool { return s.text != "" }) {
 		return a.artifacts
 	}
 	return append(slices.Clip(a.artifacts), a.message)

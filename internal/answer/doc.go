@@ -3,6 +3,7 @@
 // answer that it isn't sure of: where it can't tell, it keeps both.
 //
 // answer.go reads a finished result, and heard.go gathers an answer that came as
-// messages. What is known of any one framework is in frameworks.go. The package does
+// messages. question.go finds a question, and asked.go knows it again in later turns.
+// What is known of any one framework is in frameworks.go. The package does
 // no I/O, and imports only a2a-go's types, digest, jsonval, lazy and limit.
 package answer

@@ -148,16 +148,31 @@ func (h *Heard) Conclude(final *a2a.Message, hasArtifacts, hasData bool) *a2a.Me
 	return h.Message()
 }
 
-// InHistory returns what a task's history has of the agent's last turn, less any echo
-// of the message that began it, whose id is request.
-func InHistory(history []*a2a.Message, request string) *Heard {
+// Turn tells what an agent said in its last turn from the rest that a history has after the user's last message.
+type Turn struct {
+	// Request is the id of the user's message, which some agents echo.
+	Request string
+	// Fingerprints has that of the question which it answered, which a2a-go files after the reply.
+	Fingerprints []string
+	// Status is the task's present message, which the JS SDK files at once.
+	Status *a2a.Message
+}
+
+// Has reports whether the message at place i, of the n that follow the user's, is one of the turn's.
+func (t Turn) Has(m *a2a.Message, i, n int) bool {
+	return m != nil && (m.ID == "" || m.ID != t.Request) &&
+		(i > 0 || !slices.Contains(t.Fingerprints, fingerprintMessage(m))) && (i < n-1 || fingerprintMessage(m) != fingerprintMessage(t.Status))
+}
+
+// In returns what a task's history has of the turn.
+func (t Turn) In(history []*a2a.Message) *Heard {
 	start := len(history)
 	for start > 0 && history[start-1].Role != a2a.MessageRoleUser {
 		start--
 	}
 	h := new(Heard)
-	for _, m := range history[start:] {
-		if m.ID == "" || m.ID != request {
+	for i, m := range history[start:] {
+		if t.Has(m, i, len(history)-start) {
 			h.Add(m)
 		}
 	}

@@ -2,7 +2,6 @@ package answer
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,48 +11,49 @@ import (
 	"github.com/a2agate/a2agate/internal/jsonval"
 )
 
-// utterances groups artifacts as [Of] does, but also ends a run of tokens where a question
-// ends and the next token begins a sentence with no space, as a later turn's first does.
-func utterances(artifacts []*a2a.Artifact, pieces bool) iter.Seq[[]*a2a.Artifact] {
-	return func(yield func([]*a2a.Artifact) bool) {
-		for run := range runs(artifacts, pieces) {
-			start := 0
-			for i := 1; i < len(run); i++ {
-				if !strings.HasSuffix(textOf(run[i-1]), "?") {
-					continue
-				}
-				if next := firstRune(textOf(run[i])); unicode.IsLetter(next) && !unicode.IsLower(next) {
-					if !yield(run[start:i]) {
-						return
-					}
-					start = i
-				}
-			}
-			if !yield(run[start:]) {
-				return
-			}
-		}
+// beginsTurn reports whether a question ends with one token, and the next begins a sentence with no space, as a later turn's first does.
+func beginsTurn(before, after *a2a.Artifact) bool {
+	if !strings.HasSuffix(textOf(before), "?") {
+		return false
 	}
+	next := firstRune(textOf(after))
+	return unicode.IsLetter(next) && !unicode.IsLower(next)
 }
 
-func textOf(a *a2a.Artifact) string { return newSection("", appendSaid(nil, a.Parts, isText)).text }
+func textOf(a *a2a.Artifact) string {
+	return newSection("", appendSaid(nil, a.Parts, func(p *a2a.Part) bool { return isText(p) && !RoleIn(p, a).Aside() })).text
+}
 
-// Last returns a task's last artifact, or nil. If that is the last token of a text, it
-// returns the n tokens as one artifact, under the first one's id. The first earlier artifacts are of other turns.
-func Last(artifacts []*a2a.Artifact, earlier int, pieces bool) (last *a2a.Artifact, n int) {
-	var run []*a2a.Artifact
-	for next := range utterances(artifacts, pieces) {
+func withoutLastAsides(artifacts []*a2a.Artifact) []*a2a.Artifact {
+	for i, a := range slices.Backward(artifacts) {
+		if slices.ContainsFunc(a.Parts, func(p *a2a.Part) bool { return p != nil && !RoleIn(p, a).Aside() }) {
+			return artifacts[:i+1]
+		}
+	}
+	return nil
+}
+
+// Last returns a task's last artifact that is no aside, or nil, and the run that it stands for: the tokens of
+// a text are given as one artifact, under the first one's id. The first earlier artifacts are of other turns.
+func Last(artifacts []*a2a.Artifact, earlier int, pieces bool) (last *a2a.Artifact, run []*a2a.Artifact) {
+	artifacts = withoutLastAsides(artifacts)
+	for next := range split(runs(artifacts, pieces), beginsTurn) {
 		run = next
 	}
 	if len(run) == 0 {
-		return nil, 0
+		return nil, nil
 	}
 	if run = run[max(0, len(run)-max(len(artifacts)-earlier, 1)):]; len(run) > 1 {
 		if joined := Of(run, nil, true).Artifacts(); len(joined) > 0 {
-			return joined[0], len(run)
+			return joined[0], run
 		}
 	}
-	return run[len(run)-1], 1
+	return run[len(run)-1], run[len(run)-1:]
+}
+
+// IsFresh reports whether a task's [Last] artifact came after the first earlier ones.
+func IsFresh(artifacts []*a2a.Artifact, earlier int) bool {
+	return len(withoutLastAsides(artifacts)) > earlier
 }
 
 // Question returns the parts of an artifact as a question's, with its words as text. It
@@ -77,18 +77,37 @@ func Question(artifact *a2a.Artifact) (parts []*a2a.Part, known bool) {
 	return parts, named(artifact) == Asked
 }
 
+// Asks reports whether an artifact, which may be nil, is plainly a question.
+func Asks(artifact *a2a.Artifact) bool {
+	return artifact != nil && (named(artifact) == Asked || strings.ContainsAny(textOf(artifact), questionMarks))
+}
+
 // Asking returns the parts of a question whose status doesn't have its words, or nil. They are in the task's [Last] artifact,
 // which may be nil and is fresh if it came in this turn, or in what the agent said before it stopped.
+// It reports whether the artifact is a part of the question, even one that the status repeats.
 func Asking(status *a2a.Message, last *a2a.Artifact, fresh bool, said *Heard) (parts []*a2a.Part, inArtifact bool) {
-	silent := Render(status) == ""
-	if last != nil {
-		asked, known := Question(last)
-		if asked != nil && (known && fresh || silent && (known || fresh && !said.Substantial() || said.Last() == nil)) {
-			return asked, true
-		}
+	asked, known := Question(cmp.Or(last, new(a2a.Artifact)))
+	switch own := Render(status); {
+	case len(asked) > 0 && known && (fresh || own == ""):
+		return asked, true
+	case own != "":
+		return nil, len(asked) > 0 && fresh && sameText(own, textOf(last))
+	case said.Substantial():
+	case len(asked) > 0 && (fresh || said.Last() == nil):
+		return asked, true
+	default:
+		return nil, false
 	}
-	if silent && said.Substantial() {
-		return said.Message().Parts, false
+	parts = said.Message().Parts
+	if len(asked) == 0 || !fresh {
+		return parts, false
 	}
-	return nil, false
+	written, spoken := textOf(last), Text(said.Message())
+	switch spokenAsks := strings.ContainsAny(spoken, questionMarks); {
+	case sameText(written, spoken), !spokenAsks && isQuestion(written):
+		return asked, true
+	case written == "", spokenAsks && !isQuestion(written), len(written) >= longestQuestion && !Asks(last):
+		return parts, false
+	}
+	return slices.Concat(parts, []*a2a.Part{a2a.NewTextPart("\n")}, asked), true // either may be the question
 }

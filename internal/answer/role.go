@@ -3,6 +3,8 @@ package answer
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -96,4 +98,10 @@ func isStock(said string) bool {
 func Stands(final *a2a.Message) bool {
 	said := Text(final)
 	return said != "" && !isStock(said)
+}
+
+// StandsAlone is [Stands] for a text that is neither a last token nor only says that the work is done.
+func StandsAlone(final *a2a.Message) bool {
+	said := Text(final)
+	return Stands(final) && said[0] != ' ' && strings.TrimFunc(said, unicode.IsPunct) != "" && !isClosing(said)
 }

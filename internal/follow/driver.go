@@ -237,7 +237,7 @@ func (d *Driver) save(ctx context.Context, a machine.Save) error {
 
 func own(shared *streaming.Checkpoint) streaming.Checkpoint {
 	c := *shared
-	if c.Requests, c.Asked = slices.Clone(c.Requests), slices.Clone(c.Asked); c.Ended != nil {
+	if c.Requests, c.Asked, c.Before = slices.Clone(c.Requests), slices.Clone(c.Asked), slices.Clone(c.Before); c.Ended != nil {
 		c.Ended = new(*c.Ended)
 	}
 	return c

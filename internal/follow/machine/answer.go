@@ -1,8 +1,6 @@
 package machine
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,12 +8,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/answer"
-	"github.com/a2agate/a2agate/internal/clone"
-	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/limit"
 	"github.com/a2agate/a2agate/internal/trust/gate"
 	"github.com/a2agate/a2agate/internal/wire"
-	"github.com/a2agate/a2agate/task"
 )
 
 // hearing is what an agent has said in this turn's messages and statuses, where
@@ -31,11 +26,13 @@ type hearing struct {
 	pieces    int // how many such there have been
 	// wantsHistory says that the caller's history length has cut off what may be the answer.
 	wantsHistory bool
-	// The artifacts' size and number when the turn began, and the id of the message that began it.
-	sizeBefore      int64
-	artifactsBefore int
-	request         string
-	edits           gate.Edits
+	// unworded says that the task asks, and must be read with its history for the question's words.
+	unworded bool
+	// request is the id of the message that began the turn.
+	request string
+	// conclusion is the final message that has been made of what was heard.
+	conclusion *a2a.Message
+	edits      gate.Edits
 }
 
 var errTorn = fmt.Errorf("%w: some of the task's stream was missed, and the finished task doesn't hold what was streamed",
@@ -73,39 +70,54 @@ func (m *Machine) findAnswer(event a2a.Event) (found bool, _ error) {
 	}
 	h.edits.Composed = false
 	whole, isCopy := event.(*a2a.Task)
-	artifacts := m.artifacts.Artifacts()
-	if isCopy && len(whole.Artifacts) > 0 {
-		artifacts = whole.Artifacts
+	artifacts, history := m.artifacts.Artifacts(), m.view.History
+	if isCopy {
+		if history = whole.History; len(whole.Artifacts) > 0 {
+			artifacts = whole.Artifacts
+		}
 	}
-	questions, _ := answer.Answered(artifacts, m.record.Asked)
-	for _, question := range questions {
+	turn := answer.Turn{Request: h.request, Fingerprints: m.earlierTurns(history, artifacts), Status: status.Message}
+	earlier := answer.Recall(artifacts, turn.Fingerprints)
+	for _, question := range earlier.Questions {
 		h.retire(question)
 	}
-	if answer.HasText(artifacts) {
+	if answer.HasText(artifacts[earlier.Asked:]) {
 		return true, nil
 	}
-	said, stands := &h.Heard, answer.Stands(status.Message)
+	said, alone := &h.Heard, answer.StandsAlone(status.Message)
 	switch {
 	case !h.gap && !h.tooLarge && (h.substance != "" || !isCopy):
 	case !isCopy:
-		return stands, nil
-	case !stands && m.lacksHistory(whole):
+		return alone, nil
+	case !alone && m.lacksHistory(whole.History, len(whole.Artifacts) == 0 || h.substance != "" || earlier.Asked > 0):
 		h.wantsHistory = true
 		return false, nil
 	default:
 		var err error
-		if said, err = m.fromHistory(whole, stands && !strings.HasPrefix(answer.Text(status.Message), " ") || len(artifacts) > 0); err != nil {
+		hasOther := answer.Stands(status.Message) && !strings.HasPrefix(answer.Text(status.Message), " ") || len(artifacts) > earlier.Asked
+		if said, err = m.fromHistory(whole, turn, hasOther); err != nil {
 			return false, err
 		}
 	}
-	if composed := said.Conclude(status.Message, len(artifacts) > 0, answer.HasData(artifacts)); composed != status.Message {
+	composed := h.conclusion
+	if said != &h.Heard || composed == nil {
+		composed = said.Conclude(status.Message, len(artifacts) > 0, answer.HasData(artifacts))
+	}
+	if said == &h.Heard && composed != status.Message {
+		h.conclusion = composed // which a later copy of the task must not add to again
+	}
+	if composed = earlier.Before(composed); composed != status.Message {
 		h.edits.Composed, h.edits.Final, status.Message = true, status.Message, composed
 	}
-	if said == &h.Heard {
-		h.Heard = answer.Heard{} // which a later copy of the task must not add to again
-		h.Add(status.Message)
-	}
 	return true, nil
+}
+
+// earlierTurns returns the fingerprints of what a completed task had before its last turn: as this client saw it, or as a guess.
+func (m *Machine) earlierTurns(history []*a2a.Message, artifacts []*a2a.Artifact) []string {
+	if r := &m.record; len(r.Before) > 0 || len(r.Requests) == 1 && !r.Joined {
+		return slices.Concat(r.Asked, r.Before)
+	}
+	return append(answer.GuessFingerprints(history, artifacts), m.record.Asked...)
 }
 
 func (h *hearing) retire(question *a2a.Artifact) {
@@ -118,16 +130,24 @@ func (h *hearing) retire(question *a2a.Artifact) {
 	answer.Retire(question)
 }
 
-// lacksHistory reports whether a copy's history may have been cut off within the last turn:
-// at the caller's length, or by a 0.3 server that gives none unless it is asked.
-func (m *Machine) lacksHistory(copied *a2a.Task) bool {
-	if m.turn.heard.wantsHistory || slices.ContainsFunc(copied.History, isUsers) {
+// lacksHistory reports whether a copy's history may have been cut off within the last turn: at the caller's
+// length, or by a 0.3 server that gives none unless it is asked, which is worth a read only where words are expected.
+func (m *Machine) lacksHistory(history []*a2a.Message, expected bool) bool {
+	if m.turn.heard.wantsHistory || slices.ContainsFunc(history, isUsers) {
 		return false
 	}
 	if most := m.config.HistoryLength; most != nil {
-		return len(copied.History) >= *most
+		return len(history) >= *most
 	}
-	return m.at.Version03 && len(copied.History) == 0 && len(copied.Artifacts) == 0
+	return m.at.Version03 && len(history) == 0 && expected
+}
+
+// asRequested cuts a history that was read in full to the caller's length.
+func (m *Machine) asRequested(history []*a2a.Message) []*a2a.Message {
+	if most := m.config.HistoryLength; m.turn.heard.wantsHistory && most != nil {
+		return history[len(history)-min(max(*most, 0), len(history)):]
+	}
+	return history
 }
 
 // cutShort reports whether a completion holds the end of a history that is known to be longer.
@@ -141,12 +161,9 @@ func isUsers(said *a2a.Message) bool { return said.Role == a2a.MessageRoleUser }
 
 // fromHistory returns what a finished task's history has of the last turn. Unless the
 // task has other content, that must hold what was last heard.
-func (m *Machine) fromHistory(copied *a2a.Task, hasOther bool) (*answer.Heard, error) {
-	h := &m.turn.heard
-	said := answer.InHistory(copied.History, h.request)
-	if most := m.config.HistoryLength; h.wantsHistory && most != nil {
-		copied.History = copied.History[len(copied.History)-min(max(*most, 0), len(copied.History)):]
-	}
+func (m *Machine) fromHistory(copied *a2a.Task, turn answer.Turn, hasOther bool) (*answer.Heard, error) {
+	h, said := &m.turn.heard, turn.In(copied.History)
+	copied.History = m.asRequested(copied.History)
 	switch {
 	case said.Last() == nil && !h.gap && !h.tooLarge:
 		return &h.Heard, nil
@@ -159,61 +176,4 @@ func (m *Machine) fromHistory(copied *a2a.Task, hasOther bool) (*answer.Heard, e
 		said.Add(agentMessage(h.substance))
 	}
 	return said, nil
-}
-
-// explain finds the words of a question or a failure whose status has none: in this
-// turn's last artifact, or in what the agent said before it stopped.
-func (m *Machine) explain() {
-	v, h, state := &m.view, &m.turn.heard, m.State()
-	if !state.Interrupted() && v.Err == nil {
-		return
-	}
-	if m.signs() {
-		if _, byAgent := errors.AsType[*task.FailedError](v.Err); !byAgent {
-			return
-		}
-		h.Add(h.unsealed[0])
-		h.Add(h.unsealed[1])
-	}
-	said, silent := &h.Heard, answer.Render(v.Status.Message) == ""
-	if silent && (h.gap || !said.Substantial()) {
-		said = answer.InHistory(v.History, h.request)
-	}
-	var parts []*a2a.Part
-	switch {
-	case state.Interrupted():
-		artifacts := m.artifacts.Artifacts()
-		last, n := answer.Last(artifacts, m.earlierArtifacts(artifacts), m.strays > 1)
-		var inArtifact bool
-		if parts, inArtifact = answer.Asking(v.Status.Message, last, m.Size() != h.sizeBefore, said); inArtifact {
-			m.noteQuestion(artifacts[len(artifacts)-n:])
-		}
-	case silent && said.Substantial() && answer.Substance(said.Last()) != "" && !said.EndsInTokens(): // tokens are half an answer
-		parts = said.Last().Parts
-	}
-	if parts == nil {
-		return
-	}
-	explanation := *cmp.Or(v.Status.Message, &a2a.Message{Role: a2a.MessageRoleAgent})
-	explanation.Parts = clone.Shallow.Parts(parts)
-	digest.StripMessage(&explanation)
-	if v.Explanation = &explanation; v.Err != nil {
-		v.Err = &task.FailedError{TaskID: m.ID(), State: state, Message: clone.Deep.Message(&explanation)}
-	}
-}
-
-// earlierArtifacts returns how many of the task's artifacts are known to be of a turn before the last one's.
-func (m *Machine) earlierArtifacts(all []*a2a.Artifact) int {
-	if before := m.turn.heard.artifactsBefore; len(all) == 0 || 0 < before && before < len(all) {
-		return before
-	}
-	_, end := answer.Answered(all[:len(all)-1], m.record.Asked)
-	return end
-}
-
-// noteQuestion remembers artifacts that plainly ask, which stay in the task once they have been answered.
-func (m *Machine) noteQuestion(run []*a2a.Artifact) {
-	if r, id := &m.record, answer.Fingerprint(run); id != "" && !m.signs() && !slices.Contains(r.Asked, id) {
-		r.Asked = append(slices.Clip(r.Asked), id)
-	}
 }

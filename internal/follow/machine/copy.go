@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2agate/a2agate/internal/option"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/retry"
 	"github.com/a2agate/a2agate/task"
 )
 
@@ -49,6 +50,8 @@ func (m *Machine) observeCopy(c *Call, r *wire.Request, seen Observation) {
 	case seen.Err == nil:
 		c.fetched, c.missingSince = true, noTime
 		m.screen(c, copied, func() { m.takePoll(c, copied) })
+	case m.turn.heard.unworded && !retry.Transient(seen.Err) && m.at.Stopped == nil: // so the question stands as it is
+		m.turn.heard.unworded, m.turn.heard.wantsHistory = false, false
 	case c.goal == toSend && len(m.record.Requests) == 0 && (KeepsNoTask(seen.Err) || errors.Is(seen.Err, a2a.ErrInvalidAgentResponse)):
 		// The read was only for the task's context, and the reply goes without one.
 	case c.goal == toSend:
@@ -148,7 +151,7 @@ func (m *Machine) replace(c *Call, copied *a2a.Task) bool {
 	found, err := m.findAnswer(copied)
 	if err == nil {
 		err = m.Replace(copied, keep)
-		m.explain()
+		m.explain(true)
 		m.markOutdated()
 	}
 	m.incomplete = err != nil || !completed || !found

@@ -81,7 +81,8 @@ func (m *Machine) shouldSubscribe() bool {
 	if m.at.Version03 && (!m.at.Pinned || len(m.displays) == 0 || len(m.record.Requests) > 0 || t.heard.broke) {
 		return false
 	}
-	mayBeWaiting := m.record.Unanswered || m.record.Lost || t.passedOver || t.doubted || state == task.StateUnknown && !t.polled
+	mayBeWaiting := m.record.Unanswered || m.record.Lost || t.passedOver || t.doubted || t.heard.unworded ||
+		state == task.StateUnknown && !t.polled
 	return m.streams() && !m.pollsOnly && !t.subscribed && !mayBeWaiting && state != task.StateUnjudged
 }
 

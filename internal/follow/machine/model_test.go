@@ -128,7 +128,7 @@ func (v version) seal() string { return v.text + "|" + strings.Join(v.runs, ",")
 func (v version) status() (status a2a.TaskStatus, metadata map[string]any) {
 	switch status.State = v.state; v.state {
 	case a2a.TaskStateInputRequired: // the question has the number of the turn that asked it
-		status.Message = &a2a.Message{ID: strconv.Itoa(len(v.text)), Role: a2a.MessageRoleAgent}
+		status.Message = &a2a.Message{ID: strconv.Itoa(len(v.text)), Role: a2a.MessageRoleAgent, Parts: artifact("Go on?").Parts}
 		metadata = map[string]any{profile.QuestionKey: status.Message.ID + "|" + strings.Join(v.runs[:len(v.text)], ",")}
 	case a2a.TaskStateCompleted:
 		metadata = map[string]any{profile.SealKey: v.seal()}

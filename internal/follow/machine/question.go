@@ -146,7 +146,7 @@ func (m *Machine) mayAskAgain() bool { return m.record.Lost && m.unconfirmed == 
 // caller hasn't answered.
 func (m *Machine) asks() bool {
 	t := &m.turn
-	return m.State().Interrupted() && !m.record.Unanswered && !t.doubted && !t.authReported && !m.repeatsQuestion()
+	return m.State().Interrupted() && !m.record.Unanswered && !t.doubted && !t.authReported && !t.heard.unworded && !m.repeatsQuestion()
 }
 
 // repeatsQuestion reports whether the task, for all the waiting, shows only the

@@ -28,7 +28,7 @@ func (c *Call) awaitsRead() bool {
 }
 
 func (m *Machine) read(c *Call) Action {
-	switch state := m.State(); {
+	switch state, h := m.State(), &m.turn.heard; {
 	case state.Terminal():
 	case !c.fetched && c.listed != nil:
 		c.fetched, c.synced = true, false
@@ -42,7 +42,7 @@ func (m *Machine) read(c *Call) Action {
 			c.request.HistoryLength = m.config.HistoryLength
 		}
 		return Request{Request: c.request}
-	case state == task.StateUnjudged && m.incomplete && c.judge && m.turn.heard.wantsHistory && !c.reread:
+	case !c.reread && (state == task.StateUnjudged && m.incomplete && c.judge && h.wantsHistory || h.unworded && c.listed == nil):
 		c.reread, c.epoch, c.request = true, m.epoch, m.poll().Request
 		return Request{Request: c.request}
 	case state == task.StateUnjudged && !m.incomplete && c.judge:
@@ -62,7 +62,7 @@ func (m *Machine) observeRead(c *Call, copied *a2a.Task, err error) {
 	switch {
 	case c.request.Op == wire.CancelTask && errors.Is(err, a2a.ErrTaskNotCancelable):
 		c.fetched, c.err, c.request = false, err, &wire.Request{Op: wire.GetTask}
-	case err != nil && c.err != nil: // the cancel's own error says more
+	case err != nil && (c.err != nil || c.reread && m.turn.heard.unworded): // the cancel's own error, or the first copy, says more
 		c.finish(nil)
 	case err != nil:
 		c.finish(err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/a2agate/a2agate/internal/answer"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/digest"
 	"github.com/a2agate/a2agate/internal/limit"
@@ -92,6 +93,8 @@ func (m *Machine) send(c *Call) Action {
 		return c.finish(nil)
 	case m.State() >= task.StateUnjudged:
 		return c.finish(errOver)
+	case m.turn.heard.unworded:
+		return m.poll()
 	}
 	m.recordSend(c)
 	return nil
@@ -189,6 +192,9 @@ func (m *Machine) recordSend(c *Call) {
 		if !s.inherited {
 			r.Question = cmp.Or(m.turn.asked, m.fingerprint())
 		}
+		if r.Before = nil; !m.signs() && m.State() != task.StateUnknown {
+			r.Before = answer.FingerprintTurn(m.view.Status.Message, m.artifacts.Artifacts())
+		}
 		m.incomplete, r.Unanswered, r.TaskID, r.ContextID = true, true, message.TaskID, message.ContextID
 	} else if r.first = message; m.config.Saves {
 		m.firstContent() // for a process that resumes, to look for the task by
@@ -220,7 +226,7 @@ func (m *Machine) deliver(c *Call) Action {
 	}
 	s, r := c.send, new(*c.send.request)
 	s.stage, s.answered, m.record.unnamed, m.unconfirmed = departed, false, m.ID() == "", s
-	m.turn = turn{heard: hearing{sizeBefore: m.Size(), artifactsBefore: len(m.artifacts.Artifacts()), request: s.entry.MessageID}}
+	m.turn = turn{heard: hearing{request: s.entry.MessageID}}
 	if r.Op, r.HistoryLength = wire.SendStreaming, m.config.HistoryLength; !m.streams() {
 		// Not waiting for the work is how a new task's id is learned before a fault
 		// can lose it. A later turn has the id, and an early answer to it could be
@@ -322,8 +328,7 @@ func (m *Machine) takeAnswer(c *Call, first a2a.Event, fresh bool) {
 func (m *Machine) followSuccessor(said a2a.TaskInfo) {
 	if info := m.view.Info; !m.signs() && differs(said.TaskID, info.TaskID) && said.ContextID == info.ContextID && !m.State().Terminal() {
 		m.Task, m.record.TaskID, m.record.unnamed = NewTask(said, m.config.MaxBytes), said.TaskID, true
-		m.incomplete, m.missedEvents = false, false
-		m.turn.heard.sizeBefore, m.turn.heard.artifactsBefore = 0, 0
+		m.incomplete, m.missedEvents, m.record.Before = false, false, nil
 		m.markOutdated()
 		m.markAnswered()
 	}

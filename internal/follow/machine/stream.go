@@ -160,7 +160,7 @@ func (m *Machine) takeStatusEvent(c *Call, event a2a.Event) {
 		return
 	}
 	m.incomplete = m.incomplete || !found || err != nil // which a copy of the task settles
-	m.explain()
+	m.explain(false)
 	if m.noteStatus(before, !isSnapshot); !isSnapshot {
 		return
 	}
