@@ -19,6 +19,7 @@ import (
 	"github.com/a2agate/a2agate/client/auth"
 	"github.com/a2agate/a2agate/client/grpc"
 	"github.com/a2agate/a2agate/conformance/agenttest"
+	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/task"
 )
 
@@ -85,6 +86,51 @@ func TestASecretThatAStatusEchoesIsRemovedOnEveryPath(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// inJSON returns s as it is between the quotes of a JSON string.
+func inJSON(s string) string {
+	quoted := pki.Must(json.Marshal(s))
+	return string(quoted[1 : len(quoted)-1])
+}
+
+func TestASecretIsRemovedFromAnErrorAndTheWireLogHoweverItIsEscaped(t *testing.T) {
+	t.Parallel()
+	const key = `s3cret/a+b==&c(d) %41\"é😀z`
+	for name, echo := range map[string]string{
+		"as it is":             key,
+		"for a query":          url.QueryEscape(key),
+		"by Python's quote":    `s3cret/a%2Bb%3D%3D%26c%28d%29%20%2541%5C%22%C3%A9%F0%9F%98%80z`,
+		"by JavaScript":        `s3cret%2Fa%2Bb%3D%3D%26c(d)%20%2541%5C%22%C3%A9%F0%9F%98%80z`,
+		"in lower-case hex":    strings.ToLower(url.QueryEscape(key)),
+		"for a query, twice":   url.QueryEscape(url.QueryEscape(key)),
+		"for JSON, in ASCII":   `s3cret\/a\u002Bb==&c(d) %41\\\"\u00e9\ud83d\ude00z`,
+		"for JSON, twice":      inJSON(inJSON(key)),
+		"for a path, and JSON": inJSON(url.PathEscape(key)),
+		"for JSON, and a path": url.PathEscape(inJSON(key)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			vendor := vendorOf(t, agenttest.Executor(a2asrv.AgentExecutorFunc(
+				func(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+					return func(yield func(a2a.Event, error) bool) {
+						said := a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("about "+echo+" 100%25"))
+						_ = yield(a2a.NewSubmittedTask(call, call.Message), nil) &&
+							yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateFailed, said), nil)
+					}
+				})))
+			c, view := watched(t, vendor.Entry())
+			agent := admit(t, c, vendor.URL, client.WithCredentials(auth.Basic("me", key)))
+			if _, err := agent.Run(t.Context(), client.Text("hi")); !strings.Contains(fmt.Sprint(err), "about [redacted] 100%25") {
+				t.Errorf("found %v", err)
+			}
+			view.expect(t, []string{"s3cret"}, `< unverified: .*"about \[redacted\] 100%25"`)
+
+			for shift := range 6 { // so that the log's cut falls inside an escape
+				_, _ = agent.Run(t.Context(), client.Text(strings.Repeat(".", 3*shift+shift%2)+strings.Repeat(echo, 1000)))
+			}
+			view.expect(t, []string{"s3cret"}, `> \(\d+ more bytes\)$`)
+		})
 	}
 }
 

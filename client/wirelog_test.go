@@ -114,6 +114,38 @@ func TestTheWireLogShowsEveryBindingWithoutSecrets(t *testing.T) {
 	}
 }
 
+func TestTheWireLogHidesMembersAndLinksAndShowsWhatFollows(t *testing.T) {
+	t.Parallel()
+	vendor := vendorOf(t, agenttest.Bindings(everyBinding...))
+	const hidden = `"[redacted]"`
+	for said, want := range map[string]string{
+		`{"token":"s3cret\"s3cret\\","z":1}`:                     `{"token":` + hidden + `,"z":1}`,
+		`{"credentials":{"a":"}\"]","password":"s3cret"},"z":1}`: `{"credentials":` + hidden + `,"z":1}`,
+		`{"token":[["s3cret"],"s3cret"],"z":1}`:                  `{"token":` + hidden + `,"z":1}`,
+		`{"a":{"token":123456},"b":{"token":""},"token":null}`:   `{"a":{"token":` + hidden + `},"b":{"token":""},"token":null}`,
+		"{\"token\" :\n\t[\"s3cret\"\n]}":                        "{\"token\" :\n\t" + hidden + "}",
+		`{"token":{"cut":"s3cret`:                                `{"token":` + hidden,
+		`{\u0022token\u0022:\u0022s3cret\u0022,"z":1}`:           `{\u0022token\u0022:\u0022[redacted]\u0022,"z":1}`,
+		"postgres://u:s3cret@db.example/x":                       "postgres://[redacted]@db.example/x",
+		"https://u:p@s3cret@h.example/@me":                       "https://[redacted]@h.example/@me",
+		"wss://h.example/?a=s3cret&sig=s3cret next":              "wss://h.example/?a=[redacted]&sig=[redacted] next",
+		"https://h.example/?s3cret next":                         "https://h.example/?[redacted] next",
+		"https://h.example/?s3cret==&s3cret next":                "https://h.example/?[redacted]&[redacted] next",
+	} {
+		for _, binding := range everyBinding {
+			c, view := watched(t, vendor.Entry())
+			agent := admit(t, c, vendor.URL, client.WithBindings(binding))
+			parts := []*a2a.Part{a2a.NewTextPart(said), a2a.NewTextPart(inJSON(said))}
+			if data := map[string]any(nil); json.Unmarshal([]byte(said), &data) == nil {
+				parts = append(parts, a2a.NewDataPart(data))
+			}
+			pki.Must(agent.Run(t.Context(), client.Message(parts...)))
+			shown := strings.ReplaceAll(regexp.QuoteMeta(inJSON(want)), `\\u0026`, `(&|\\u0026)`)
+			view.expect(t, []string{"s3cret", ":123456"}, `> .*"text":"`+shown+`"`, `< unverified: .*"text":"`+shown+`"`)
+		}
+	}
+}
+
 func TestTheWireLogMarksRefusedContentAndBoundsABody(t *testing.T) {
 	t.Parallel()
 	for _, binding := range everyBinding {

@@ -3,5 +3,5 @@
 // Reading is a single pass into a2a-go's types, and takes any dialect in any
 // reply. Writing takes a Dialect. The package does no I/O but to read an error
 // body, decides nothing about trust, and imports only a2a-go's types, jsonval,
-// clone, limit and a base64 library.
+// clone, lazy, limit and a base64 library.
 package wire

@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
+	"github.com/a2agate/a2agate/internal/lazy"
 )
 
 type secretsKey struct{}
@@ -82,16 +83,18 @@ func QuerySecrets(query string) (secrets []string) {
 	return secrets
 }
 
+var betweenQuotes = lazy.Regexp(`(?:[^"\\]|\\.)+`)
+
 // Redacted is Redact for an error that quotes the body of resp.
 func Redacted(err error, resp *http.Response) error {
 	secrets := NewRedactor(SecretsIn(contextOf(resp)))
-	text := secrets.Text(err.Error())
-	for _, secret := range secrets {
+	text := betweenQuotes().ReplaceAllStringFunc(secrets.Text(err.Error()), func(quoted string) string {
 		// A quotation may have been cut inside a secret.
-		for n := len(secret) - 1; n >= 4; n-- {
-			text = strings.ReplaceAll(text, secret[:n]+`"`, `[redacted]"`)
+		if kept := secrets.TrimCut(quoted, MinSecret); kept != quoted {
+			return kept + Placeholder
 		}
-	}
+		return quoted
+	})
 	return redacted{text, err}
 }
 
@@ -102,72 +105,6 @@ type redacted struct {
 
 func (e redacted) Error() string { return e.text }
 func (e redacted) Unwrap() error { return e.cause }
-
-// Redactor is each form of some secrets, longest first, since one may hold another.
-type Redactor []string
-
-// NewRedactor returns the redactor of secrets.
-func NewRedactor(secrets []string) (r Redactor) {
-	for _, secret := range secrets {
-		// JSON may escape a slash, and an error that quotes such JSON escapes the escape.
-		escaped, quoted := strings.ReplaceAll(secret, "/", `\/`), strings.ReplaceAll(secret, "/", `\\/`)
-		for _, form := range [...]string{secret, escaped, quoted, url.QueryEscape(secret), url.PathEscape(secret)} {
-			if form != "" && !slices.Contains(r, form) {
-				r = append(r, form)
-			}
-		}
-	}
-	slices.SortStableFunc(r, func(a, b string) int { return len(b) - len(a) })
-	return r
-}
-
-const (
-	// Placeholder stands where a secret was.
-	Placeholder = "[redacted]"
-	// A secret below this length, such as a header's "prod", may be part of any word.
-	distinctive = 8
-)
-
-// Text replaces each secret in s.
-func (r Redactor) Text(s string) string {
-	for _, secret := range r {
-		if len(secret) >= distinctive {
-			s = strings.ReplaceAll(s, secret, Placeholder)
-		} else if strings.Contains(s, secret) {
-			s = redactWord(s, secret)
-		}
-	}
-	return s
-}
-
-// TrimCut removes the start of a secret from the end of a text that was cut short.
-func (r Redactor) TrimCut(s string) string {
-	end := len(s)
-	for _, secret := range r {
-		for n := len(secret) - 1; n > len(s)-end; n-- {
-			if strings.HasSuffix(s, secret[:n]) {
-				end = len(s) - n
-			}
-		}
-	}
-	return s[:end]
-}
-
-// redactWord replaces word wherever no letter adjoins it.
-func redactWord(s, word string) string {
-	letterAt := func(i int) bool { return i >= 0 && i < len(s) && 'a' <= s[i]|0x20 && s[i]|0x20 <= 'z' }
-	var out strings.Builder
-	for i := 0; i < len(s); {
-		if strings.HasPrefix(s[i:], word) && !letterAt(i-1) && !letterAt(i+len(word)) {
-			out.WriteString(Placeholder)
-			i += len(word)
-		} else {
-			out.WriteByte(s[i])
-			i++
-		}
-	}
-	return out.String()
-}
 
 // value redacts a JSON value, whose lists and objects it changes in place.
 func (r Redactor) value(v any) any {
@@ -254,20 +191,20 @@ func (r Redactor) message(m *a2a.Message) {
 // rejoin moves a secret that spans text parts, which a reader joins, into the first of them.
 func (r Redactor) rejoin(parts []*a2a.Part) {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(p *a2a.Part) bool { return p.Text() == "" })
+	if len(parts) < 2 {
+		return
+	}
 	var joined strings.Builder
 	for _, p := range parts {
 		joined.WriteString(p.Text())
 	}
 	text, start, end := joined.String(), 0, 0
-	r = slices.DeleteFunc(slices.Clone(r), func(secret string) bool { return !strings.Contains(text, secret) })
+	roles := r.find(text)
 	for _, p := range parts {
 		end += len(p.Text())
 		cut := max(start, end)
-		for _, secret := range r {
-			from, to := max(cut-len(secret)+1, start), min(cut+len(secret)-1, len(text)) // any match here spans the cut
-			if i := strings.Index(text[from:to], secret); i >= 0 {
-				cut = from + i + len(secret)
-			}
+		for cut < len(roles) && roles[cut] == continues {
+			cut++
 		}
 		p.Content, start = a2a.Text(text[start:cut]), cut
 	}

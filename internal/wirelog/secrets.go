@@ -2,18 +2,15 @@ package wirelog
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/a2agate/a2agate/internal/jsonval"
 	"github.com/a2agate/a2agate/internal/lazy"
 	"github.com/a2agate/a2agate/internal/platform"
-	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
 )
 
@@ -76,8 +73,7 @@ func secretsOf(req *http.Request, body []byte, purpose Purpose) []string {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < wire.MinSecret })
 }
 
-// redactor knows these secrets and the recent ones, as they are, as JSON may have
-// escaped them, and inside a file, which is base64 on the wire.
+// redactor knows these secrets and the recent ones, also inside a file, which is base64 on the wire.
 func (l *Log) redactor(secrets []string) wire.Redactor {
 	for _, secret := range secrets {
 		if len(secret) >= minRecent {
@@ -88,12 +84,6 @@ func (l *Log) redactor(secrets []string) wire.Redactor {
 	for _, secret := range secrets {
 		if len(secret) >= minRecent {
 			secrets = append(secrets, inBase64(secret)...)
-		}
-		html, _ := json.Marshal(secret) // a string can always be written
-		for _, quoted := range [][]byte{html, jsonval.AppendString(nil, secret)} {
-			if escaped := string(quoted[1 : len(quoted)-1]); escaped != secret {
-				secrets = append(secrets, escaped)
-			}
 		}
 	}
 	return wire.NewRedactor(secrets)
@@ -112,23 +102,20 @@ func inBase64(secret string) (forms []string) {
 }
 
 var (
-	// secretMember finds what another process may have given the agent: a webhook's secrets, and a message's key.
-	secretMember = lazy.Regexp(`("(?:token|credentials|` + strings.ReplaceAll(regexp.QuoteMeta(profile.KeyMember), "/", `\\?/`) +
-		`)"\s*:\s*")(?:[^"\\]|\\.)+`)
 	// linkQuery finds the query of a URL, such as a webhook's or a signed file's.
-	linkQuery = lazy.Regexp(`https?:\\?/\\?/[^\s"?]*\?(?:[^\s"\\]|\\[u/])+`)
-	// queryValue ends at an ampersand, which JSON may spell \u0026.
-	queryValue = lazy.Regexp(`=(?:[^&\\]|\\/|\\u(?:[^0]|0[^0]|00[^2]|002[^6]))+`)
-	linkUser   = lazy.Regexp(`(https?:\\?/\\?/)[^\s"/@?]+@`)
+	linkQuery = lazy.Regexp(`:\\*/\\*/[^\s"?]*\?(?:[^\s"\\]|\\+[u/])+`)
+	// queryPair ends at an ampersand, which JSON may spell \u0026.
+	queryPair = lazy.Regexp(`(.*?)(&|\\+u0026|$)`)
+	linkUser  = lazy.Regexp(`(:\\*/\\*/)[^\s"/?]+@`)
 )
 
 // redact removes the secrets from text that, with cut, may end inside one.
 func (x *Exchange) redact(text string, cut bool) string {
 	if text = x.secrets.Text(text); cut {
-		text = x.secrets.TrimCut(text)
+		text = x.secrets.TrimCut(text, 1)
 	}
-	if strings.Contains(text, `token"`) || strings.Contains(text, `credentials"`) || strings.Contains(text, `:key"`) {
-		text = secretMember().ReplaceAllString(text, "${1}"+wire.Placeholder)
+	if strings.Contains(text, "token") || strings.Contains(text, "credentials") || strings.Contains(text, ":key") {
+		text = withoutSecretMembers(text)
 	}
 	if strings.Contains(text, "@") {
 		text = linkUser().ReplaceAllString(text, "${1}"+wire.Placeholder+"@")
@@ -144,7 +131,23 @@ func withoutQueryValues(link string) string {
 	if !found {
 		return link
 	}
-	return base + "?" + queryValue().ReplaceAllLiteralString(query, "="+wire.Placeholder)
+	shown := []string{base, "?"}
+	for _, pair := range queryPair().FindAllStringSubmatch(query, -1) {
+		if pair[1] != "" {
+			name, value, _ := strings.Cut(pair[1], "=")
+			shown = append(shown, hiddenPair(name, value))
+		}
+		shown = append(shown, pair[2])
+	}
+	return strings.Join(shown, "")
+}
+
+// hiddenPair hides the name too if it has no value but base64's padding, since then it may be the secret.
+func hiddenPair(name, value string) string {
+	if strings.Trim(value, "=") == "" {
+		return wire.Placeholder
+	}
+	return name + "=" + wire.Placeholder
 }
 
 func (x *Exchange) url(u *url.URL) string {
@@ -169,13 +172,10 @@ var publicParameters = []string{
 func publicForm(form url.Values) string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(form)) {
-		switch value := strings.Join(form[name], ","); {
-		case value == "": // so its name may be the secret
-			pairs = append(pairs, wire.Placeholder)
-		case slices.Contains(publicParameters, name):
+		if value := strings.Join(form[name], ","); value != "" && slices.Contains(publicParameters, name) {
 			pairs = append(pairs, name+"="+value)
-		default:
-			pairs = append(pairs, name+"="+wire.Placeholder)
+		} else {
+			pairs = append(pairs, hiddenPair(name, value))
 		}
 	}
 	return strings.Join(pairs, "&")
