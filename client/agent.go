@@ -27,7 +27,12 @@ type Agent struct {
 
 // forConformance lets this module's checks of a vendor's agent make single
 // requests, with no following. No other program can open it.
-type forConformance = opaque.Value[follow.Agent]
+type forConformance = opaque.Value[probed]
+
+type probed interface {
+	follow.Agent
+	CheckCRLs() error
+}
 
 // with returns the agent as one call's options configure it.
 func (a *Agent) with(options []CallOption) *Agent {

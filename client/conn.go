@@ -122,6 +122,9 @@ func (c *conn) current(ctx context.Context) (*selection, error) {
 // admitted is nil until a [Lazy] handle's first admission.
 func (c *conn) admitted() *resolver.Card { return c.selection.Load().card }
 
+// CheckCRLs returns CRL_UNUSABLE if no task is to be begun under the card that was last admitted.
+func (c *conn) CheckCRLs() error { return c.admitted().CheckCRLs() }
+
 // Traits implements follow.Agent.
 func (c *conn) Traits() machine.Traits {
 	selected := c.selection.Load()

@@ -8,7 +8,6 @@ import (
 	"github.com/a2agate/a2agate/internal/attempt"
 	"github.com/a2agate/a2agate/internal/binding"
 	"github.com/a2agate/a2agate/internal/digest"
-	"github.com/a2agate/a2agate/internal/follow"
 	"github.com/a2agate/a2agate/internal/observe"
 	"github.com/a2agate/a2agate/internal/opaque"
 	"github.com/a2agate/a2agate/internal/origin"
@@ -57,7 +56,7 @@ func (s *Scope) newAgent(nameOrURL string, options []CallOption) *Agent {
 		option(&a.settings)
 	}
 	a.conn = &conn{scope: s, url: url, connSettings: a.settings.connSettings, activated: new(atomic.Pointer[[]string])}
-	a.forConformance = opaque.Wrap[follow.Agent](a.conn)
+	a.forConformance = opaque.Wrap[probed](a.conn)
 	return a
 }
 

@@ -31,6 +31,8 @@ type probe struct {
 	called  trust.Interface
 	legacy  bool // it speaks 0.3
 
+	checkCRLs func() error
+
 	// first is the work that the blocking send started, as that send, a read and
 	// a listing showed it.
 	first, read, listed *work
@@ -48,7 +50,8 @@ func (p *probe) connect(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	if p.agent, err = p.client.Agent(ctx, p.url, p.options...); err == nil {
-		p.source = opaque.OpenEmbedded(p.agent)
+		conn := opaque.OpenEmbedded(p.agent)
+		p.source, p.checkCRLs = conn, conn.CheckCRLs
 	}
 	return err
 }

@@ -40,7 +40,7 @@ type Config struct {
 // Run checks the agent at url, whose entry in c's policy decides whether its card's
 // signature and its seals are checked too. Whatever the agent does is in the
 // report: the error is for an agent that the policy lacks, a message that can't be
-// sent, or the end of ctx.
+// sent, a CRL of the policy's that is unusable ([trust.CRLUnusable]), or the end of ctx.
 func Run(ctx context.Context, c *client.Client, url string, config Config) (*Report, error) {
 	config.Message, config.Timeout = cmp.Or(config.Message, client.Text("Hello")), cmp.Or(config.Timeout, 2*time.Minute)
 	for _, m := range []*a2a.Message{config.Message, config.SlowMessage, config.AskMessage} {
@@ -57,7 +57,9 @@ func Run(ctx context.Context, c *client.Client, url string, config Config) (*Rep
 	}
 	r.report = &Report{Agent: diagnosis.Agent, Assurance: diagnosis.Assurance}
 	if r.checkCard(diagnosis) {
-		r.checkInterfaces(ctx, diagnosis.Unverified)
+		if err := r.checkInterfaces(ctx, diagnosis.Unverified); err != nil {
+			return nil, err
+		}
 	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -104,7 +106,7 @@ func (r *runner) record(group string, c check, err error) {
 	r.report.Results = append(r.report.Results, result)
 }
 
-func (r *runner) checkInterfaces(ctx context.Context, card *trust.Declaration) {
+func (r *runner) checkInterfaces(ctx context.Context, card *trust.Declaration) error {
 	usable := check{id: "interface", name: "the interface can be called", clause: "A2A 8.3.1",
 		fix: "list each interface with its absolute URL, binding and version"}
 	var seen []string
@@ -121,6 +123,9 @@ func (r *runner) checkInterfaces(ctx context.Context, card *trust.Declaration) {
 		}
 		tested = true
 		for _, c := range slices.Concat(operationChecks(), questionChecks(), keyChecks(), errorChecks()) {
+			if err := p.checkCRLs(); err != nil { // each time, since one may lapse during the run
+				return err
+			}
 			ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("no outcome after %v", r.Timeout))
 			err := c.run(p, ctx)
 			if err != nil && ctx.Err() != nil {
@@ -134,6 +139,7 @@ func (r *runner) checkInterfaces(ctx context.Context, card *trust.Declaration) {
 		usable.name, usable.fix = "some interface can be tested", "offer one in A2A 1.0, on a binding that was asked for"
 		r.record(cardGroup, usable, errors.New("none was"))
 	}
+	return nil
 }
 
 func (r *runner) newProbe(ctx context.Context, i trust.Interface) (*probe, error) {

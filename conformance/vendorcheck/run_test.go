@@ -248,3 +248,24 @@ func TestJUnitHoldsEveryResultAndKeepsTextAsText(t *testing.T) {
 		t.Errorf("found %s in\n%s", got, &out)
 	}
 }
+
+func TestNoTaskIsBegunOnceACRLHasLapsed(t *testing.T) {
+	for name, allowed := range map[string]int{"before the run": 0, "during the run": 1} {
+		t.Run(name, func(t *testing.T) {
+			agent := start(t, oneBinding)
+			entry := agent.Entry()
+			entry.CRLs = pki.Must(trust.ParseCRLs(agent.CRL(time.Now().Add(-time.Hour), time.Now().Add(time.Minute))))
+			c := pki.Must(client.New(pki.Must(trust.NewPolicy(entry)), client.WithClock(func() time.Time {
+				if len(agent.Executions()) < allowed {
+					return time.Now()
+				}
+				return time.Now().Add(2 * time.Minute)
+			})))
+			defer c.Close()
+			report, err := vendorcheck.Run(t.Context(), c, agent.URL, vendorcheck.Config{})
+			if !errors.Is(err, trust.CRLUnusable) || report != nil || len(agent.Executions()) != allowed {
+				t.Errorf("got %v, after %d tasks", err, len(agent.Executions()))
+			}
+		})
+	}
+}
