@@ -14,7 +14,7 @@ const clockSlack = 3 * time.Second
 // A random id is a new one. For any other, the task's date decides, if it has one.
 func (d *delivery) mayBeEarlier(first *item) bool {
 	dated := ledger.StatusOf(first.Event).Timestamp
-	if dated == nil || ledger.LooksRandom(d.messageID) {
+	if dated == nil || !d.turn.ChosenID {
 		return false
 	}
 	var ahead time.Duration // the agent's clock, of this one

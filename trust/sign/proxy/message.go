@@ -57,6 +57,7 @@ func (c *call) readTurn() (*ledger.Turn, error) {
 	}
 	c.messageID = m.ID
 	turn := &ledger.Turn{Key: m.key, Task: m.TaskInfo(), Tenant: c.Tenant, Unwatched: c.spoken.old, Streams: c.Op.Streams()}
+	turn.ChosenID = !ledger.LooksRandom(m.ID)
 	err := c.hash(params, m, turn)
 	if turn.Mark == "" {
 		turn.Mark = ledger.MarkOf(m.ID, nil)

@@ -52,6 +52,11 @@ func (k *clerk) replicas(t *testing.T) (*rig, *wiretest.Caller, *severable) {
 
 // stall has the upstream run a caller's message, and hold its answer back until finish is called.
 func (r *rig) stall(upstream *clerk, c *wiretest.Caller, text string) (finish func()) {
+	answer := r.stallRequest(upstream, c, c.Request(wire.Send, text))
+	return func() { answer() }
+}
+
+func (r *rig) stallRequest(upstream *clerk, c *wiretest.Caller, send *wire.Request) (finish func() []a2a.Event) {
 	ran, release := make(chan struct{}), make(chan struct{})
 	r.answer(func(w http.ResponseWriter, req *http.Request) {
 		answer := httptest.NewRecorder()
@@ -62,9 +67,12 @@ func (r *rig) stall(upstream *clerk, c *wiretest.Caller, text string) (finish fu
 		fmt.Fprint(w, answer.Body)
 	})
 	var sending sync.WaitGroup
-	sending.Go(func() { _, _ = c.Try(c.Request(wire.Send, text)) })
+	var events []a2a.Event
+	sending.Go(func() { events, _ = c.Try(send) })
 	<-ran
-	return sync.OnceFunc(func() { close(release); sending.Wait() })
+	finish = sync.OnceValue(func() []a2a.Event { close(release); sending.Wait(); return events })
+	r.t.Cleanup(func() { finish() })
+	return finish
 }
 
 func TestATaskIsNotSealedWhileAnUnansweredSendMayHaveItsIDs(t *testing.T) {

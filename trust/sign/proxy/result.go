@@ -56,10 +56,11 @@ func (s *sealing) vouch(last *item, result *ledger.Result) (ledger.Doubt, error)
 	if !s.direct || s.turn.Task.TaskID != "" {
 		return s.ledger.Seal(s.ctx, seen, result)
 	}
-	// A direct reply to a first message needs no record, which only shows a reused id and keeps the seal the same.
+	// A direct reply to a first message with a random id needs no record, which only shows a copied id and keeps the seal the same.
 	seen.TaskInfo, seen.History = ledger.ReplyTask(s.turn.Mark, s.status.Message), func() (ledger.History, error) { return nil, nil }
 	doubt, err := s.ledger.Seal(s.ctx, seen, result)
-	if (err != nil || doubt == ledger.Changed || doubt == ledger.Unrecorded) && s.turn.Request != "" {
+	unchecked := err != nil || doubt == ledger.Unrecorded
+	if (doubt == ledger.Changed || unchecked && !s.turn.ChosenID) && s.turn.Request != "" {
 		_, err = result.Sign([]string{s.turn.Request}, "")
 		return "", err
 	}

@@ -143,6 +143,7 @@ func (s *sealing) leave(why reason) {
 // remedies are for the doubts that an honest agent's tasks can meet.
 var remedies = map[ledger.Doubt]string{
 	ledger.Ambiguous:    "have the agent keep each task's history, or give its tasks UUIDs",
+	ledger.ReusedID:     "have callers give messages UUIDs",
 	ledger.MaybeEarlier: "have the agent keep each task's history or give its timestamps a time zone, or have callers give messages UUIDs",
 }
 

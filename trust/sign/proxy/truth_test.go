@@ -28,6 +28,8 @@ type clerk struct {
 	deduplicates, ownIDs bool
 	// loseNext runs the next message, and breaks the connection.
 	loseNext bool
+	// randomIDs gives tasks UUIDs.
+	randomIDs bool
 	// ignores answers a further message with its task as it stands.
 	ignores bool
 
@@ -96,6 +98,9 @@ func (k *clerk) run(user string, message *a2a.Message) a2a.Event {
 			k.contexts = 0
 		}
 		task = &a2a.Task{ID: a2a.TaskID(fmt.Sprint("task-", len(k.tasks[user]))), ContextID: fmt.Sprint("context-", k.contexts)}
+		if k.randomIDs {
+			task.ID = a2a.NewTaskID()
+		}
 		k.tasks[user] = append(k.tasks[user], task)
 	}
 	if k.answers[message.ID] = task; k.ownIDs {

@@ -34,6 +34,10 @@ type attempt struct {
 	named  a2a.TaskInfo
 	listed bool   // as a run of that task
 	flight uint64 // zero unless it has taken off
+	// idRecord is where a first message with a chosen id is noted, as use. Rivalry is set with its answer.
+	idRecord string
+	use      idUse
+	rivalry  *rivalry
 }
 
 func (l *Ledger) newAttempt(turn *Turn) *attempt {
@@ -44,14 +48,17 @@ func (l *Ledger) newAttempt(turn *Turn) *attempt {
 	} else if turn.Task.TaskID == "" {
 		a.claim = "unkeyed/" + a.name // which shows, before it runs, that its task can be recorded
 	}
+	if turn.ChosenID && turn.Task.TaskID == "" {
+		a.idRecord = "message/" + string(turn.Mark[:markBytes])
+	}
 	return a
 }
 
-// hold makes this the only attempt in the process with its key, so that the others needn't poll the store.
-func (a *attempt) hold(ctx context.Context) (release func(), _ error) {
+// hold makes this the only attempt in the process to use a record, so that the others needn't poll the store.
+func (a *attempt) hold(ctx context.Context, id string) (release func(), _ error) {
 	done := make(chan struct{})
-	for a.Key != "" {
-		other, busy := a.held.LoadOrStore(a.claim, done)
+	for id != "" {
+		other, busy := a.held.LoadOrStore(id, done)
 		if !busy {
 			break
 		}
@@ -61,7 +68,7 @@ func (a *attempt) hold(ctx context.Context) (release func(), _ error) {
 			return nil, ctx.Err()
 		}
 	}
-	return func() { a.held.CompareAndDelete(a.claim, done); close(done) }, nil
+	return func() { a.held.CompareAndDelete(id, done); close(done) }, nil
 }
 
 // begin records that the message is about to run, or returns the answer to an earlier attempt.
@@ -74,14 +81,14 @@ func (a *attempt) begin(ctx context.Context, agent Agent) (*keyRecord, error) {
 		var earlier *keyRecord
 		var next step
 		admit := func(t *transaction) { earlier, next = a.admit(t) }
-		err := a.updateRegardless(ctx, func(t *transaction) {
+		err := a.commit(ctx, func(t *transaction) {
 			if a.claim != "" && pause == firstPoll {
 				t.expect(a.claim, nil)
 			}
 			admit(t)
 		})
 		if err != nil && a.Key != "" && pause == firstPoll { // the key may not be new, and a repeat needs no write
-			err = a.updateRegardless(ctx, admit)
+			err = a.commit(ctx, admit)
 		}
 		switch {
 		case err != nil:
@@ -129,6 +136,9 @@ func (a *attempt) admit(t *transaction) (*keyRecord, step) {
 	}
 	if a.Retention > 0 && a.Task.TaskID != "" {
 		a.list(t)
+	}
+	if a.idRecord != "" {
+		a.noteUse(t)
 	}
 	return nil, runIt
 }
@@ -216,7 +226,7 @@ func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool)
 
 // record is safe to repeat.
 func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool) error {
-	return a.updateRegardless(ctx, func(t *transaction) {
+	return a.commit(ctx, func(t *transaction) {
 		if a.claim != "" {
 			t.expect(a.claim, a.leased)
 			switch {
@@ -226,6 +236,9 @@ func (a *attempt) record(ctx context.Context, answer a2a.Event, turnedAway bool)
 			default:
 				t.write(a.claim, settled(a.message, a.Key, answer), t.now.Add(a.Store.Window()))
 			}
+		}
+		if a.idRecord != "" {
+			a.rivalry = a.settleUse(t, answer != nil, turnedAway)
 		}
 		if a.Retention > 0 {
 			a.recordRun(t, answer, turnedAway)

@@ -35,7 +35,7 @@ type Ledger struct {
 	idsRecur atomic.Bool
 	deadline atomic.Pointer[deadline]
 	flights  flights
-	held     sync.Map // a key's record id, to a channel that closes when this process is done with it
+	held     sync.Map // a record's id, to a channel that closes when this process is done with it
 }
 
 // Offer returns what the agent's card declares.
@@ -128,7 +128,7 @@ func (t *transaction) checksGuesses() bool {
 }
 
 // read returns a record, or the zero value if it is absent or the transaction has failed.
-func read[R keyRecord | taskRecord | lossRecord | orphanRecord | reports](t *transaction, id string) *R {
+func read[R keyRecord | taskRecord | lossRecord | orphanRecord | idRecord | reports](t *transaction, id string) *R {
 	record := new(R)
 	if value := t.old(id); t.err == nil && value != nil {
 		t.err = json.Unmarshal(value, record)

@@ -24,7 +24,7 @@ type life struct {
 	Tenant  string `json:"tenant,omitempty"`
 	Runs    []run  `json:"runs"`
 	Expires int64  `json:"expires"` // Unix seconds
-	// Began is when it was recorded, in Unix microseconds, if its ids are such as another task may be given.
+	// Began is when it was recorded, in Unix microseconds, if its ids are such as another task may be given, or it has rivals.
 	// Keyed, set with it, says that its sender had a key, and so needs its seal.
 	Began int64 `json:"began,omitempty"`
 	Keyed bool  `json:"keyed,omitempty"`
@@ -32,6 +32,10 @@ type life struct {
 	Contested bool `json:"contested,omitempty"`
 	// MayBeEarlier says that only a history with its first request can show that the agent didn't have it already.
 	MayBeEarlier bool `json:"mayBeEarlier,omitempty"`
+	// Rivalry is set until the task is known not to be that of another message with the same id.
+	Rivalry *rivalry `json:"rivalry,omitempty"`
+	// Joined says that it may have taken a turn that Runs lacks, before it was recorded.
+	Joined bool `json:"joined,omitempty"`
 	// Unwatched says that the task may be asking a question that Runs lacks.
 	Unwatched bool `json:"unwatched,omitempty"`
 	// KeepsIDs says that its history has been seen to keep a message's id.
@@ -84,6 +88,9 @@ func (f *life) sealOf(content string) *seal {
 func (f *life) check(history History) (ran []run, _ Doubt) {
 	if len(history) == 0 && f.MayBeEarlier {
 		return nil, MaybeEarlier
+	}
+	if len(history) == 0 && f.Joined {
+		return nil, Ambiguous
 	}
 	if len(history) == 0 || f.Runs[0].Mark == "" {
 		return f.Runs, ""

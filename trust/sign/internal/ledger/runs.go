@@ -86,22 +86,21 @@ func (a *attempt) recordRun(t *transaction, answer a2a.Event, turnedAway bool) {
 		a.open(t, answer.TaskInfo(), a.Retention, StatusOf(answer).State.Terminal())
 	case direct && a.Task.TaskID == "":
 		a.open(t, ReplyTask(a.Mark, answer.(*a2a.Message)), min(a.Retention, a.Store.Window()), true)
-		if named := answer.TaskInfo(); named.TaskID != "" {
-			t.contest(named)
+		if named := answer.TaskInfo(); named.TaskID != "" && mayRecur(named.TaskID) {
+			if id, r := t.task(named); r.describes(named) {
+				r.contest(named)
+				t.write(id, r, r.expires())
+			}
 		}
 	}
 }
 
 // contest notes that a task which has no record may have taken the ids of those that have.
-func (t *transaction) contest(task a2a.TaskInfo) {
-	if !mayRecur(task.TaskID) {
-		return
-	}
-	if id, r := t.task(task); r.describes(task) {
+func (r *taskRecord) contest(task a2a.TaskInfo) {
+	if mayRecur(task.TaskID) {
 		for i := range r.Lives {
 			r.Lives[i].Contested = true
 		}
-		t.write(id, r, r.expires())
 	}
 }
 
@@ -136,21 +135,28 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 		r.ContextID = storedContext(task)
 	}
 	history := a.History.in(task.TaskID)
+	displaced := a.displace(r)
 	f, fresh, doubt := r.open(a.Tenant, opening, history)
 	if a.Doubt, a.Sealed, a.Opened = doubt, false, fresh; f == nil { // an earlier try may have found no record
 		if len(history) == 0 {
-			t.contest(task)
+			r.contest(task)
+			t.write(id, r, r.expires())
 		}
 		return
 	}
 	if fresh {
 		f.MayBeEarlier = a.MayBeEarlier
 	}
+	if fresh && len(history) == 0 {
+		f.Rivalry = a.rivalry
+		f.Contested = displaced != nil && mayRecur(task.TaskID)
+		f.Joined = displaced != nil && len(displaced.Runs) > 1
+	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
-	if a.first = &f.Runs[0]; fresh && mayRecur(task.TaskID) {
+	if a.first = &f.Runs[0]; fresh && (mayRecur(task.TaskID) || f.Rivalry != nil) {
 		f.Began, f.Keyed = t.now.UnixMicro(), a.Key != ""
 	}
-	if a.Result != nil && fresh { // which saves a write
+	if a.Result != nil && fresh && f.Rivalry == nil { // which saves a write
 		doubt, err := f.seal(a.Result, history)
 		if a.Sealed = doubt == "" && err == nil; !a.Sealed {
 			f.Seals = nil

@@ -29,6 +29,8 @@ type Turn struct {
 
 	// The rest is for a ledger that keeps runs.
 	Mark Mark
+	// ChosenID says that its id isn't random, so that another message may have it.
+	ChosenID bool
 	// Unwatched says that the questions which follow it won't be given to [Ledger.Asked].
 	Unwatched bool
 	// Streams says that its answer is a stream.
@@ -73,7 +75,11 @@ type Agent struct {
 func (l *Ledger) Send(ctx context.Context, turn *Turn, agent Agent) Events {
 	return func(yield func(a2a.Event, error) bool) {
 		a := l.newAttempt(turn)
-		release, err := a.hold(ctx)
+		var key string
+		if a.Key != "" {
+			key = a.claim
+		}
+		release, err := a.hold(ctx, key)
 		if err != nil {
 			yield(nil, err)
 			return

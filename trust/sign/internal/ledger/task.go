@@ -21,7 +21,7 @@ const (
 	Unrecorded Doubt = "unrecorded"
 	// Ambiguous is a task whose ids several have had, or may have, with no history to tell them apart.
 	Ambiguous Doubt = "ambiguous"
-	// ReusedID is an answer to an earlier message, given again for another with its id.
+	// ReusedID is what is, or may be, the answer to one message, given again for another with its id.
 	ReusedID Doubt = "reused_message_id"
 	// MaybeEarlier is a task that the agent may have had, for the same message id, since before the record began.
 	MaybeEarlier Doubt = "maybe_earlier_task"
@@ -125,10 +125,7 @@ func (r *taskRecord) open(tenant string, opening run, history History) (_ *life,
 	if _, doubt := first.check(history); doubt != "" {
 		return nil, false, doubt
 	}
-	reused := func(f life) bool {
-		return slices.ContainsFunc(f.Runs, func(r run) bool { return r.Mark.sameID(opening.Mark) })
-	}
-	if slices.ContainsFunc(r.Lives, reused) && !slices.ContainsFunc(history, func(e Entry) bool { return e.Mark == opening.Mark }) {
+	if r.hasID(opening.Mark) && !slices.ContainsFunc(history, func(e Entry) bool { return e.Mark == opening.Mark }) {
 		return nil, false, ReusedID
 	}
 	if len(r.Lives) >= maxLives {
@@ -141,6 +138,13 @@ func (r *taskRecord) open(tenant string, opening run, history History) (_ *life,
 	first.KeepsIDs = slices.ContainsFunc(history, func(e Entry) bool { return e.sameID(opening.Mark) })
 	r.Lives = append(r.Lives, first)
 	return &r.Lives[len(r.Lives)-1], true, ""
+}
+
+// hasID reports whether any of its messages had this one's id.
+func (r *taskRecord) hasID(message Mark) bool {
+	return slices.ContainsFunc(r.Lives, func(f life) bool {
+		return slices.ContainsFunc(f.Runs, func(r run) bool { return r.Mark.sameID(message) })
+	})
 }
 
 // begunBy returns the life whose first request this was, or nil.

@@ -17,7 +17,10 @@ const settleWait = 5 * time.Second
 const briefWait = 10 * whileCounted
 
 // Page is the tasks of one listing, which were read at one moment, and so share one wait for flights.
-type Page struct{ waited, landed bool }
+type Page struct {
+	waited, landed bool
+	began          time.Time // to wait for rivals
+}
 
 // Sighting is a task as one caller has been shown it.
 type Sighting struct {
@@ -104,6 +107,7 @@ func (l *Ledger) vouch(
 	var runs []run // at the first reading
 	deadline, hasHistory, mayAdopt := time.Now().Add(settleWait), false, true
 	page, patience := cmp.Or(seen.Page, new(Page)), briefWait
+	page.began = cmp.Or(page.began, time.Now())
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		var waits, needsHistory, needsLanding bool
 		err := l.update(ctx, func(t *transaction) {
@@ -127,19 +131,26 @@ func (l *Ledger) vouch(
 			if needsHistory = !waits && !settled && !hasHistory; waits || needsHistory {
 				return
 			}
+			if f.Keyed {
+				patience = settleWait
+			}
+			if len(history) == 0 {
+				if may, pending := t.mayBeRivals(f); may {
+					doubt, waits = ReusedID, pending && time.Since(page.began) < patience
+					return
+				}
+			}
 			// With no history, nothing shows that the task isn't one that took its ids unseen.
 			if !settled && !own && len(history) == 0 && mayRecur(seen.TaskID) {
 				if lost := read[lossRecord](t, lossRecordID).At; f.Contested || lost != 0 && lost >= f.Began || page.waited && !page.landed {
 					doubt = Ambiguous
 					return
 				}
-				if f.Keyed {
-					patience = settleWait
-				}
 				if needsLanding = !page.waited; needsLanding {
 					return
 				}
 			}
+			f.Rivalry = nil
 			doubt, failure = edit(f, history)
 			if f.Runs = all; doubt == "" && failure == nil {
 				t.write(id, r, r.expires())
@@ -175,7 +186,9 @@ func (r *taskRecord) find(seen Sighting, history History, hasHistory bool, conte
 	switch {
 	case !r.describes(seen.TaskInfo):
 	case seen.Turn != nil && seen.Turn.first != nil:
-		f = r.begunBy(seen.Turn.first)
+		if f = r.begunBy(seen.Turn.first); f == nil && r.hasID(seen.Turn.first.Mark) { // it has been displaced
+			doubt = ReusedID
+		}
 	case len(r.Lives) == 1:
 		f = &r.Lives[0]
 	case !hasHistory:

@@ -1,0 +1,130 @@
+package proxy_test
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/a2agate/a2agate/conformance/wiretest"
+	"github.com/a2agate/a2agate/internal/pki"
+	"github.com/a2agate/a2agate/internal/profile"
+	"github.com/a2agate/a2agate/internal/wire"
+)
+
+// job returns a send whose message has the id that every caller chooses.
+func job(c *wiretest.Caller, text string) *wire.Request {
+	send := c.Request(wire.Send, text)
+	send.Message.ID = "job-1"
+	return send
+}
+
+func TestAnAnswerIsNotSealedWhileAnEarlierMessageWithItsIDIsUnanswered(t *testing.T) {
+	for name, upstream := range map[string]*clerk{
+		"a task with a random id":  {deduplicates: true, noHistory: true, randomIDs: true},
+		"a task with a counted id": {deduplicates: true, noHistory: true},
+		"a direct reply":           {deduplicates: true, direct: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, b, _ := upstream.replicas(t)
+			a := r.dial(jsonrpc)
+			finish := r.stallRequest(upstream, b, job(b, "pay invoice 10"))
+			r.ahead.Store(int64(time.Second))
+			r.wantUnsealed(pki.Must(a.Try(job(a, "pay invoice 99"))), "reused_message_id")
+			wantAnswer(t, b, finish(), "done: pay invoice 10")
+			if !upstream.direct {
+				if done, err := a.Judge(a.Do(wire.GetTask, "")); err == nil {
+					t.Errorf("the second caller's read gave %q", done.Text())
+				}
+			}
+		})
+	}
+}
+
+func TestNeitherOfTwoMessagesThatAreSentTogetherIsSealedTheirOneTask(t *testing.T) {
+	t.Parallel()
+	upstream := &clerk{deduplicates: true, noHistory: true, randomIDs: true}
+	r, now := newRig(t, cardV1), time.Now()
+	r.config.Now = func() time.Time { return now }
+	r.start(0)
+	a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+	arrived, overtaken, answer := make(chan struct{}), make(chan struct{}), make(chan []a2a.Event)
+	r.answer(func(w http.ResponseWriter, req *http.Request) {
+		r.answer(upstream.ServeHTTP)
+		close(arrived)
+		<-overtaken
+		upstream.ServeHTTP(w, req)
+	})
+	go func() { answer <- pki.Must(a.Try(job(a, "pay invoice 10"))) }()
+	<-arrived
+	r.wantUnsealed(pki.Must(b.Try(job(b, "pay invoice 99"))), "reused_message_id")
+	close(overtaken)
+	r.wantUnsealed(<-answer, "reused_message_id")
+	r.wantUnsealed(b.Do(wire.GetTask, ""), "reused_message_id")
+}
+
+func TestALostAnswerIsNotSealedForAnotherMessageWithItsID(t *testing.T) {
+	for name, upstream := range map[string]*clerk{
+		"a task":         {deduplicates: true, noHistory: true, randomIDs: true, loseNext: true},
+		"a direct reply": {deduplicates: true, direct: true, loseNext: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := upstream.behindProxy(t)
+			a := r.dial(jsonrpc)
+			_, _ = a.Try(job(a, "pay invoice 10"))
+			r.restart()
+			for _, text := range []string{"pay invoice 99", "pay invoice 99", "pay invoice 7"} {
+				b := r.dial(jsonrpc)
+				r.wantUnsealed(pki.Must(b.Try(job(b, text))), "reused_message_id")
+			}
+		})
+	}
+}
+
+func TestCallersThatChooseOneIDVerifyOnceTheirTasksDiffer(t *testing.T) {
+	honest := func(t *testing.T) (*clerk, *rig, *wiretest.Caller, *wiretest.Caller) {
+		upstream := &clerk{noHistory: true, randomIDs: true}
+		r := upstream.behindProxy(t)
+		return upstream, r, r.dial(jsonrpc), r.dial(jsonrpc)
+	}
+	t.Run("when the earlier is answered", func(t *testing.T) {
+		upstream, r, a, b := honest(t)
+		finish := r.stallRequest(upstream, a, job(a, "A"))
+		pki.Must(b.Try(job(b, "slow B")))
+		wantAnswer(t, a, finish(), "done: A")
+		wantAnswer(t, b, b.Do(wire.GetTask, ""), "done: slow B")
+	})
+	t.Run("when the earlier was turned away", func(t *testing.T) {
+		upstream, r, a, b := honest(t)
+		r.answer(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+		_, _ = a.Try(job(a, "A"))
+		r.answer(upstream.ServeHTTP)
+		wantAnswer(t, b, pki.Must(b.Try(job(b, "B"))), "done: B")
+	})
+	t.Run("when another has been answered since a loss", func(t *testing.T) {
+		upstream, r, a, b := honest(t)
+		upstream.loseNext = true
+		_, _ = a.Try(job(a, "A"))
+		r.wantUnsealed(pki.Must(a.Try(job(a, "another"))), "reused_message_id")
+		wantAnswer(t, b, pki.Must(b.Try(job(b, "B"))), "done: B")
+	})
+	t.Run("when many send at once", func(t *testing.T) {
+		_, r, _, _ := honest(t)
+		var sending sync.WaitGroup
+		for i := range 20 {
+			c := r.dial(jsonrpc)
+			send := job(c, fmt.Sprint("work ", i))
+			send.Message.SetMeta(profile.KeyMember, r.offer().NewKey())
+			sending.Go(func() {
+				if events, err := c.Try(send); !sealed(events) {
+					t.Errorf("caller %d has no seal, with %v", i, err)
+				}
+			})
+		}
+		sending.Wait()
+	})
+}
