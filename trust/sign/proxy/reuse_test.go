@@ -128,3 +128,59 @@ func TestCallersThatChooseOneIDVerifyOnceTheirTasksDiffer(t *testing.T) {
 		sending.Wait()
 	})
 }
+
+func TestATaskIsNotSealedIfAnothersReplyReachedItBeforeItsFirstAnswer(t *testing.T) {
+	for name, test := range map[string]struct{ oneContext, stranger bool }{
+		"from an earlier task with its ids":        {oneContext: true},
+		"from an earlier task, in another context": {},
+		"from a caller that had no task":           {stranger: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			upstream := &clerk{oneContext: test.oneContext, noHistory: true}
+			r := upstream.behindProxy(t)
+			a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+			if a.Sent.TaskID = "task-0"; !test.stranger {
+				a.Sent.TaskID = ""
+				a.Do(wire.Send, "ask A")
+				upstream.restart()
+			}
+			finish := r.stallRequest(upstream, b, b.Request(wire.Send, "slow B"))
+			a.Do(wire.Send, "yes from A")
+			finish()
+			r.wantUnsealed(b.Do(wire.GetTask, ""), "ambiguous")
+		})
+	}
+}
+
+func TestAReplyThatDidNotReachATaskLeavesItSealed(t *testing.T) {
+	for _, user := range []string{"with a task of that id", "that is turned away"} {
+		upstream := &clerk{noHistory: true}
+		r := upstream.behindProxy(t)
+		a, b := r.as("a"), r.as("b")
+		if user == "with a task of that id" {
+			a.Do(wire.Send, "ask A")
+		}
+		finish := r.stallRequest(upstream, b, b.Request(wire.Send, "B"))
+		if a.Sent.TaskID = "task-0"; user == "that is turned away" {
+			r.answer(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+		}
+		_, _ = a.Try(a.Request(wire.Send, "ask again"))
+		wantAnswer(t, b, finish(), "done: B")
+	}
+}
+
+func TestATaskIsNotSealedIfItTookAReplyThatWasListedForAnother(t *testing.T) {
+	upstream := &clerk{noHistory: true}
+	r := upstream.behindProxy(t)
+	a, b := r.dial(jsonrpc), r.dial(jsonrpc)
+	a.Do(wire.Send, "ask A")
+	upstream.restart()
+	b.Do(wire.Send, "slow B")
+	r.answer(func(w http.ResponseWriter, _ *http.Request) { // the read that would tell the two apart
+		r.answer(upstream.ServeHTTP)
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	a.Do(wire.Send, "yes from A")
+	r.wantUnsealed(b.Do(wire.GetTask, ""), "ambiguous")
+}

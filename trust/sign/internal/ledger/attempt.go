@@ -31,9 +31,12 @@ type attempt struct {
 	leased  []byte // that record, as it was last written
 	renewer renewer
 	// named is the task that it names, with a context only where several have that id.
-	named  a2a.TaskInfo
-	listed bool   // as a run of that task
-	flight uint64 // zero unless it has taken off
+	named    a2a.TaskInfo
+	listedIn string // the record that has it as a run of that task, if any
+	flight   uint64 // zero unless it has taken off
+	// inspected is the context in which the agent has shown that task, if it was asked.
+	inspected  string
+	admittedAt int64 // Unix microseconds
 	// idRecord is where a first message with a chosen id is noted, as use. Rivalry is set with its answer.
 	idRecord string
 	use      idUse
@@ -126,7 +129,7 @@ func (a *attempt) depart(ctx context.Context) (err error) {
 }
 
 func (a *attempt) admit(t *transaction) (*keyRecord, step) {
-	t.admits, a.listed = true, false
+	t.admits, a.listedIn, a.admittedAt = true, "", t.now.UnixMicro()
 	if a.claim != "" {
 		earlier := read[keyRecord](t, a.claim)
 		if next := earlier.next(a.message, t.now); next != runIt && earlier.Attempt != a.name {
@@ -136,6 +139,9 @@ func (a *attempt) admit(t *transaction) (*keyRecord, step) {
 	}
 	if a.Retention > 0 && a.Task.TaskID != "" {
 		a.list(t)
+		if mayRecur(a.Task.TaskID) {
+			a.noteReply(t, &replyNote{Context: a.inspected, Until: t.now.Add(pendingFor).UnixMicro()})
+		}
 	}
 	if a.idRecord != "" {
 		a.noteUse(t)
@@ -216,7 +222,7 @@ func (a *attempt) settle(ctx context.Context, answer a2a.Event, turnedAway bool)
 		}
 		a.flights.land(a.flight, task, err == nil || turnedAway)
 	}
-	if err != nil && a.listed && turnedAway {
+	if err != nil && a.listedIn != "" && turnedAway {
 		return fmt.Errorf("recording what became of a message: %w", err)
 	} else if err != nil {
 		log.Error(ctx, "what became of a message can't be recorded", err)

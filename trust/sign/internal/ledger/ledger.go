@@ -128,7 +128,7 @@ func (t *transaction) checksGuesses() bool {
 }
 
 // read returns a record, or the zero value if it is absent or the transaction has failed.
-func read[R keyRecord | taskRecord | lossRecord | orphanRecord | idRecord | reports](t *transaction, id string) *R {
+func read[R keyRecord | taskRecord | lossRecord | orphanRecord | idRecord | replyNotes | reports](t *transaction, id string) *R {
 	record := new(R)
 	if value := t.old(id); t.err == nil && value != nil {
 		t.err = json.Unmarshal(value, record)

@@ -34,7 +34,7 @@ type life struct {
 	MayBeEarlier bool `json:"mayBeEarlier,omitempty"`
 	// Rivalry is set until the task is known not to be that of another message with the same id.
 	Rivalry *rivalry `json:"rivalry,omitempty"`
-	// Joined says that it may have taken a turn that Runs lacks, before it was recorded.
+	// Joined says that it may have taken a turn that Runs lacks.
 	Joined bool `json:"joined,omitempty"`
 	// Unwatched says that the task may be asking a question that Runs lacks.
 	Unwatched bool `json:"unwatched,omitempty"`

@@ -30,7 +30,7 @@ func (a *attempt) watch(ctx context.Context, agent Agent) {
 	if err != nil {
 		return
 	}
-	if shared {
+	if a.inspected = storedContext(task); shared {
 		a.named.ContextID = task.ContextID
 	}
 	_ = a.update(ctx, func(t *transaction) {
@@ -54,11 +54,11 @@ func (a *attempt) list(t *transaction) {
 	for i := range r.Lives {
 		if f := &r.Lives[i]; a.first == nil || f == r.begunBy(a.first) {
 			f.settle(a.name, false, true) // a try that failed may have been written
-			f.Runs, f.Expires, a.listed = append(f.Runs, pending), t.now.Add(a.Retention).Unix(), true
+			f.Runs, f.Expires, a.listedIn = append(f.Runs, pending), t.now.Add(a.Retention).Unix(), id
 			f.Unwatched = f.Unwatched || a.Unwatched
 		}
 	}
-	if a.listed {
+	if a.listedIn != "" {
 		t.write(id, r, r.expires())
 	}
 }
@@ -67,7 +67,7 @@ func (a *attempt) list(t *transaction) {
 func (a *attempt) recordRun(t *transaction, answer a2a.Event, turnedAway bool) {
 	_, direct := answer.(*a2a.Message)
 	moved := answer != nil && !direct && answer.TaskInfo().TaskID != "" && answer.TaskInfo().TaskID != a.Task.TaskID
-	if a.listed {
+	if a.listedIn != "" {
 		id, r := t.task(a.named)
 		a.Moved = moved && a.Key != "" && len(r.Lives) == 1 && r.Shared == 0 && r.ContextID == storedContext(answer.TaskInfo()) &&
 			StatusOf(answer).State != a2a.TaskStateFailed && len(answer.TaskInfo().TaskID) <= maxKeptID
@@ -78,6 +78,9 @@ func (a *attempt) recordRun(t *transaction, answer a2a.Event, turnedAway bool) {
 			r.Lives[0].Successor = answer.TaskInfo().TaskID
 		}
 		t.write(id, r, r.expires())
+	}
+	if a.Task.TaskID != "" && mayRecur(a.Task.TaskID) {
+		a.settleReply(t, answer, turnedAway)
 	}
 	switch {
 	case answer == nil && !turnedAway && a.Task.TaskID == "":
@@ -150,7 +153,7 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 	if fresh && len(history) == 0 {
 		f.Rivalry = a.rivalry
 		f.Contested = displaced != nil && mayRecur(task.TaskID)
-		f.Joined = displaced != nil && len(displaced.Runs) > 1
+		f.Joined = displaced != nil && len(displaced.Runs) > 1 || a.mayHaveStrays(t, task)
 	}
 	f.Expires, f.Ended, f.Unwatched = expires, f.Ended || ended, f.Unwatched || fresh && a.Unwatched
 	if a.first = &f.Runs[0]; fresh && (mayRecur(task.TaskID) || f.Rivalry != nil) {
