@@ -184,3 +184,16 @@ func TestATaskIsNotSealedIfItTookAReplyThatWasListedForAnother(t *testing.T) {
 	a.Do(wire.Send, "yes from A")
 	r.wantUnsealed(b.Do(wire.GetTask, ""), "ambiguous")
 }
+
+func TestADirectReplyWithItsOwnIDIsSealedThoughItsWordsAreAnothers(t *testing.T) {
+	r := newRig(t, cardV1).start(0)
+	for i, replyID := range []string{"first", "second", "second"} {
+		r.replay("application/json", `{"result":{"message":{"messageId":"`+replyID+`","role":"ROLE_AGENT","parts":[{"text":"OK"}]}}}`)
+		c := r.dial(jsonrpc)
+		if events := pki.Must(c.Try(job(c, fmt.Sprint("store ", i)))); i < 2 {
+			wantAnswer(t, c, events, "OK")
+		} else {
+			r.wantUnsealed(events, "reused_message_id")
+		}
+	}
+}

@@ -111,9 +111,9 @@ func (r *taskRecord) contest(task a2a.TaskInfo) {
 const replyPrefix = "\x00"
 
 // ReplyTask returns the ids under which a direct reply is recorded, as a task of its own. An agent that
-// deduplicates by message id gives the same content under the same id, and so the same ids here.
+// deduplicates by message id gives the reply that it stored, and so the same ids here. One with a new id is a new answer.
 func ReplyTask(request Mark, reply *a2a.Message) a2a.TaskInfo {
-	content, _ := digest.Request(&a2a.Message{Parts: reply.Parts}) // what can't be hashed isn't sealed
+	content, _ := digest.Request(&a2a.Message{ID: reply.ID, Parts: reply.Parts}) // what can't be hashed isn't sealed
 	return a2a.TaskInfo{TaskID: a2a.TaskID(replyPrefix + string(request[:min(len(request), markBytes)]) + content)}
 }
 
