@@ -27,11 +27,19 @@ import (
 type severable struct {
 	turns.Store
 	severed atomic.Bool
+	// reported has a value once the replica has written what it has in flight.
+	reported chan struct{}
 }
 
 func (s *severable) Swap(ctx context.Context, now time.Time, changes ...turns.Change) error {
 	if s.severed.Load() {
 		return errors.New("the replica is gone")
+	}
+	if changes[0].ID == "flights" {
+		select {
+		case s.reported <- struct{}{}:
+		default:
+		}
 	}
 	return s.Store.Swap(ctx, now, changes...)
 }
@@ -41,7 +49,7 @@ func (k *clerk) replicas(t *testing.T) (*rig, *wiretest.Caller, *severable) {
 	r := newRig(t, cardV1)
 	r.config.Store, r.config.Turns = "", turns.NewMemory(turns.DefaultMemoryBytes)
 	r.start(0).answer(k.ServeHTTP)
-	config, store := r.config, &severable{Store: r.config.Turns}
+	config, store := r.config, &severable{Store: r.config.Turns, reported: make(chan struct{}, 1)}
 	config.Turns = store
 	other := pki.Must(proxy.New(t.Context(), config))
 	t.Cleanup(func() { wiretest.Check(t, other.Close()) })
@@ -273,4 +281,22 @@ func TestAListingWaitsOnceForAnUnansweredSend(t *testing.T) {
 	})
 	wantAll(t, "the page", r.post("/rpc", rpc("ListTasks", `{"includeArtifacts":true}`)).Body.String(), `"task-1299"`)
 	wantAll(t, "the metrics", r.metrics(), `unsealed_total{reason="ambiguous"} 1300`)
+}
+
+func TestACountedTaskIsSealedThoughAnotherReplicaHasSeenOnlyRandomOnes(t *testing.T) {
+	t.Parallel()
+	upstream := &clerk{noHistory: true, randomIDs: true}
+	r, far, store := upstream.replicas(t)
+	far.Do(wire.Send, "B")
+	<-store.reported // as the send began
+	far.Sent = wiretest.Sent{}
+	far.Do(wire.Send, "B")
+	<-store.reported // and from now on, once a minute
+
+	upstream.randomIDs = false
+	owner := r.dial(jsonrpc)
+	first := owner.Request(wire.Send, "slow A")
+	first.Message.SetMeta(profile.KeyMember, r.offer().NewKey())
+	pki.Must(owner.Try(first))
+	wantAnswer(t, owner, owner.Do(wire.GetTask, ""), "done: slow A")
 }

@@ -21,6 +21,9 @@ import (
 
 const reportsID = "flights"
 
+// wantedID is there for a while after a reader has had to wait for a replica that reports seldom.
+const wantedID = "flights/wanted"
+
 // reports has the replicas that may have flights, by name.
 type reports map[string]report
 
@@ -31,10 +34,15 @@ type report struct {
 	Begun  uint64 `json:"begun"`
 	Landed uint64 `json:"landed"`
 	Lease  int64  `json:"lease"` // Unix microseconds
+	// Seldom says that it has seen no counted id, and must be asked to report sooner.
+	Seldom bool `json:"seldom,omitempty"`
 }
 
 // The times between a replica's reports, by the task ids that it has seen. Only counted ones make a reader wait.
 const whileUnknown, whileCounted, whileRandom = time.Second, 50 * time.Millisecond, time.Minute
+
+// listenEvery is how often one that reports seldom looks whether it is wanted. That costs a read, and no write.
+const listenEvery = briefWait / 2
 
 // flights are this replica's.
 type flights struct {
@@ -43,7 +51,8 @@ type flights struct {
 	reporting chan struct{} // holds a value while a report is made
 	number    uint64        // of the last report; reporting guards it
 	period    time.Duration
-	timer     *time.Timer // for the next report
+	timer     *time.Timer // for the next report, or the next look
+	due       time.Time   // the next report
 	closed    bool
 
 	begun, reported uint64 // the last flight to begin: by now, and by the last report
@@ -115,6 +124,7 @@ func (l *Ledger) report(ctx context.Context, onlyToList bool) error {
 	}
 	f.number++
 	own := report{Number: f.number, Begun: f.begun, Landed: f.landed(), Lease: now.Add(period + lease).UnixMicro()}
+	own.Seldom = period != whileCounted
 	idle := len(f.aloft) == lost && (f.reported == f.begun || f.closed)
 	if f.reported = f.begun; idle {
 		f.listedUntil = time.Time{}
@@ -140,7 +150,8 @@ func (l *Ledger) report(ctx context.Context, onlyToList bool) error {
 		}
 		f.listedUntil = time.UnixMicro(own.Lease).Add(-lease / 2)
 	}
-	if period = min(period, f.period); f.timer == nil {
+	period = min(period, f.period)
+	if f.due, period = time.Now().Add(period), min(period, listenEvery); f.timer == nil {
 		f.timer = time.AfterFunc(period, l.reportAgain)
 	} else if !f.closed {
 		f.timer.Reset(period)
@@ -149,9 +160,23 @@ func (l *Ledger) report(ctx context.Context, onlyToList bool) error {
 }
 
 func (l *Ledger) reportAgain() {
-	l.flights.mu.Lock()
-	closed := l.flights.closed
-	if l.flights.mu.Unlock(); !closed {
+	f := &l.flights
+	f.mu.Lock()
+	listens := !f.closed && f.period != whileCounted
+	f.mu.Unlock()
+	wanted := false
+	if listens {
+		_ = l.updateRegardless(context.Background(), func(t *transaction) { wanted = t.old(wantedID) != nil }) // it looks again
+	}
+	f.mu.Lock()
+	if wanted {
+		f.period = whileCounted
+	}
+	closed, early := f.closed, f.period != whileCounted && time.Now().Before(f.due)
+	if early && !closed {
+		f.timer.Reset(listenEvery)
+	}
+	if f.mu.Unlock(); !early && !closed {
 		_ = l.report(context.Background(), false) // it is tried again, and until then readers doubt
 	}
 }
@@ -209,6 +234,12 @@ func (l *Ledger) awaitFlights(ctx context.Context, deadline time.Time) (bool, er
 		if err := l.update(ctx, func(t *transaction) {
 			if all = t.liveReports(name, false, l.Retention); len(t.changes) > 0 { // a loss
 				t.writeReports(all, l.Retention)
+			}
+			for other, r := range all {
+				if r.Seldom && other != name {
+					t.write(wantedID, true, t.now.Add(2*settleWait))
+					break
+				}
 			}
 		}); err != nil {
 			return false, err

@@ -141,7 +141,9 @@ type countedStore struct {
 }
 
 func (s *countedStore) Get(ctx context.Context, now time.Time, id string) ([]byte, error) {
-	s.gets.Add(1)
+	if id != "flights/wanted" { // which a timer reads, however many sends there are
+		s.gets.Add(1)
+	}
 	return s.Store.Get(ctx, now, id)
 }
 
