@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -195,5 +196,34 @@ func TestADirectReplyWithItsOwnIDIsSealedThoughItsWordsAreAnothers(t *testing.T)
 		} else {
 			r.wantUnsealed(events, "reused_message_id")
 		}
+	}
+}
+
+func TestATaskThatHasEndedWithNoSealLeavesItsIDsFree(t *testing.T) {
+	ending := func(task, state string) string { return strings.Replace(task, "COMPLETED", state, 1) }
+	for name, end := range map[string]func(*rig, *wiretest.Caller){
+		"that failed on a stream": func(r *rig, c *wiretest.Caller) {
+			r.answerByMethod(map[string][]string{"SendStreamingMessage": {workingTask, ending(completion, "FAILED")}})
+			c.Do(wire.SendStreaming, "A")
+		},
+		"that was canceled": func(r *rig, c *wiretest.Caller) {
+			r.answerByMethod(map[string][]string{"SendMessage": {workingTask}, "CancelTask": {ending(bareTask, "CANCELED")}})
+			c.Do(wire.Send, "A")
+			c.Do(wire.CancelTask, "")
+		},
+		"that completed for a caller of 0.3": func(r *rig, _ *wiretest.Caller) {
+			r.answerByMethod(map[string][]string{"SendStreamingMessage": {workingTask, secondChunk, completion}})
+			send := `{"message":{"kind":"message","messageId":"m","role":"user","parts":[{"kind":"text","text":"A"}]}}`
+			wantAll(r.t.(*testing.T), "the stream", r.post("/rpc", rpc("message/stream", send)).Body.String(), `"completed"`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, cardV1).start(0)
+			end(r, r.dial(jsonrpc))
+			r.answerByMethod(map[string][]string{"SendMessage": {workingTask}, "GetTask": {completedTask}})
+			b := r.dial(jsonrpc)
+			b.Do(wire.Send, "B")
+			b.Verified(b.Do(wire.GetTask, ""))
+		})
 	}
 }

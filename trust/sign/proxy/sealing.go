@@ -93,6 +93,7 @@ func (s *sealing) pass(it *item) ([]*item, error) {
 	if state := ledger.StatusOf(it.Event).State; state == a2a.TaskStateWorking || errors.Is(err, errTorn) {
 		s.noteSpeech(it, err != nil)
 	}
+	s.noteEnd(it)
 	_, refused := errors.AsType[*refusal](err)
 	verifies := s.turn != nil && s.verifies(s.turn.Key)
 	switch {
@@ -123,6 +124,20 @@ func (s *sealing) noteSpeech(it *item, torn bool) {
 	}
 	if s.spoke = true; s.ledger.Spoke(s.ctx, s.sighting(it)) != nil {
 		s.config.Logger.Warn("a task's status can't be noted in the store")
+	}
+}
+
+// noteEnd records an end that no seal has. A result that the ledger has doubted may be another task's, unless it answers a send.
+func (s *sealing) noteEnd(it *item) {
+	state := ledger.StatusOf(it.Event).State
+	doubted := state == a2a.TaskStateCompleted && s.doubt == "" && (s.turn == nil || !s.turn.Opened)
+	if !state.Terminal() || doubted || s.doubt == otherTask || s.rewritten[len(s.rewritten)-1].seal != "" {
+		return
+	}
+	seen := s.sighting(it)
+	seen.History = func() (ledger.History, error) { return s.marks(it), nil } // which is not worth a read
+	if s.ledger.End(s.ctx, seen) != nil {
+		s.config.Logger.Warn("a task's end can't be noted in the store")
 	}
 }
 

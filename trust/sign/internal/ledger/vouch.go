@@ -213,6 +213,25 @@ func (l *Ledger) Spoke(ctx context.Context, seen Sighting) error {
 	})
 }
 
+// End notes that a task has ended with no seal, so that a later one with its ids isn't confused with it.
+func (l *Ledger) End(ctx context.Context, seen Sighting) error {
+	if !mayRecur(seen.TaskID) || seen.Turn != nil && seen.Turn.Doubt != "" {
+		return nil
+	}
+	return l.updateRegardless(ctx, func(t *transaction) {
+		id, r := t.task(seen.TaskInfo)
+		f, _, needsHistory := r.find(seen, nil, false, "")
+		if needsHistory {
+			history, _ := seen.History() // without it, only the one unfinished task is found
+			f, _, _ = r.find(seen, history.in(seen.TaskID), true, "")
+		}
+		if f != nil && !f.Ended {
+			f.Ended = true
+			t.write(id, r, r.expires())
+		}
+	})
+}
+
 // Successor returns the id under which the agent has gone on with a task, or "".
 func (l *Ledger) Successor(ctx context.Context, id a2a.TaskID) (successor a2a.TaskID, _ error) {
 	err := l.update(ctx, func(t *transaction) {
