@@ -76,7 +76,9 @@ func TestWordsAndCountersDoNotLookRandom(t *testing.T) {
 		}
 		check(fmt.Sprintf("%s%08d", draw(source, base62, 24), n%100_000))
 	}
-	for _, id := range []string{"", "1", "1798761600123456789", "a2a-k8s-task-0001", "invoice-2027Q1-b2b", "20270104T120000Z", "k8s-a2a-b2b-x509v3-eu1"} {
+	for _, id := range []string{
+		"", "1", "1798761600123456789", "a2a-k8s-task-0001", "invoice-2027Q1-b2b", "20270104T120000Z", "k8s-a2a-b2b-x509v3-eu1",
+	} {
 		check(id)
 	}
 	if wrong > 0 {
