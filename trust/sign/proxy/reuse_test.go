@@ -14,6 +14,7 @@ import (
 	"github.com/a2agate/a2agate/internal/pki"
 	"github.com/a2agate/a2agate/internal/profile"
 	"github.com/a2agate/a2agate/internal/wire"
+	"github.com/a2agate/a2agate/trust/sign"
 )
 
 // job returns a send whose message has the id that every caller chooses.
@@ -224,6 +225,24 @@ func TestATaskThatHasEndedWithNoSealLeavesItsIDsFree(t *testing.T) {
 			b := r.dial(jsonrpc)
 			b.Do(wire.Send, "B")
 			b.Verified(b.Do(wire.GetTask, ""))
+		})
+	}
+}
+
+func TestAMessageThatIsRunAgainAfterARestartBeginsANewTask(t *testing.T) {
+	for name, upstream := range map[string]*clerk{"with a history": {oneContext: true}, "with none": {oneContext: true, noHistory: true}} {
+		t.Run(name, func(t *testing.T) {
+			r := upstream.behindProxy(t)
+			for _, reply := range []string{"yes", "no", "slow yes"} {
+				c := r.dial(jsonrpc)
+				asked := pki.Must(c.Try(job(c, "ask report")))
+				first := pki.Must(sign.RequestDigest(c.Sent.Messages[0]))
+				wantListed(t, asked[0], profile.QuestionKey, first)
+				wantListed(t, c.Do(wire.GetTask, "")[0], profile.QuestionKey, first)
+				c.Do(wire.Send, reply)
+				wantAnswer(t, c, c.Do(wire.GetTask, ""), "done: "+reply)
+				upstream.restart()
+			}
 		})
 	}
 }

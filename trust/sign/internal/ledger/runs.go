@@ -139,7 +139,7 @@ func (a *attempt) open(t *transaction, task a2a.TaskInfo, retention time.Duratio
 	}
 	history := a.History.in(task.TaskID)
 	displaced := a.displace(r)
-	f, fresh, doubt := r.open(a.Tenant, opening, history)
+	f, fresh, doubt := r.open(a.Tenant, opening, history, !ended && mayRecur(task.TaskID))
 	if a.Doubt, a.Sealed, a.Opened = doubt, false, fresh; f == nil { // an earlier try may have found no record
 		if len(history) == 0 {
 			r.contest(task)

@@ -117,15 +117,18 @@ func (r *taskRecord) expires() time.Time {
 
 // open records the task that answered a first request, and reports whether it is new: an agent may answer
 // a repeated request with the task that it already has. No other task's life is given up unless it has ended.
-func (r *taskRecord) open(tenant string, opening run, history History) (_ *life, fresh bool, _ Doubt) {
+//
+// Anew says that the task is unfinished and that its ids may recur, so that it isn't one whose life has ended.
+func (r *taskRecord) open(tenant string, opening run, history History, anew bool) (_ *life, fresh bool, _ Doubt) {
 	first := life{Tenant: tenant, Runs: []run{opening}}
-	if f := r.begunBy(&opening); f != nil {
-		return f, false, ""
+	same := r.begunBy(&opening)
+	if same != nil && (!anew || !same.Ended || same.Contested && len(history) == 0) {
+		return same, false, ""
 	}
 	if _, doubt := first.check(history); doubt != "" {
 		return nil, false, doubt
 	}
-	if r.hasID(opening.Mark) && !slices.ContainsFunc(history, func(e Entry) bool { return e.Mark == opening.Mark }) {
+	if same == nil && r.hasID(opening.Mark) && !slices.ContainsFunc(history, func(e Entry) bool { return e.Mark == opening.Mark }) {
 		return nil, false, ReusedID
 	}
 	if len(r.Lives) >= maxLives {
@@ -147,9 +150,9 @@ func (r *taskRecord) hasID(message Mark) bool {
 	})
 }
 
-// begunBy returns the life whose first request this was, or nil.
+// begunBy returns the latest life whose first request this was, or nil.
 func (r *taskRecord) begunBy(first *run) *life {
-	for i, f := range r.Lives {
+	for i, f := range slices.Backward(r.Lives) {
 		if f.Runs[0].Request == first.Request && (f.Runs[0].Mark == first.Mark || f.Runs[0].Mark == "") {
 			return &r.Lives[i]
 		}
