@@ -147,9 +147,9 @@ func TestATaskIsNotSealedIfAnothersReplyReachedItBeforeItsFirstAnswer(t *testing
 				a.Do(wire.Send, "ask A")
 				upstream.restart()
 			}
-			finish := r.stallRequest(upstream, b, b.Request(wire.Send, "slow B"))
+			finish := r.stallRequest(upstream, b, b.Request(wire.Send, "B"))
 			a.Do(wire.Send, "yes from A")
-			finish()
+			r.wantUnsealed(finish(), "ambiguous")
 			r.wantUnsealed(b.Do(wire.GetTask, ""), "ambiguous")
 		})
 	}
