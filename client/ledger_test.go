@@ -156,6 +156,26 @@ func TestATaskDoesNotInheritTheRefusalOfAnotherWithItsID(t *testing.T) {
 	})
 }
 
+func TestAMessageThatBeginsItsTaskIDAgainInAnotherContextHasNoEarlierReplies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, first, reply := newNotary(t), numbered("m1"), numbered("m2")
+		in := func(context string, state a2a.TaskState) string {
+			return n.seal(&a2a.Task{ID: "t1", ContextID: context, Status: a2a.TaskStatus{State: state}}, []*a2a.Message{first})
+		}
+		agent := n.agent(n.script(
+			result(send, in("c1", a2a.TaskStateInputRequired)), result(send, n.task("ok", first, reply)),
+			result(send, in("c2", a2a.TaskStateCompleted)),
+		))
+		handle, err := agent.Start(t.Context(), first)
+		if err != nil || handle.Reply(t.Context(), reply) != nil {
+			t.Fatal(err)
+		}
+		if done, err := agent.Run(t.Context(), first); done.ContextID() != "c2" {
+			t.Error(err)
+		}
+	})
+}
+
 func TestSendingARefusedMessageAgainDoesNotReviveItsTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, message := newNotary(t), numbered("m1")

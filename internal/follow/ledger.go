@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 // Ledger is what a client remembers of its tasks, for all handles to them: what
 // each was sent, and how it failed. An agent may give two tasks one id, so a
-// task is known by its first message as well.
+// task is known by its first message and its context as well.
 type Ledger struct {
 	now     func() time.Time
 	mu      sync.Mutex
@@ -97,7 +98,7 @@ func (l *Ledger) sync(s machine.Sync) (seen machine.Observation) {
 	}
 	key, withdrawn, superseded := keyOf(c), s.Withdrawn, false
 	if s.Began {
-		l.forgetNamesake(key, first(c))
+		l.forgetNamesake(key, c)
 	}
 	if known, ok := l.sent.Get(key); ok && sameTask(&known.Checkpoint, c) {
 		if withdrawn == "" && known.withdrawn != s.Sending {
@@ -111,7 +112,7 @@ func (l *Ledger) sync(s machine.Sync) (seen machine.Observation) {
 	if records && !superseded {
 		l.sent.Add(key, &sent{withdrawn: withdrawn, Checkpoint: streaming.Checkpoint{
 			Assurance: c.Assurance, Tenant: c.Tenant, Joined: c.Joined, Requests: c.Requests, FirstSent: c.FirstSent,
-			Unanswered: c.Unanswered, Question: c.Question, Lost: c.Lost,
+			Unanswered: c.Unanswered, Question: c.Question, Lost: c.Lost, ContextID: clip(c.ContextID),
 		}})
 	}
 	if e, ok := l.endings.Get(key); ok && e.binds(c) {
@@ -124,11 +125,13 @@ func (l *Ledger) sync(s machine.Sync) (seen machine.Observation) {
 
 // forgetNamesake clears the way for a new task. Only a refusal of the very same
 // message stays, since sending it again must not revive that.
-func (l *Ledger) forgetNamesake(key taskKey, message streaming.Request) {
+func (l *Ledger) forgetNamesake(key taskKey, c *streaming.Checkpoint) {
+	message := first(c)
 	if e, ok := l.endings.Peek(key); ok && (e.first != message || !errors.As(e.outcome, new(*trust.Error))) {
 		l.endings.Remove(key)
 	}
-	if known, ok := l.sent.Peek(key); ok && first(&known.Checkpoint) != message {
+	known, ok := l.sent.Peek(key)
+	if ok && (first(&known.Checkpoint) != message || known.ContextID != "" && c.ContextID != "" && known.ContextID != clip(c.ContextID)) {
 		l.sent.Remove(key)
 	}
 }
@@ -145,9 +148,11 @@ func (e ending) binds(c *streaming.Checkpoint) bool {
 	return !c.FirstSent.After(e.at) && !errors.Is(e.outcome, trust.ChainExpired)
 }
 
+func clip[ID ~string](id ID) ID { return ID(strings.Clone(string(id[:min(len(id), maxRememberedID)]))) }
+
 // shrink returns an outcome that is small whatever the agent said.
 func shrink(outcome error, id a2a.TaskID) error {
-	short := a2a.TaskID([]byte(id[:min(len(id), maxRememberedID)]))
+	short := clip(id)
 	if failed, ok := errors.AsType[*task.FailedError](outcome); ok {
 		return &task.FailedError{TaskID: short, State: failed.State}
 	}
