@@ -64,7 +64,8 @@ func contentOf(artifacts []*a2a.Artifact, message *a2a.Message, s task.Snapshot)
 
 // askedOnce puts a question that came in the last artifact in the message, and there alone.
 func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact, *a2a.Message) {
-	last, run := answer.Last(artifacts, 0, false)
+	found := answer.LastOf(artifacts, nil, nil, false)
+	last := found.Artifact
 	if last == nil {
 		return artifacts, message
 	}
@@ -86,7 +87,7 @@ func askedOnce(artifacts []*a2a.Artifact, message *a2a.Message) ([]*a2a.Artifact
 	case worded:
 		once.Parts = asked[1:]
 	}
-	return artifacts[:slices.Index(artifacts, run[0])], &once
+	return artifacts[:slices.Index(artifacts, found.Run[0])], &once
 }
 
 // renderAnswer writes a result's artifacts and message under these labels, less what has been shown live.

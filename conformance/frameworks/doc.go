@@ -11,7 +11,8 @@
 //	tool       calls a tool, and then answers
 //	ask        asks which pier, and answers the reply "North"
 //
-// For any other text it throws.
+// For any other text it throws. Conversations of other shapes are played on the JS SDK and on
+// a2a-go by an executor that each message tells what to send.
 //
 // Install the frameworks from this folder:
 //

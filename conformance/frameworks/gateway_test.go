@@ -37,7 +37,11 @@ func newGateway(t *testing.T, agent net.Addr) *gateway {
 		}
 		return nil
 	}
-	g.Server = httptest.NewServer(proxy)
+	g.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise an early answer closes the request's body, and the transport that still reads it breaks the stream.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}))
 	t.Cleanup(g.Close)
 	return g
 }

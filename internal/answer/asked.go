@@ -28,19 +28,16 @@ const longestQuestion = 1000
 
 const questionMarks = "?？؟"
 
-// FingerprintQuestion returns the fingerprint of artifacts that were given as a question. Files, data and the
-// sentences before the question itself may be a draft for approval, and so the result.
-func FingerprintQuestion(run []*a2a.Artifact) string { return fingerprint(run, countQuestion(run)) }
-
-// FingerprintTurn returns those of what a task has when it asks: its status's message, which may be nil, and its last artifact.
-func FingerprintTurn(status *a2a.Message, artifacts []*a2a.Artifact) []string {
+// Fingerprints returns those of what a task holds when it asks: its status's message, which may be nil, and its last artifact.
+func Fingerprints(status *a2a.Message, artifacts []*a2a.Artifact) []string {
 	if artifacts = withoutLastAsides(artifacts); len(artifacts) == 0 {
 		return []string{fingerprintMessage(status)}
 	}
 	return []string{fingerprintMessage(status), fingerprint(artifacts, present)}
 }
 
-// countQuestion returns how many artifacts at the end of a run are only a question.
+// countQuestion returns how many artifacts at the end of a run are only a question. Files, data and the
+// sentences before it may be a draft for approval, and so the result.
 func countQuestion(run []*a2a.Artifact) (n int) {
 	asked := ""
 	for ; n < len(run) && len(asked) < longestQuestion; n++ {

@@ -33,27 +33,38 @@ func withoutLastAsides(artifacts []*a2a.Artifact) []*a2a.Artifact {
 	return nil
 }
 
-// Last returns a task's last artifact that is no aside, or nil, and the run that it stands for: the tokens of
-// a text are given as one artifact, under the first one's id. The first earlier artifacts are of other turns.
-func Last(artifacts []*a2a.Artifact, earlier int, pieces bool) (last *a2a.Artifact, run []*a2a.Artifact) {
-	artifacts = withoutLastAsides(artifacts)
-	for next := range split(runs(artifacts, pieces), beginsTurn) {
-		run = next
-	}
-	if len(run) == 0 {
-		return nil, nil
-	}
-	if run = run[max(0, len(run)-max(len(artifacts)-earlier, 1)):]; len(run) > 1 {
-		if joined := Of(run, nil, true).Artifacts(); len(joined) > 0 {
-			return joined[0], run
-		}
-	}
-	return run[len(run)-1], run[len(run)-1:]
+// Last is a task's last artifact that is no aside.
+type Last struct {
+	// Artifact is nil if there is none. The tokens of a text are given as one, under the first one's id.
+	Artifact *a2a.Artifact
+	// Run is the artifacts that it stands for.
+	Run []*a2a.Artifact
+	// Fresh says that it came in this turn.
+	Fresh bool
 }
 
-// IsFresh reports whether a task's [Last] artifact came after the first earlier ones.
-func IsFresh(artifacts []*a2a.Artifact, earlier int) bool {
-	return len(withoutLastAsides(artifacts)) > earlier
+// LastOf takes the fingerprints of what the task held before this turn, and of any other questions, this turn's too.
+func LastOf(artifacts []*a2a.Artifact, before, asked []string, pieces bool) (l Last) {
+	if artifacts = withoutLastAsides(artifacts); len(artifacts) == 0 {
+		return l
+	}
+	for run := range split(runs(artifacts, pieces), beginsTurn) {
+		l.Run = run
+	}
+	n := len(artifacts)
+	l.Run = l.Run[max(0, len(l.Run)-(n-Recall(artifacts[:n-1], slices.Concat(asked, before)).All)):]
+	l.Artifact, l.Fresh = artifacts[n-1], Recall(artifacts[n-1:], before).All == 0
+	if len(l.Run) > 1 {
+		if joined := Of(l.Run, nil, true).Artifacts(); len(joined) > 0 {
+			l.Artifact = joined[0]
+		}
+	}
+	return l
+}
+
+// Asks reports whether the artifact is plainly this turn's question.
+func (l Last) Asks() bool {
+	return l.Fresh && (named(l.Artifact) == Asked || strings.ContainsAny(textOf(l.Artifact), questionMarks))
 }
 
 // Question returns the parts of an artifact as a question's, with its words as text. It
@@ -77,36 +88,38 @@ func Question(artifact *a2a.Artifact) (parts []*a2a.Part, known bool) {
 	return parts, named(artifact) == Asked
 }
 
-// Asks reports whether an artifact, which may be nil, is plainly a question.
-func Asks(artifact *a2a.Artifact) bool {
-	return artifact != nil && (named(artifact) == Asked || strings.ContainsAny(textOf(artifact), questionMarks))
+// Asking returns the parts of a question whose status doesn't have its words, or nil. They are in the task's
+// last artifact, or in what the agent said before it stopped. If a fresh artifact is a part of the question,
+// even one that the status repeats, it returns its fingerprint.
+func Asking(status *a2a.Message, last Last, said *Heard) (parts []*a2a.Part, asked string) {
+	parts, inArtifact := wordsOf(status, last, said)
+	if inArtifact && last.Fresh {
+		asked = fingerprint(last.Run, countQuestion(last.Run))
+	}
+	return parts, asked
 }
 
-// Asking returns the parts of a question whose status doesn't have its words, or nil. They are in the task's [Last] artifact,
-// which may be nil and is fresh if it came in this turn, or in what the agent said before it stopped.
-// It reports whether the artifact is a part of the question, even one that the status repeats.
-func Asking(status *a2a.Message, last *a2a.Artifact, fresh bool, said *Heard) (parts []*a2a.Part, inArtifact bool) {
-	asked, known := Question(cmp.Or(last, new(a2a.Artifact)))
+func wordsOf(status *a2a.Message, last Last, said *Heard) (parts []*a2a.Part, inArtifact bool) {
+	asked, known := Question(cmp.Or(last.Artifact, new(a2a.Artifact)))
 	switch own := Render(status); {
-	case len(asked) > 0 && known && (fresh || own == ""):
+	case len(asked) > 0 && known && (last.Fresh || own == ""):
 		return asked, true
 	case own != "":
-		return nil, len(asked) > 0 && fresh && sameText(own, textOf(last))
+		return nil, last.Fresh && sameText(own, textOf(last.Artifact))
 	case said.Substantial():
-	case len(asked) > 0 && (fresh || said.Last() == nil):
+	case len(asked) > 0 && (last.Fresh || said.Last() == nil):
 		return asked, true
 	default:
 		return nil, false
 	}
-	parts = said.Message().Parts
-	if len(asked) == 0 || !fresh {
+	if parts = said.Message().Parts; !last.Fresh {
 		return parts, false
 	}
-	written, spoken := textOf(last), Text(said.Message())
+	written, spoken := textOf(last.Artifact), Text(said.Message())
 	switch spokenAsks := strings.ContainsAny(spoken, questionMarks); {
 	case sameText(written, spoken), !spokenAsks && isQuestion(written):
 		return asked, true
-	case written == "", spokenAsks && !isQuestion(written), len(written) >= longestQuestion && !Asks(last):
+	case written == "", spokenAsks && !isQuestion(written), len(written) >= longestQuestion && !last.Asks():
 		return parts, false
 	}
 	return slices.Concat(parts, []*a2a.Part{a2a.NewTextPart("\n")}, asked), true // either may be the question

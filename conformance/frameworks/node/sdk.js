@@ -35,7 +35,7 @@ async function execute({ taskId, contextId, task, userMessage }, bus) {
   bus.finished();
 }
 
-export function createApp(url) {
+export function createApp(url, executor = { execute }) {
   const card = {
     name: "ferry",
     description: "Knows the timetable.",
@@ -47,7 +47,7 @@ export function createApp(url) {
     defaultOutputModes: ["text/plain"],
     skills: [],
   };
-  const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), { execute });
+  const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor);
   return express()
     .use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }))
     .use(jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }));

@@ -52,23 +52,16 @@ func (m *Machine) explain(copied bool) {
 // findQuestion is [answer.Asking] that remembers a question in artifacts, since those stay in the task once it has been answered.
 // With fromCopy, said is from the history of a copy, which may lack it.
 func (m *Machine) findQuestion(said *answer.Heard, fromCopy bool) []*a2a.Part {
-	r, h, artifacts := &m.record, &m.turn.heard, m.artifacts.Artifacts()
-	earlier := answer.Recall(artifacts, r.Before).All
-	fresh := answer.IsFresh(artifacts, earlier)
-	if earlier == 0 || !fresh {
-		earlier = answer.Recall(artifacts[:max(len(artifacts)-1, 0)], r.Asked).All
-	}
-	last, run := answer.Last(artifacts, earlier, m.strays > 1)
-	if fromCopy && (!fresh || !answer.Asks(last)) && m.lacksHistory(m.view.History, true) {
+	r, h := &m.record, &m.turn.heard
+	last := answer.LastOf(m.artifacts.Artifacts(), r.Before, r.Asked, m.strays > 1)
+	if fromCopy && !last.Asks() && m.lacksHistory(m.view.History, true) {
 		h.wantsHistory, h.unworded = true, true
 	} else if !r.Unanswered && !r.Lost {
 		m.view.History = m.asRequested(m.view.History)
 	}
-	parts, inArtifact := answer.Asking(m.view.Status.Message, last, fresh, said)
-	if inArtifact && fresh && !h.unworded {
-		if fingerprint := answer.FingerprintQuestion(run); !slices.Contains(r.Asked, fingerprint) {
-			r.Asked = append(slices.Clip(r.Asked), fingerprint)
-		}
+	parts, asked := answer.Asking(m.view.Status.Message, last, said)
+	if asked != "" && !h.unworded && !slices.Contains(r.Asked, asked) {
+		r.Asked = append(slices.Clip(r.Asked), asked)
 	}
 	return parts
 }

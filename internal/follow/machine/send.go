@@ -193,7 +193,7 @@ func (m *Machine) recordSend(c *Call) {
 			r.Question = cmp.Or(m.turn.asked, m.fingerprint())
 		}
 		if r.Before = nil; !m.signs() && m.State() != task.StateUnknown {
-			r.Before = answer.FingerprintTurn(m.view.Status.Message, m.artifacts.Artifacts())
+			r.Before = answer.Fingerprints(m.view.Status.Message, m.artifacts.Artifacts())
 		}
 		m.incomplete, r.Unanswered, r.TaskID, r.ContextID = true, true, message.TaskID, message.ContextID
 	} else if r.first = message; m.config.Saves {

@@ -44,7 +44,10 @@ func (h *hearing) take(event a2a.Event, request string, maxBytes int64) {
 		said = status.Message
 	}
 	h.hasArtifacts, h.hasText = h.hasArtifacts || len(artifacts) > 0, h.hasText || answer.HasText(artifacts)
-	if h.hasData = h.hasData || !h.hasText && answer.HasData(artifacts); !h.hasText && !h.tooLarge && said != nil {
+	if h.hasData = h.hasData || !h.hasText && answer.HasData(artifacts); !h.tooLarge && said != nil {
+		if h.hasText { // beside which it can only be a question
+			maxBytes = smallBytes
+		}
 		if request != "" && said.ID == request {
 			return
 		}
@@ -76,11 +79,36 @@ func (h *hearing) keep(artifact *a2a.Artifact, appended bool) {
 	}
 }
 
-// findAnswer returns a completion's message. Where its artifacts have no text, that is all that the agent
-// said in the turn: as this stream brought it, if it brought all, or else as the history has it.
+// earlierTurns returns the fingerprints of what the task held before the turn that an item is of.
+func (s *sealing) earlierTurns(it *item) ([]string, error) {
+	if s.turn != nil && s.turn.Task.TaskID == "" && !s.turn.Repeated {
+		return nil, nil
+	}
+	turn := 0
+	if it.wholeHistory || s.HistoryLength == nil {
+		if turn = s.countTurns(it); turn == 1 && s.turn == nil {
+			return nil, nil
+		}
+	}
+	if s.status.State == a2a.TaskStateCompleted || s.turn != nil && !s.turn.Repeated { // only a copy of a question may lag
+		turn = 0
+	}
+	return s.ledger.Earlier(s.ctx, s.task, turn)
+}
+
+// findAnswer returns a completion's message. Where the last turn's artifacts have no text, that is all that the
+// agent said in the turn: as this stream brought it, if it brought all, or else as the history has it.
 func (s *sealing) findAnswer(it *item, heardAll bool) (*a2a.Message, error) {
 	h, final := &s.heard, s.status.Message
-	if h.hasText {
+	if h.hasText && len(h.tail) == 0 {
+		return final, nil
+	}
+	fingerprints, err := s.earlierTurns(it)
+	if err != nil {
+		return nil, err
+	}
+	earlier := answer.Recall(h.tail, fingerprints)
+	if h.hasText && (earlier.Asked == 0 || answer.HasText(h.tail[earlier.Asked:])) {
 		return final, nil
 	}
 	said := &h.Heard
@@ -89,45 +117,53 @@ func (s *sealing) findAnswer(it *item, heardAll bool) (*a2a.Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		inHistory, err := s.lastTurn(whole)
+		inHistory, err := s.lastTurn(whole, answer.Turn{Fingerprints: fingerprints, Status: final})
 		if err != nil {
 			return nil, err
 		}
-		last := answer.Substance(said.Last())
-		if !h.hasArtifacts && !answer.Stands(final) && (h.tooLarge && !inHistory.Substantial() || last != "" && !inHistory.Has(last)) {
+		last, hasOther := answer.Substance(said.Last()), h.hasArtifacts && (earlier.Asked == 0 || earlier.Asked < len(h.tail))
+		if !hasOther && !answer.Stands(final) && (h.tooLarge && !inHistory.Substantial() || last != "" && !inHistory.Has(last)) {
 			return nil, errTorn
 		}
 		if inHistory.Last() != nil || !heardAll {
 			said = inHistory
 		}
 	}
-	return said.Conclude(final, h.hasArtifacts, h.hasData), nil
+	return earlier.Before(said.Conclude(final, h.hasArtifacts, h.hasData)), nil
 }
 
-// explain returns a question's status with its words, wherever the agent put them, and what tells it from another asking.
-func (s *sealing) explain(it *item) (id string, status a2a.TaskStatus) {
-	status, said := s.status, &s.heard.Heard
-	if answer.Render(status.Message) == "" && !said.Substantial() && !s.heard.fresh {
+// explain returns a question's status with its words, wherever the agent put them, and how the ledger is to know it.
+func (s *sealing) explain(it *item) (status a2a.TaskStatus, asked ledger.Question, err error) {
+	status, h := s.status, &s.heard
+	silent, said := answer.Render(status.Message) == "", &h.Heard
+	var fingerprints []string
+	if silent || len(h.tail) > 0 {
+		if fingerprints, err = s.earlierTurns(it); err != nil {
+			return status, asked, err
+		}
+	}
+	if silent && !said.Substantial() && !h.fresh {
 		if whole, err := s.withHistory(it); err == nil { // without it, the question is sealed as it came
-			inHistory, _ := s.lastTurn(whole)
+			inHistory, _ := s.lastTurn(whole, answer.Turn{Fingerprints: fingerprints, Status: status.Message})
 			said = cmp.Or(inHistory, said)
 		}
 	}
-	// In a copy, an artifact is this turn's if there has been no other turn, or if the status only echoes the reply.
-	echoes := status.Message != nil && status.Message.Role == a2a.MessageRoleUser
-	last, _ := answer.Last(s.heard.tail, 0, false)
-	fresh := s.heard.fresh || last != nil && (echoes || len(s.marks(it)) == 1)
-	parts, _ := answer.Asking(status.Message, last, fresh, said)
-	if parts == nil {
-		return ledger.QuestionID(status), status
+	last := answer.LastOf(h.tail, fingerprints, nil, false)
+	if last.Fresh && len(fingerprints) == 0 && !h.fresh {
+		// In a copy, an artifact is then this turn's if there has been no other turn, or if the status only echoes the reply.
+		last.Fresh = status.Message != nil && status.Message.Role == a2a.MessageRoleUser || s.countTurns(cmp.Or(s.whole, it)) <= 1
 	}
-	explained := *cmp.Or(status.Message, &a2a.Message{ID: "question", Role: a2a.MessageRoleAgent})
-	explained.Parts = parts
-	// A stream and a copy may cut the words up differently, and must still give one id.
+	parts, inArtifact := answer.Asking(status.Message, last, said)
+	if asked.Fingerprints = answer.Fingerprints(status.Message, h.tail); inArtifact != "" {
+		asked.Fingerprints = append(asked.Fingerprints, inArtifact)
+	}
 	known := status
-	if answer.Render(status.Message) == "" {
-		known.Message = &a2a.Message{Parts: a2a.ContentParts{a2a.NewTextPart(answer.Text(&explained))}}
+	if parts != nil {
+		status.Message = new(*cmp.Or(status.Message, &a2a.Message{ID: "question", Role: a2a.MessageRoleAgent}))
+		if status.Message.Parts = parts; silent { // a stream and a copy may cut the words up differently, and must still give one id
+			known.Message = &a2a.Message{Parts: a2a.ContentParts{a2a.NewTextPart(answer.Text(status.Message))}}
+		}
 	}
-	status.Message = &explained
-	return ledger.QuestionID(known), status
+	asked.ID = ledger.QuestionID(known)
+	return status, asked, nil
 }

@@ -72,18 +72,29 @@ func outlineMessage(d wire.Decoder, text []byte) (*a2a.Message, wire.Place) {
 	return nil, wire.Place{}
 }
 
-// lastTurn returns what a task's history has of the agent's last turn.
-func (c *call) lastTurn(it *item) (*answer.Heard, error) {
+// countTurns returns how many messages of the user's a task's history has.
+func (c *call) countTurns(it *item) (n int) {
+	d := c.decoder(c.spoken, false)
+	for _, at := range it.history() {
+		if said, _ := outlineMessage(d, at.Of(it.text)); said != nil && said.Role == a2a.MessageRoleUser {
+			n++
+		}
+	}
+	return n
+}
+
+// lastTurn is [answer.Turn.In] for a history that has yet to be decoded.
+func (c *call) lastTurn(it *item, turn answer.Turn) (*answer.Heard, error) {
 	d, messages := c.decoder(c.spoken, false), it.history()
-	start, request := len(messages), ""
+	start := len(messages)
 	for ; start > 0; start-- {
 		if said, _ := outlineMessage(d, messages[start-1].Of(it.text)); said != nil && said.Role == a2a.MessageRoleUser {
-			request = said.ID
+			turn.Request = said.ID
 			break
 		}
 	}
 	heard := new(answer.Heard)
-	for _, at := range messages[start:] {
+	for i, at := range messages[start:] {
 		if weigh(d, at.Of(it.text)) > decodingBytes {
 			return nil, errTorn
 		}
@@ -91,7 +102,7 @@ func (c *call) lastTurn(it *item) (*answer.Heard, error) {
 		if err != nil {
 			return nil, errTorn
 		}
-		if said != nil && (said.ID == "" || said.ID != request) {
+		if turn.Has(said, i, len(messages)-start) {
 			heard.Add(said)
 		}
 	}

@@ -166,13 +166,16 @@ var remedies = map[ledger.Doubt]string{
 func (s *sealing) question(it *item) (err error) {
 	doubt := ledger.Doubt(s.doubt)
 	if doubt == "" {
-		id, status := s.explain(it)
+		status, asked, failure := s.explain(it)
+		if failure != nil {
+			return failure
+		}
 		if claim := s.claimOf(it, s.sealer, status); claim == nil {
 			doubt = ledger.Doubt(s.doubt)
 		} else {
 			seen := s.sighting(it)
 			seen.SignQuestion = signOn(it, claim)
-			_, doubt, err = s.ledger.Asked(s.ctx, seen, id, s.workedOn)
+			_, doubt, err = s.ledger.Asked(s.ctx, seen, asked, s.workedOn)
 		}
 	}
 	if err != nil || doubt != "" {

@@ -209,13 +209,13 @@ func (d *delivery) authenticate(ctx context.Context) error {
 	return err
 }
 
-func (d *delivery) inspect(id a2a.TaskID) (task a2a.TaskInfo, _ ledger.History, question string, _ error) {
+func (d *delivery) inspect(id a2a.TaskID) (task a2a.TaskInfo, _ ledger.History, question ledger.Question, _ error) {
 	it, err := d.readTask(d.ctx, id, true)
 	if err != nil {
-		return task, nil, "", err
+		return task, nil, question, err
 	}
 	if s := d.newSealing(id); ledger.IsQuestion(ledger.StatusOf(it.Event)) && s.take(it, nil) == nil && s.doubt == "" {
-		question, _ = s.explain(it)
+		_, question, err = s.explain(it)
 	}
-	return it.Event.TaskInfo(), d.marks(it), question, nil
+	return it.Event.TaskInfo(), d.marks(it), question, err
 }

@@ -64,6 +64,8 @@ type run struct {
 	Unsure bool `json:"unsure,omitempty"`
 	// Questions are those that were first seen after this run.
 	Questions []string `json:"questions,omitempty"`
+	// Held has the fingerprints of what the task held at those, by which a later turn's answer is told from it.
+	Held []string `json:"held,omitempty"`
 }
 
 // seal is enough to give a result the same seal each time that it is read.

@@ -21,6 +21,8 @@ import (
 
 var errRefused = errors.New("refused")
 
+var someQuestion = ledger.Question{ID: "q"}
+
 func replica(store turns.Store) *ledger.Ledger {
 	return &ledger.Ledger{Store: store, Now: time.Now, Retention: 24 * time.Hour}
 }
@@ -89,7 +91,7 @@ func TestAReplyWhoseReplicaIsLostDelaysNoSealOnceItIsRepeated(t *testing.T) {
 			t.Fatalf("the repeat got %v", err)
 		}
 		began, seen := time.Now(), ledger.Sighting{TaskInfo: task, History: func() (ledger.History, error) { return nil, nil }}
-		if got, _, err := l.Asked(t.Context(), seen, "q", ""); !slices.Equal(got, []string{"r1", "r2"}) || time.Since(began) > 0 {
+		if got, _, err := l.Asked(t.Context(), seen, someQuestion, ""); !slices.Equal(got, []string{"r1", "r2"}) || time.Since(began) > 0 {
 			t.Errorf("after %v, the question follows %v, with %v", time.Since(began), got, err)
 		}
 	})
@@ -117,7 +119,7 @@ func TestAQuestionKeepsTheRequestsThatItFollowed(t *testing.T) {
 	seen := ledger.Sighting{TaskInfo: task, History: func() (ledger.History, error) { return nil, nil }}
 	want := func(question string, workedOn string, requests ...string) {
 		t.Helper()
-		if got, _, err := l.Asked(t.Context(), seen, question, workedOn); err != nil || !slices.Equal(got, requests) {
+		if got, _, err := l.Asked(t.Context(), seen, ledger.Question{ID: question}, workedOn); err != nil || !slices.Equal(got, requests) {
 			t.Errorf("%s follows %v, want %v", question, got, requests)
 		}
 	}
@@ -188,7 +190,7 @@ func TestAReplyWhoseAdmissionIsInDoubtRunsAndIsListedOnce(t *testing.T) {
 		store.doubted.Store(store.swaps.Load() + 1)
 		ran := pki.Must(deliver(t.Context(), l, ledger.Turn{Key: ledger.Key(l.Offer().NewKey()), Request: "r2", Task: task}, 0, nil))
 		seen := ledger.Sighting{TaskInfo: task, History: func() (ledger.History, error) { return nil, nil }}
-		if got, _, err := l.Asked(t.Context(), seen, "q", ""); !ran || !slices.Equal(got, []string{"r1", "r2"}) {
+		if got, _, err := l.Asked(t.Context(), seen, someQuestion, ""); !ran || !slices.Equal(got, []string{"r1", "r2"}) {
 			t.Errorf("it ran: %t, and the question follows %v, with %v", ran, got, err)
 		}
 	})
@@ -202,7 +204,7 @@ func TestAReplicaThatHasClosedLeavesNoDoubtOnCountedTasks(t *testing.T) {
 		old.Close()
 		began := time.Now()
 		seen := ledger.Sighting{TaskInfo: a2a.TaskInfo{TaskID: "t"}, History: func() (ledger.History, error) { return nil, nil }}
-		if _, doubt, err := replica(store).Asked(t.Context(), seen, "q", ""); doubt != "" || err != nil || time.Since(began) > 0 {
+		if _, doubt, err := replica(store).Asked(t.Context(), seen, someQuestion, ""); doubt != "" || err != nil || time.Since(began) > 0 {
 			t.Errorf("after %v, got the doubt %q, with %v", time.Since(began), doubt, err)
 		}
 	})

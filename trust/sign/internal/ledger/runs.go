@@ -40,7 +40,7 @@ func (a *attempt) watch(ctx context.Context, agent Agent) {
 			}
 		}
 	})
-	if question != "" {
+	if question.ID != "" {
 		seen := Sighting{TaskInfo: a.named, Tenant: a.Tenant, Turn: a.Turn, History: func() (History, error) { return history, nil }}
 		_, _, _ = a.Asked(ctx, seen, question, "")
 	}

@@ -62,8 +62,8 @@ type Agent struct {
 	// TurnedAway reports whether an error in place of that event proves that nothing ran.
 	TurnedAway func(error) bool
 	Read       func(a2a.TaskID) (*a2a.Task, error)
-	// Inspect reads a task for its ids, its history and any [QuestionID]. Only a ledger that keeps runs calls it.
-	Inspect func(a2a.TaskID) (_ a2a.TaskInfo, _ History, question string, _ error)
+	// Inspect reads a task for its ids, its history and any question. Only a ledger that keeps runs calls it.
+	Inspect func(a2a.TaskID) (_ a2a.TaskInfo, _ History, _ Question, _ error)
 	// Subscribe is nil for a send that doesn't stream.
 	Subscribe func(a2a.TaskID) Events
 	// Authenticate is asked before a direct reply is given again. It is nil where that has been done.

@@ -60,12 +60,12 @@ func (l *Ledger) Seal(ctx context.Context, seen Sighting, result *Result) (Doubt
 // Asked lists the requests that had run when a task asked a question. Agents go on showing a question
 // that has been answered, so one that was seen before keeps its list. The exception is one that comes in
 // the stream of the last request, after work on it: workedOn is then that request.
-func (l *Ledger) Asked(ctx context.Context, seen Sighting, question, workedOn string) (requests []string, _ Doubt, _ error) {
+func (l *Ledger) Asked(ctx context.Context, seen Sighting, question Question, workedOn string) (requests []string, _ Doubt, _ error) {
 	followed := func(f *life) []run {
 		if f.Runs[len(f.Runs)-1].Request == workedOn && workedOn != "" {
 			return nil
 		}
-		return askedAfter(f.Runs, question)
+		return askedAfter(f.Runs, question.ID)
 	}
 	known := func(f *life) bool {
 		runs := followed(f)
@@ -80,7 +80,9 @@ func (l *Ledger) Asked(ctx context.Context, seen Sighting, question, workedOn st
 			ran = (&life{Runs: ran}).still(before)
 		} else {
 			last := ran[len(ran)-1]
-			f.Runs[slices.IndexFunc(f.Runs, func(r run) bool { return r.Attempt == last.Attempt && r.Request == last.Request })].ask(question)
+			asker := &f.Runs[slices.IndexFunc(f.Runs, func(r run) bool { return r.Attempt == last.Attempt && r.Request == last.Request })]
+			asker.ask(question.ID)
+			asker.hold(question.Fingerprints)
 			f.Unwatched = false
 		}
 		if requests = requestsOf(ran); slices.Contains(requests, "") {
